@@ -1,0 +1,30 @@
+# Language, warnings and the layout of the build tree.
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
+add_compile_definitions(_GNU_SOURCE FPE_VERSION="${PROJECT_VERSION}")
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes>"
+  "$<$<BOOL:${FPE_WERROR}>:-Werror>")
+
+# Private headers are included by their path from the root: "traps/decode.h".
+include_directories("${PROJECT_SOURCE_DIR}")
+
+# Copies a folder's public headers to build/include/fpe.
+function(fpe_publish_headers folder)
+  file(GLOB headers CONFIGURE_DEPENDS "${folder}/*")
+  foreach(header IN LISTS headers)
+    get_filename_component(name "${header}" NAME)
+    configure_file("${header}" "${PROJECT_BINARY_DIR}/include/fpe/${name}" COPYONLY)
+  endforeach()
+endfunction()

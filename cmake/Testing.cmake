@@ -1,0 +1,39 @@
+# Registers tests with CTest. Both functions do nothing unless FPE_TESTS is on.
+
+if(FPE_TESTS)
+  enable_testing()
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+endif()
+
+function(fpe_set_test_environment name)
+  set(environment
+      "FPE_SOURCE_DIR=${PROJECT_SOURCE_DIR}" "FPE_BUILD_DIR=${PROJECT_BINARY_DIR}"
+      "PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts/lib" PYTHONDONTWRITEBYTECODE=1)
+  set_tests_properties(${name} PROPERTIES
+                       ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+# fpe_add_unit_test(NAME SOURCES file... [LIBRARIES target...]): a cmocka program.
+function(fpe_add_unit_test name)
+  if(NOT FPE_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(test_${name} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} PkgConfig::CMOCKA m)
+  set_target_properties(test_${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  add_test(NAME ${name} COMMAND test_${name})
+  fpe_set_test_environment(${name})
+endfunction()
+
+# fpe_add_command_test(NAME FILE): a Python unittest file that drives the built commands.
+function(fpe_add_command_test name file)
+  if(NOT FPE_TESTS)
+    return()
+  endif()
+  add_test(NAME ${name} COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+  fpe_set_test_environment(${name})
+endfunction()

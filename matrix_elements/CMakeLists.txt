@@ -1,0 +1,1 @@
+fpe_publish_headers(include/fpe)

@@ -1,0 +1,175 @@
+/* libfpeme: tree-level squared matrix elements, summed and averaged as MadGraph does.
+ *
+ * A model holds parameters. A process string and a model become a process, once; the process then
+ * evaluates batches of events. No function exits, prints, or raises an invalid, divide-by-zero or
+ * overflow exception. A function that can fail returns a code and, if `error` is not NULL, writes
+ * a sentence that names the cause into it.
+ *
+ * Threads: any number may evaluate one process, or create processes from one model, at once.
+ * Changing or destroying an object needs it to be otherwise unused. */
+#ifndef FPE_ME_H
+#define FPE_ME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FPE_ME_API __attribute__((visibility("default")))
+
+enum { FPE_ME_MAX_LEGS = 10 };
+
+typedef enum fpe_me_code {
+  FPE_ME_OK,
+  FPE_ME_BAD_ARGUMENT, /* a malformed process, card, option or batch */
+  FPE_ME_UNSUPPORTED,  /* valid, but not something that this engine, build or machine can do */
+  FPE_ME_TOO_LARGE,    /* past a stated limit of size */
+  FPE_ME_SYSTEM        /* a file, memory or device failure */
+} fpe_me_code;
+
+typedef struct fpe_me_error {
+  char message[512];
+} fpe_me_error;
+
+/* ---- Models ---- */
+
+typedef struct fpe_me_model fpe_me_model;
+
+/* The Standard Model with MadGraph's default parameters. */
+FPE_ME_API fpe_me_code fpe_me_model_create(fpe_me_model **model, fpe_me_error *error);
+FPE_ME_API void fpe_me_model_destroy(fpe_me_model *model);
+
+/* Parameters have their SLHA address: ("mass", 6), ("decay", 23), ("sminputs", 1), ("yukawa", 5).
+ * Blocks are in lower case. Setting gives FPE_ME_UNSUPPORTED for an address that is not a free
+ * parameter (the W mass is derived), and FPE_ME_BAD_ARGUMENT for a value that cannot be used. */
+FPE_ME_API fpe_me_code fpe_me_model_set(fpe_me_model *model, const char *block, int index,
+                                        double value, fpe_me_error *error);
+FPE_ME_API fpe_me_code fpe_me_model_get(const fpe_me_model *model, const char *block, int index,
+                                        double *value, fpe_me_error *error);
+
+/* Sets the free parameters that an SLHA card gives. On failure the model is unchanged. */
+FPE_ME_API fpe_me_code fpe_me_model_read_card(fpe_me_model *model, const char *path,
+                                              fpe_me_error *error);
+
+/* MadGraph's name for a PDG code ("t~" for -6), or NULL. The string is static. */
+FPE_ME_API const char *fpe_me_model_particle_name(const fpe_me_model *model, int pdg);
+
+/* ---- Processes ---- */
+
+typedef enum fpe_me_precision {
+  FPE_ME_DOUBLE,
+  FPE_ME_MIXED, /* double currents, float colour sum */
+  FPE_ME_FLOAT,
+  FPE_ME_EXTENDED /* long double, scalar, CPU only: a yardstick for the others */
+} fpe_me_precision;
+
+typedef enum fpe_me_isa {
+  FPE_ME_ISA_BEST, /* the widest that the processor has */
+  FPE_ME_ISA_SCALAR,
+  FPE_ME_ISA_SSE4,
+  FPE_ME_ISA_AVX2,
+  FPE_ME_ISA_AVX512,
+  FPE_ME_ISA_NEON
+} fpe_me_isa;
+
+typedef enum fpe_me_device { FPE_ME_CPU, FPE_ME_CUDA, FPE_ME_CUDA_EMULATED } fpe_me_device;
+
+/* Whether this build and this processor can run an instruction set. */
+FPE_ME_API bool fpe_me_isa_available(fpe_me_isa isa);
+
+/* A channel is one diagram of three-point vertices, named by its propagators in any order. */
+typedef struct fpe_me_propagator {
+  uint32_t legs; /* bit i: leg i (from 0) is on one side. Either side will do. */
+  int32_t pdg;   /* the sign is ignored */
+} fpe_me_propagator;
+
+/* How helicities, colour flows and channels are numbered. A NULL table leaves that numbering to
+ * the engine. Tables are copied. One that does not list exactly the process's own helicities,
+ * flows or diagrams is refused. */
+typedef struct fpe_me_numbering {
+  size_t helicity_count;
+  const int8_t *helicities; /* [helicity_count][legs]: -1, 0 or +1, as MadGraph's NHEL */
+  size_t flow_count;
+  const int32_t *flows; /* [flow_count][legs][2]: colour and anticolour tags, as ICOLUP */
+  size_t channel_count;
+  const fpe_me_propagator *channels; /* [channel_count][legs - 3] */
+  const uint8_t *allowed_flows;      /* [channel_count][flow_count], as ICOLAMP */
+} fpe_me_numbering;
+
+/* All zeros are the defaults. */
+typedef struct fpe_me_options {
+  int colours; /* Nc; 0 means 3 */
+  fpe_me_precision precision;
+  fpe_me_isa isa;
+  fpe_me_device device;
+  int threads;   /* OpenMP threads for one batch; 0 means 1 */
+  bool channels; /* plan single-diagram weights too, so that batches may name channels */
+  fpe_me_numbering numbering;
+} fpe_me_options;
+
+typedef struct fpe_me_process fpe_me_process;
+
+/* Plans a process in MadGraph's syntax, such as "g g > t t~ g" or "u u~ > t t~ QED<=2 / h".
+ * The process keeps no reference to its arguments. `options` may be NULL. */
+FPE_ME_API fpe_me_code fpe_me_process_create(const fpe_me_model *model, const char *text,
+                                             const fpe_me_options *options,
+                                             fpe_me_process **process, fpe_me_error *error);
+FPE_ME_API void fpe_me_process_destroy(fpe_me_process *process);
+
+typedef struct fpe_me_info {
+  int legs;
+  int incoming;
+  int32_t pdg[FPE_ME_MAX_LEGS];
+  double mass[FPE_ME_MAX_LEGS];
+  fpe_me_numbering numbering; /* the tables in use, owned by the process; channels if planned */
+  size_t nonzero_helicities;  /* rows that chirality does not rule out */
+  double denominator;         /* MadGraph's IDEN: initial states times identical final ones */
+  double default_gs;          /* from the model's aS */
+  fpe_me_precision precision;
+  fpe_me_isa isa;         /* never FPE_ME_ISA_BEST */
+  int lanes;              /* events per SIMD vector */
+  size_t currents;        /* off-shell currents in the plan */
+  double flops;           /* per event, counting a fused multiply-add as two */
+  size_t workspace_bytes; /* per thread */
+} fpe_me_info;
+
+/* Valid until the process is destroyed. */
+FPE_ME_API const fpe_me_info *fpe_me_process_info(const fpe_me_process *process);
+
+/* ---- Events ---- */
+
+typedef enum fpe_me_status {
+  FPE_ME_EVENT_OK,
+  FPE_ME_EVENT_RECOMPUTED, /* right, but it took a higher precision or range than was asked for */
+  FPE_ME_EVENT_SINGULAR,   /* on a pole, or past the range of a double: the value is a quiet NaN */
+  FPE_ME_EVENT_BAD_INPUT   /* a NaN, an infinity or a negative energy: the value is a quiet NaN */
+} fpe_me_status;
+
+/* Arrays have `count` entries, any count. Only `momenta` and `values` are required. Helicities,
+ * flows and channels are numbered from 1. A flagged event still gets a valid helicity and flow. */
+typedef struct fpe_me_batch {
+  size_t count;
+  const double *momenta;         /* [count][legs][E, px, py, pz] in GeV, incoming legs first */
+  const double *gs;              /* the strong coupling g_s; NULL means the model's */
+  const int32_t *channels;       /* multiplies each value by its diagram's share of all diagrams */
+  const int32_t *flow_channels;  /* whose allowed flows to choose from; NULL or 0: `channels` */
+  const double *helicity_random; /* in [0, 1); needed for `helicities` */
+  const double *flow_random;     /* in [0, 1); needed for `flows` */
+  double *values;
+  int32_t *helicities; /* the first row whose cumulative share exceeds the random number */
+  int32_t *flows;      /* likewise, among the channel's flows, or all if those have no weight */
+  uint8_t *statuses;   /* an fpe_me_status each */
+} fpe_me_batch;
+
+/* Flagged events are not a failure: see `statuses`. */
+FPE_ME_API fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process,
+                                               const fpe_me_batch *batch, fpe_me_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
