@@ -1,0 +1,77 @@
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const command *const commands[] = {
+    NULL,
+};
+
+int command_fail(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  fputs("fpe: ", stderr);
+  vfprintf(stderr, format, arguments);
+  fputc('\n', stderr);
+  va_end(arguments);
+  return EXIT_OWN_ERROR;
+}
+
+int command_usage(const command *self, int option) {
+  if (option == 'h') {
+    fputs(self->help, stdout);
+    return 0;
+  }
+  fprintf(stderr, "Try 'fpe %s --help'.\n", self->name);
+  return EXIT_OWN_ERROR;
+}
+
+static void print_help(FILE *out) {
+  fputs("Usage: fpe COMMAND [OPTION...]\n"
+        "Finds floating-point exceptions and crashes, and explains them.\n\n"
+        "Commands:\n",
+        out);
+  for (const command *const *each = commands; *each; each++)
+    if ((*each)->summary)
+      fprintf(out, "  %-10s %s\n", (*each)->name, (*each)->summary);
+  fputs("\nExamples:\n"
+        "  fpe run -- ./madevent < input.txt          stop at the first fault, and explain it\n"
+        "  fpe run --keep-going --out records -- ctest   list every fault of a whole job\n"
+        "  fpe report records --format sarif          the same findings, for a CI system\n"
+        "  fpe symbolize --exe ./madevent run.log     give lines to an old ??? backtrace\n\n"
+        "'fpe COMMAND --help' describes a command, and 'fpe --version' gives the version.\n",
+        out);
+}
+
+static int dispatch(int argc, char **argv) {
+  if (argc < 2) {
+    print_help(stderr);
+    return EXIT_OWN_ERROR;
+  }
+  if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) {
+    print_help(stdout);
+    return 0;
+  }
+  if (!strcmp(argv[1], "--version")) {
+    puts("fpe " FPE_VERSION);
+    return 0;
+  }
+  for (const command *const *each = commands; *each; each++) {
+    if (strcmp(argv[1], (*each)->name) != 0)
+      continue;
+    static char name[32];
+    snprintf(name, sizeof name, "fpe %s", (*each)->name);
+    argv[1] = name;
+    return (*each)->run(argc - 1, argv + 1);
+  }
+  return command_fail("unknown command '%s'. Try 'fpe --help'.", argv[1]);
+}
+
+int main(int argc, char **argv) {
+  int status = dispatch(argc, argv);
+  if (fflush(stdout) != 0 || ferror(stdout))
+    return command_fail("cannot write to standard output: %s", strerror(errno));
+  return status;
+}

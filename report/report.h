@@ -1,0 +1,40 @@
+/* A set of findings, merged by site, and what else the user must know about a run. */
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include "report/finding.h"
+
+#include <stdio.h>
+
+typedef struct report {
+  arena *memory;
+  LIST(finding) findings;
+  string_list warnings; /* sentences: a damaged record, a program that could not be watched */
+  string_list unused_suppressions;
+  LIST(finding) gone; /* in the baseline, and not found now */
+  int64_t run_count;  /* more than 1 if the command was repeated */
+  struct table *sites;
+} report;
+
+report *report_create(void);
+void report_destroy(report *all);
+
+/* Adds a copy of a completed finding, whose strings and lists must live in `all->memory`. One with
+ * the same site and stack as an earlier one is merged into it. Gives the finding in the report,
+ * which stays at that address until the next call. */
+finding *report_add(report *all, const finding *found);
+
+__attribute__((format(printf, 2, 3))) void report_warn(report *all, const char *format, ...);
+
+/* How many findings are neither suppressed nor in the baseline. */
+size_t report_count_failures(const report *all);
+
+typedef struct report_format {
+  const char *name;
+  void (*write)(const report *all, FILE *out);
+} report_format;
+
+/* "text", "json", "sarif", "junit", "github" or "html". NULL for any other name. */
+const report_format *report_format_find(const char *name);
+
+#endif

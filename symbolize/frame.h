@@ -1,0 +1,35 @@
+/* A stack frame as the user reads it. A string that is not known is NULL, a number 0. */
+#ifndef SYMBOLIZE_FRAME_H
+#define SYMBOLIZE_FRAME_H
+
+#include "symbolize/arena.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct variable {
+  const char *name;
+  const char *value;
+  bool argument;
+  const char *looks_like; /* "the low half of a stack address" */
+} variable;
+
+typedef struct frame {
+  const char *function; /* readable, without parameter types: "mg5amcCpu::sigmaKin" */
+  const char *file;     /* absolute, if the debug information allows */
+  int64_t line;
+  int64_t column;
+  const char *module;
+  const char *build_id;
+  uint64_t offset;        /* the address in the module's file, as addr2line takes it */
+  uint64_t symbol_offset; /* from the start of the symbol */
+  bool is_return_address; /* `offset` is the instruction after a call */
+  bool inlined;           /* into the next frame */
+  bool runtime;           /* not the user's code: libc, libm, libgfortran, a system header, ... */
+  const char *compiler;   /* with its flags, as recorded in the debug information */
+  LIST(variable) variables;
+} frame;
+
+typedef LIST(frame) frame_list;
+
+#endif
