@@ -1,0 +1,27 @@
+// What libfpe.so calls in the parts that are linked into it. Each is weak, so may be absent.
+//
+// Code in libfpe.so that calls sigaction(), sigprocmask() or <fenv.h> by name reaches the
+// interposed versions, which keep the program's view; a system call reaches the real state.
+#ifndef FPE_HOOKS_H
+#define FPE_HOOKS_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <ucontext.h>
+
+#define FPE_HOOK __attribute__((weak, visibility("hidden")))
+
+// Answers a replay request, in the signal handler of the faulting thread, on a stack of our own
+// with 200 KB to spare and every signal blocked. `context` is the kernel's signal frame, which only
+// a forked copy may change. Returns the size of the answer.
+FPE_HOOK size_t fpe_replay_serve(ucontext_t *context, const void *plan, size_t plan_size,
+                                 void *answer, size_t capacity);
+
+// With the poison option only: called once at start-up, after our signal handlers are in place.
+FPE_HOOK void fpe_poison_start(void);
+
+// With the poison option only: offered each SIGTRAP first. Returns whether it was its own.
+FPE_HOOK bool fpe_poison_claim_trap(const siginfo_t *info, ucontext_t *context);
+
+#endif
