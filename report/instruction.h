@@ -1,0 +1,21 @@
+/* What a finding says of the faulting instruction: its kind and lanes, the verdict and the fix.
+ * `channel` is the descriptor of libfpe/channel.h, or -1 if the process is gone. */
+#ifndef REPORT_INSTRUCTION_H
+#define REPORT_INSTRUCTION_H
+
+#include "libfpe/channel.h"
+#include "report/finding.h"
+
+/* Sets the decision's `length` and `displacement_offset`. */
+void instruction_measure(const struct fpe_record *record, struct fpe_decision *decision);
+
+/* For any signal sets `instruction`. For a SIGFPE that an instruction raised, also sets `kind`
+ * (never NULL then), `lane_count`, `lanes` or `cause`, and notes on flush-to-zero. It is quick. */
+void instruction_explain(const struct fpe_record *record, int channel, finding *found,
+                         arena *memory);
+
+/* For a floating-point finding sets `verdict`, `verdict_reason` and `fix`; otherwise does nothing.
+ * Call it after finding_complete(). It usually takes milliseconds, and never more than seconds. */
+void instruction_judge(const struct fpe_record *record, int channel, finding *found, arena *memory);
+
+#endif
