@@ -1,4 +1,19 @@
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+find_package(ZLIB REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED) # the demangler of gcc and binutils
 
-add_library(fpe_symbolize STATIC arena.c)
-target_link_libraries(fpe_symbolize PUBLIC PkgConfig::LIBDW)
+add_library(fpe_symbolize STATIC
+  arena.c
+  calls.c
+  debugfile.c
+  describe.c
+  location.c
+  module.c
+  names.c
+  scope.c
+  stack.c
+  variables.c
+)
+target_link_libraries(fpe_symbolize
+  PUBLIC PkgConfig::LIBDW fpe_record
+  PRIVATE fpe_decode ZLIB::ZLIB "${IBERTY_LIBRARY}")

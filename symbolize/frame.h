@@ -7,11 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define OPTIMISED_OUT "<optimised out>"
+
 typedef struct variable {
   const char *name;
   const char *value;
   bool argument;
-  const char *looks_like; /* "the low half of a stack address" */
+  const char *warning; /* a sentence, if the value looks as if it was never set */
 } variable;
 
 typedef struct frame {
@@ -19,14 +21,17 @@ typedef struct frame {
   const char *file;     /* absolute, if the debug information allows */
   int64_t line;
   int64_t column;
+  int64_t function_line; /* where the function starts, if in the same file */
   const char *module;
   const char *build_id;
   uint64_t offset;        /* the address in the module's file, as addr2line takes it */
   uint64_t symbol_offset; /* from the start of the symbol */
   bool is_return_address; /* `offset` is the instruction after a call */
   bool inlined;           /* into the next frame */
-  bool runtime;           /* not the user's code: libc, libm, libgfortran, a system header, ... */
-  const char *compiler;   /* with its flags, as recorded in the debug information */
+  bool tail_call;         /* it left the stack by a jump, and was inferred from the code */
+  bool runtime;         /* of the language: libc, libm, libgfortran, the compiler's headers, ... */
+  bool system;          /* installed with the system, so hardly the user's own code */
+  const char *compiler; /* with its flags, as recorded in the debug information */
   LIST(variable) variables;
 } frame;
 

@@ -1,0 +1,95 @@
+#include "symbolize/activation.h"
+#include "symbolize/module.h"
+#include "symbolize/names.h"
+#include "symbolize/variables.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+static const char *resolve_file(arena *memory, scope_chain *chain, const char *file) {
+  return file ? path_resolve(memory, die_string(&chain->lines, DW_AT_comp_dir), file) : NULL;
+}
+
+static void locate_instruction(arena *memory, scope_chain *chain, frame *place) {
+  Dwarf_Line *row = dwarf_getsrc_die(&chain->lines, chain->pc);
+  int line, column;
+  if (dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0)
+    return;
+  place->file = resolve_file(memory, chain, dwarf_linesrc(row, NULL, NULL));
+  place->line = line;
+  place->column = column;
+}
+
+/* dwarf_decl_file takes index 0 for "none", but DWARF 5 uses it for the main file. */
+static const char *file_of(arena *memory, scope_chain *chain, Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word index;
+  Dwarf_Die unit;
+  Dwarf_Files *files;
+  if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) != 0 ||
+      !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+      dwarf_getsrcfiles(unit.cu == chain->unit.cu ? &chain->lines : &unit, &files, NULL) != 0)
+    return NULL;
+  return resolve_file(memory, chain, dwarf_filesrc(files, index, NULL, NULL));
+}
+
+static void locate_call(arena *memory, scope_chain *chain, Dwarf_Die *inlined, frame *place) {
+  place->file = file_of(memory, chain, inlined, DW_AT_call_file);
+  place->line = (int64_t)die_number(inlined, DW_AT_call_line);
+  place->column = (int64_t)die_number(inlined, DW_AT_call_column);
+}
+
+static int64_t first_line(arena *memory, scope_chain *chain, Dwarf_Die *function, const char *in) {
+  const char *file = file_of(memory, chain, function, DW_AT_decl_file);
+  return file && in && !strcmp(file, in) ? (int64_t)die_number(function, DW_AT_decl_line) : 0;
+}
+
+void activation_describe(const activation *call, arena *memory, frame_list *frames) {
+  frame place = {.module = arena_strdup(memory, call->path),
+                 .build_id = arena_strdup(memory, call->build_id),
+                 .offset = call->address,
+                 .is_return_address = call->is_return_address};
+  /* A return address may already belong to the next line, or the next function. */
+  uint64_t address = call->address - call->is_return_address;
+  symbol holder;
+  if (call->code && module_find_symbol(call->code, address, &holder)) {
+    place.function = name_from_symbol(memory, holder.name);
+    place.symbol_offset = call->address - holder.start;
+  }
+  scope_chain chain = {.count = 0};
+  if (call->code && scope_chain_find(call->code, address, &chain)) {
+    place.compiler = arena_strdup(memory, die_string(&chain.unit, DW_AT_producer));
+    locate_instruction(memory, &chain, &place);
+  }
+  if (chain.count == 0) {
+    frame_classify(&place);
+    *LIST_ADD(memory, *frames) = place;
+  }
+  for (int scope = chain.count - 1, innermost = scope; scope >= 0; scope--) {
+    Dwarf_Die *function = &chain.scopes[scope];
+    if (dwarf_tag(function) == DW_TAG_lexical_block)
+      continue;
+    frame *added = LIST_ADD(memory, *frames);
+    *added = place;
+    added->inlined = scope > 0;
+    const char *name = name_from_die(memory, function);
+    if (name || added->inlined)
+      added->function = name;
+    added->function_line = first_line(memory, &chain, function, added->file);
+    frame_classify(added);
+    if (call->process && !added->runtime)
+      variables_collect(call, &chain, scope, innermost, memory, added);
+    locate_call(memory, &chain, function, &place);
+    innermost = scope - 1;
+  }
+}
+
+void module_describe(module *code, uint64_t address, bool is_return_address, arena *memory,
+                     frame_list *frames) {
+  activation call = {.code = code,
+                     .path = code->path,
+                     .build_id = code->build_id,
+                     .address = address,
+                     .is_return_address = is_return_address};
+  activation_describe(&call, memory, frames);
+}

@@ -1,0 +1,34 @@
+/* Evaluates DWARF's location expressions, which libdw only parses. */
+#ifndef SYMBOLIZE_LOCATION_H
+#define SYMBOLIZE_LOCATION_H
+
+#include "symbolize/activation.h"
+#include "symbolize/module.h"
+
+enum { LOCATION_BYTES = 128 };
+
+/* Where a value is: in memory, or gathered here from registers and constants. */
+typedef struct location {
+  bool in_memory;
+  uint64_t address;
+  uint8_t bytes[LOCATION_BYTES];
+  bool known[LOCATION_BYTES];
+} location;
+
+typedef struct evaluation {
+  const activation *call;
+  scope_chain *chain;
+  uint64_t object; /* the address of the Fortran array descriptor being read */
+  int depth;
+} evaluation;
+
+/* A variable's DW_AT_location or DW_AT_const_value. False if it is optimised out here. */
+bool location_of_variable(evaluation at, Dwarf_Die *declaration, location *where);
+
+/* An attribute that is a constant, an expression or a variable, such as an array's bound. */
+bool location_number(evaluation at, Dwarf_Die *die, unsigned name, int64_t *number);
+
+bool location_read(const machine *process, const location *where, uint64_t offset, void *buffer,
+                   size_t size);
+
+#endif

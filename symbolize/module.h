@@ -1,0 +1,60 @@
+/* What the files of symbolize/ know about an open module. Addresses are those of the ELF file. */
+#ifndef SYMBOLIZE_MODULE_H
+#define SYMBOLIZE_MODULE_H
+
+#include "symbolize/symbolize.h"
+
+#include <elfutils/libdwfl.h>
+
+struct module {
+  arena *memory;
+  const char *path;
+  const char *build_id; /* in hexadecimal */
+  Dwfl *session;
+  Dwfl_Module *file;
+  Elf *elf;
+  bool is_object_file;
+  bool is_position_independent;
+  bool wants_lines; /* unpacking libc's line tables would take longer than all the rest */
+  bool debug_file_sought;
+};
+
+typedef struct symbol {
+  const char *name; /* as the linker sees it */
+  uint64_t start;
+  uint64_t size;
+} symbol;
+
+bool module_find_symbol(module *code, uint64_t address, symbol *found);
+
+/* Whether the module defines a dynamic symbol of this name, and if so where. */
+bool module_find_export(module *code, const char *name, uint64_t *address);
+
+/* The machine code from `address` to the end of its section, or NULL. */
+const uint8_t *module_read_code(module *code, uint64_t address, size_t *size);
+
+enum { MAX_SCOPES = 128 };
+
+/* The function that holds an address, then the inlined calls and blocks inside it that do. */
+typedef struct scope_chain {
+  Dwarf_Die unit;
+  Dwarf_Die lines; /* the unit with the line table: another one under -gsplit-dwarf */
+  Dwarf_Addr pc;   /* the address in the debug information */
+  Dwarf_Die scopes[MAX_SCOPES];
+  int count;
+} scope_chain;
+
+/* False if the address has no debug information. An assembler file has a unit and no scopes. */
+bool scope_chain_find(module *code, uint64_t address, scope_chain *chain);
+
+/* An attribute of a DIE or of the DIE that it is an instance of; false or NULL if it has none. */
+bool die_reference(Dwarf_Die *die, unsigned name, Dwarf_Die *target);
+const char *die_string(Dwarf_Die *die, unsigned name);
+uint64_t die_number(Dwarf_Die *die, unsigned name); /* 0 if it has none */
+bool die_is_fortran(Dwarf_Die *die);
+
+#define DIE_EACH_CHILD(child, parent)                                                              \
+  for (Dwarf_Die child, *more_##child = dwarf_child(parent, &(child)) == 0 ? &(child) : NULL;      \
+       more_##child; more_##child = dwarf_siblingof(&(child), &(child)) == 0 ? &(child) : NULL)
+
+#endif

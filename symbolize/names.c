@@ -1,0 +1,147 @@
+#include "symbolize/names.h"
+
+#include "symbolize/module.h"
+
+#include <ctype.h>
+#include <dwarf.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+static bool is_fortran_external(const char *name) {
+  size_t length = strlen(name);
+  return islower((unsigned char)name[0]) && name[length - 1] == '_' && name[length - 2] != '_' &&
+         strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == length;
+}
+
+const char *name_from_symbol(arena *memory, const char *linker_name) {
+  /* Versions (@GLIBC_2.29) and the compiler's clones (.isra.0, ._omp_fn.1) are the same function.
+   */
+  size_t length = strcspn(linker_name, "@.");
+  char *name = arena_strndup(memory, linker_name, length ? length : strlen(linker_name));
+  char *demangled = cplus_demangle_v3(name, DMGL_ANSI);
+  if (demangled) {
+    name = arena_strdup(memory, demangled);
+    free(demangled);
+    return name;
+  }
+  const char *separator = strstr(name, "_MOD_");
+  if (separator && !strncmp(name, "__", 2) && separator > name + 2)
+    return arena_printf(memory, "%.*s::%s", (int)(separator - name - 2), name + 2, separator + 5);
+  if (is_fortran_external(name))
+    name[strlen(name) - 1] = '\0';
+  return name;
+}
+
+/* gcc gives no mangled name to a C++ function that is local to its file. */
+static const char *qualify(arena *memory, Dwarf_Die function, const char *name) {
+  enum { MAX_LINKS = 8 };
+  for (int i = 0; i < MAX_LINKS; i++) {
+    Dwarf_Die declaration;
+    if (!die_reference(&function, DW_AT_abstract_origin, &declaration) &&
+        !die_reference(&function, DW_AT_specification, &declaration))
+      break;
+    function = declaration;
+  }
+  Dwarf_Die *scopes = NULL;
+  int count = dwarf_getscopes_die(&function, &scopes);
+  for (int i = 1; i < count; i++) {
+    int tag = dwarf_tag(&scopes[i]);
+    bool is_type = tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
+    if (!is_type && tag != DW_TAG_namespace && tag != DW_TAG_module && tag != DW_TAG_subprogram)
+      continue;
+    const char *outer = dwarf_diename(&scopes[i]);
+    if (!outer)
+      outer = is_type ? "{lambda}" : "(anonymous namespace)";
+    name = arena_printf(memory, "%s::%s", outer, name);
+  }
+  free(scopes);
+  return name;
+}
+
+const char *name_from_die(arena *memory, Dwarf_Die *function) {
+  const char *linkage = die_string(function, DW_AT_linkage_name);
+  if (!linkage)
+    linkage = die_string(function, DW_AT_MIPS_linkage_name);
+  if (linkage && (!strncmp(linkage, "_Z", 2) || strstr(linkage, "_MOD_")))
+    return name_from_symbol(memory, linkage);
+  const char *name = dwarf_diename(function);
+  if (!name)
+    return NULL;
+  if (strstr(name, "._omp_fn."))
+    return name_from_symbol(memory, name);
+  Dwarf_Die unit;
+  int language = dwarf_srclang(dwarf_diecu(function, &unit, NULL, NULL));
+  bool is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
+  name = arena_strdup(memory, name);
+  return is_c || linkage ? name : qualify(memory, *function, name);
+}
+
+const char *path_name(const char *path) {
+  const char *slash = path ? strrchr(path, '/') : NULL;
+  return slash ? slash + 1 : path;
+}
+
+const char *path_resolve(arena *memory, const char *folder, const char *path) {
+  char *rest = folder && *path != '/' ? arena_printf(memory, "%s/%s", folder, path)
+                                      : arena_strdup(memory, path);
+  if (*rest != '/')
+    return rest;
+  char *resolved = ARENA_NEW(memory, char, strlen(rest) + 1), *end = resolved;
+  for (const char *part; (part = strsep(&rest, "/"));) {
+    if (!strcmp(part, "..")) {
+      end = end > resolved ? strrchr(resolved, '/') : end;
+      *end = '\0';
+    } else if (*part && strcmp(part, ".") != 0) {
+      end = stpcpy(stpcpy(end, "/"), part);
+    }
+  }
+  return *resolved ? resolved : "/";
+}
+
+bool text_matches_any(const char *text, const char *const *patterns) {
+  for (; text && *patterns; patterns++)
+    if (fnmatch(*patterns, text, 0) == 0)
+      return true;
+  return false;
+}
+
+bool module_path_is_runtime(const char *path) {
+  /* A dash follows the name in old versions of glibc, and in copies inside Python wheels. */
+  static const char *const runtimes[] = {
+      "libc[.-]*",        "libm[.-]*",       "libmvec[.-]*",      "ld-linux*",
+      "ld-2.*",           "libpthread[.-]*", "libdl[.-]*",        "\\[vdso]",
+      "libgcc_s[.-]*",    "libstdc++[.-]*",  "libc++*",           "libgfortran[.-]*",
+      "libquadmath[.-]*", "libgomp[.-]*",    "libomp[.-]*",       "libiomp5.*",
+      "lib[atl]san.*",    "libubsan.*",      "libclang_rt.*",     "libifcore*",
+      "libimf.*",         "libsvml.*",       "libintlc.*",        "libflang*",
+      "libpgmath.*",      "libfpe.so*",      "libfpe_poison.so*", NULL};
+  return text_matches_any(path_name(path), runtimes);
+}
+
+void frame_classify(frame *place) {
+  static const char *const runtime_headers[] = {"*/include/c++/*",
+                                                "*/lib/gcc/*/include/*",
+                                                "*/lib/clang/*/include/*",
+                                                "/usr/include/*bits/*",
+                                                "*/libgcc/*",
+                                                "*/libgfortran/*",
+                                                NULL};
+  /* What is linked into the user's own binary. */
+  static const char *const runtime_functions[] = {
+      "_start",   "_gfortran*",      "__libc_*", "__mul?c3",     "__div?c3", "__powi?f2",
+      "__???tf3", "__interceptor_*", "__asan*",  "__sanitizer*", "__ubsan*", NULL};
+  static const char *const library_templates[] = {"std::*", "__gnu_cxx::*", NULL};
+  static const char *const system_paths[] = {"/usr/lib/*", "/usr/lib64/*",   "/usr/libexec/*",
+                                             "/usr/bin/*", "/usr/include/*", "/lib/*",
+                                             "/lib64/*",   "/bin/*",         NULL};
+  place->runtime = module_path_is_runtime(place->module) ||
+                   text_matches_any(place->file, runtime_headers) ||
+                   text_matches_any(place->function, runtime_functions) ||
+                   (!place->file && text_matches_any(place->function, library_templates));
+  place->system =
+      text_matches_any(place->module, system_paths) || text_matches_any(place->file, system_paths);
+}

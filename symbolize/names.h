@@ -1,0 +1,29 @@
+/* Readable names of functions, and whose code a name or path is. */
+#ifndef SYMBOLIZE_NAMES_H
+#define SYMBOLIZE_NAMES_H
+
+#include "symbolize/frame.h"
+
+#include <elfutils/libdw.h>
+
+/* "_ZN2ns1fEd.isra.0" gives "ns::f", "__mod_MOD_f" gives "mod::f", and "rotxxx_" gives "rotxxx". */
+const char *name_from_symbol(arena *memory, const char *linker_name);
+
+/* The same name, from a function's or an inlined call's DIE. NULL if it has none. */
+const char *name_from_die(arena *memory, Dwarf_Die *function);
+
+bool module_path_is_runtime(const char *path);
+
+/* Sets `runtime` and `system` from the module, file and function. */
+void frame_classify(frame *place);
+
+/* Joins a path to a folder unless it is absolute, and takes out "." and "name/..". */
+const char *path_resolve(arena *memory, const char *folder, const char *path);
+
+/* The last component, which is all that a report shows of most paths. NULL for NULL. */
+const char *path_name(const char *path);
+
+/* Whether the text, which may be NULL, matches one of a NULL-ended list of shell patterns. */
+bool text_matches_any(const char *text, const char *const *patterns);
+
+#endif

@@ -1,0 +1,330 @@
+#include "symbolize/variables.h"
+
+#include "symbolize/location.h"
+
+#include <dwarf.h>
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  MAX_VARIABLES = 200,
+  MAX_ELEMENTS = 8, /* of an array; a vector is shown whole */
+  MAX_SCALARS = 64, /* in one variable, however nested */
+  MAX_NESTING = 6,
+  MAX_RANK = 15,
+};
+
+typedef struct printer {
+  evaluation at;
+  arena *memory;
+  bool is_fortran;
+  int scalars_left;
+  bool any_known;
+  const char *warning;
+} printer;
+
+/* A value, or a part of one. */
+typedef struct item {
+  const char *name;
+  Dwarf_Die type;
+  const location *where;
+  uint64_t offset;
+  int nesting;
+} item;
+
+static const char *format_item(printer *out, item value);
+
+static bool fetch(printer *out, item value, void *buffer, size_t size) {
+  bool known = location_read(out->at.call->process, value.where, value.offset, buffer, size);
+  out->any_known |= known || value.where->in_memory;
+  out->scalars_left--;
+  return known;
+}
+
+static const char *missing(item value) {
+  return value.where->in_memory ? "<unreadable>" : OPTIMISED_OUT;
+}
+
+static const char *inspected(printer *out, item value, const char *text, scalar number) {
+  const machine *process = out->at.call->process;
+  if (!out->warning && (number.size == 4 || number.size == 8)) {
+    number.label = arena_printf(out->memory, "%s = %s", value.name, text);
+    out->warning = process->inspect(process->context, &number);
+  }
+  return text;
+}
+
+static const char *format_float(printer *out, item value, size_t size) {
+  union {
+    uint64_t bits;
+    float single;
+    double twice;
+    long double extended;
+    __float128 quadruple;
+  } raw = {.quadruple = 0};
+  if (size != sizeof raw.single && size != sizeof raw.twice && size != sizeof raw)
+    return "<unsupported>";
+  if (!fetch(out, value, &raw, size))
+    return missing(value);
+  const char *type = dwarf_diename(&value.type);
+  if (size == sizeof raw) {
+    bool is_extended =
+        type && (strstr(type, "long double") || strstr(type, "=10") || !strcmp(type, "complex"));
+    return arena_printf(out->memory, "%.*Lg", LDBL_DIG,
+                        is_extended ? raw.extended : (long double)raw.quadruple);
+  }
+  bool is_single = size == sizeof raw.single;
+  double number = is_single ? raw.single : raw.twice;
+  char text[32];
+  int quiet_bit = (is_single ? FLT_MANT_DIG : DBL_MANT_DIG) - 2;
+  strcpy(text, raw.bits >> quiet_bit & 1 ? "NaN" : "sNaN");
+  /* The fewest digits that give the value back: 1.0000000000000002 must not read as 1. */
+  for (int digits = FLT_DIG; !isnan(number) && digits <= DBL_DECIMAL_DIG; digits++) {
+    snprintf(text, sizeof text, "%.*g", digits, number);
+    if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == number)
+      break;
+  }
+  return inspected(out, value, arena_strdup(out->memory, text),
+                   (scalar){.bits = raw.bits, .size = size, .is_float = true});
+}
+
+static const char *format_integer(printer *out, item value, size_t size, uint64_t encoding) {
+  uint64_t bits = 0;
+  if (size == 0 || size > sizeof bits)
+    return "<unsupported>";
+  if (!fetch(out, value, &bits, size))
+    return missing(value);
+  if (encoding == DW_ATE_boolean && bits <= 1)
+    return out->is_fortran ? (bits ? ".true." : ".false.") : (bits ? "true" : "false");
+  DIE_EACH_CHILD (enumerator, &value.type)
+    if (die_number(&enumerator, DW_AT_const_value) == bits && dwarf_diename(&enumerator))
+      return arena_strdup(out->memory, dwarf_diename(&enumerator));
+  size_t unused = 8 * (sizeof bits - size);
+  const char *text =
+      encoding == DW_ATE_unsigned || encoding == DW_ATE_unsigned_char
+          ? arena_printf(out->memory, "%" PRIu64, bits)
+          : arena_printf(out->memory, "%" PRId64, (int64_t)(bits << unused) >> unused);
+  return inspected(out, value, text, (scalar){.bits = bits, .size = size});
+}
+
+static const char *format_base(printer *out, item value) {
+  size_t size = die_number(&value.type, DW_AT_byte_size);
+  uint64_t encoding = die_number(&value.type, DW_AT_encoding);
+  if (encoding == DW_ATE_float)
+    return format_float(out, value, size);
+  if (encoding != DW_ATE_complex_float)
+    return format_integer(out, value, size, encoding);
+  const char *real = format_float(out, value, size / 2);
+  value.offset += size / 2;
+  return arena_printf(out->memory, "(%s, %s)", real, format_float(out, value, size / 2));
+}
+
+/* Text is never read, here or from arrays: it may be the environment, or a password. */
+static const char *format_pointer(printer *out, item value) {
+  uint64_t address;
+  if (!fetch(out, value, &address, sizeof address))
+    return missing(value);
+  return arena_printf(out->memory, "0x%" PRIx64, address);
+}
+
+static const char *format_reference(printer *out, item value) {
+  location target = {.in_memory = true};
+  if (!location_read(out->at.call->process, value.where, value.offset, &target.address,
+                     sizeof target.address))
+    return missing(value);
+  if (!target.address || !die_reference(&value.type, DW_AT_type, &value.type))
+    return format_pointer(out, value);
+  value.where = &target;
+  value.offset = 0;
+  return format_item(out, value);
+}
+
+static const char *join(printer *out, const char *list, const char *next) {
+  return list ? arena_printf(out->memory, "%s, %s", list, next) : next;
+}
+
+static const char *format_structure(printer *out, item value) {
+  const char *list = NULL, *only = NULL;
+  int count = 0;
+  DIE_EACH_CHILD (member, &value.type) {
+    int tag = dwarf_tag(&member);
+    item part = value;
+    if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+        dwarf_hasattr(&member, DW_AT_declaration) || dwarf_hasattr(&member, DW_AT_artificial) ||
+        dwarf_hasattr(&member, DW_AT_bit_size) || dwarf_hasattr(&member, DW_AT_virtuality) ||
+        !die_reference(&member, DW_AT_type, &part.type))
+      continue;
+    if (count++ == MAX_ELEMENTS || out->scalars_left <= 0)
+      return arena_printf(out->memory, "{%s}", join(out, list, "..."));
+    const char *name = dwarf_diename(&member);
+    if (name && *name != '_')
+      part.name = arena_printf(out->memory, "%s%c%s", value.name, ".%"[out->is_fortran], name);
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    size_t op_count;
+    if (dwarf_getlocation(dwarf_attr(&member, DW_AT_data_member_location, &attribute), &ops,
+                          &op_count) == 0 &&
+        op_count == 1)
+      part.offset += ops->number;
+    const char *text = format_item(out, part);
+    /* A library's wrapper, such as std::complex or std::array, reads best as what it wraps. */
+    only = !name || *name == '_' ? text : NULL;
+    list = join(out, list, name ? arena_printf(out->memory, "%s=%s", name, text) : text);
+  }
+  return count == 1 && only ? only : arena_printf(out->memory, "{%s}", list ? list : "");
+}
+
+typedef struct dimension {
+  int64_t lower, extent, stride;
+} dimension;
+
+typedef struct shape {
+  dimension dimensions[MAX_RANK]; /* the one that varies fastest is first */
+  int rank;
+  bool is_open; /* an extent is unknown, as in Fortran's a(*) */
+} shape;
+
+static shape read_shape(printer *out, evaluation at, Dwarf_Die *array, uint64_t element_size) {
+  shape found = {.rank = 0};
+  DIE_EACH_CHILD (range, array) {
+    if (dwarf_tag(&range) != DW_TAG_subrange_type || found.rank == MAX_RANK)
+      continue;
+    dimension next = {.lower = out->is_fortran};
+    int64_t upper;
+    location_number(at, &range, DW_AT_lower_bound, &next.lower);
+    location_number(at, &range, DW_AT_byte_stride, &next.stride);
+    if (location_number(at, &range, DW_AT_upper_bound, &upper)) {
+      next.extent = (int64_t)((uint64_t)upper - (uint64_t)next.lower + 1);
+    } else if (!location_number(at, &range, DW_AT_count, &next.extent)) {
+      found.is_open = true;
+      next.extent = 1;
+    }
+    if (!out->is_fortran)
+      memmove(found.dimensions + 1, found.dimensions, found.rank * sizeof next);
+    found.dimensions[out->is_fortran ? found.rank : 0] = next;
+    found.rank++;
+  }
+  uint64_t packed = element_size;
+  for (dimension *each = found.dimensions; each < found.dimensions + found.rank; each++) {
+    each->stride = each->stride ? each->stride : (int64_t)packed;
+    packed *= (uint64_t)each->extent;
+  }
+  return found;
+}
+
+/* Moves `element` to the one at `position` in the order of storage. False past the end. */
+static bool select_element(printer *out, const shape *array, int64_t position, item *element) {
+  const char *indices = "";
+  for (int i = 0; i < array->rank; i++) {
+    const dimension *each = &array->dimensions[i];
+    if (each->extent <= 0)
+      return false;
+    uint64_t step = (uint64_t)(position % each->extent);
+    int64_t index = (int64_t)(step + (uint64_t)each->lower);
+    position /= each->extent;
+    element->offset += step * (uint64_t)each->stride;
+    indices = out->is_fortran
+                  ? arena_printf(out->memory, "%s%c%" PRId64, indices, i ? ',' : '(', index)
+                  : arena_printf(out->memory, "[%" PRId64 "]%s", index, indices);
+  }
+  element->name =
+      arena_printf(out->memory, "%s%s%s", element->name, indices, out->is_fortran ? ")" : "");
+  return position == 0;
+}
+
+static bool is_character(Dwarf_Die type) {
+  const char *name = dwarf_peel_type(&type, &type) == 0 ? dwarf_diename(&type) : NULL;
+  return name && !strcmp(name, "char");
+}
+
+static const char *format_array(printer *out, item value) {
+  item first = value;
+  Dwarf_Word element_size;
+  if (!die_reference(&value.type, DW_AT_type, &first.type) || is_character(first.type) ||
+      dwarf_aggregate_size(&first.type, &element_size) != 0)
+    return "{...}";
+  evaluation at = out->at;
+  at.object = value.where->in_memory ? value.where->address + value.offset : 0;
+  location data = {.in_memory = true};
+  if (dwarf_hasattr(&value.type, DW_AT_data_location)) {
+    if (!location_number(at, &value.type, DW_AT_data_location, (int64_t *)&data.address))
+      return OPTIMISED_OUT;
+    out->any_known = true;
+    if (!data.address)
+      return "<not allocated>";
+    first.where = &data;
+    first.offset = 0;
+  }
+  shape array = read_shape(out, at, &value.type, element_size);
+  int limit = dwarf_hasattr(&value.type, DW_AT_GNU_vector) ? MAX_SCALARS : MAX_ELEMENTS;
+  const char *list = NULL;
+  for (int position = 0;; position++) {
+    item element = first;
+    bool exists = select_element(out, &array, position, &element);
+    if (exists && position < limit && out->scalars_left > 0) {
+      list = join(out, list, format_item(out, element));
+      continue;
+    }
+    list = exists || array.is_open ? join(out, list, "...") : list;
+    return arena_printf(out->memory, "{%s}", list ? list : "");
+  }
+}
+
+static const char *format_item(printer *out, item value) {
+  if (++value.nesting > MAX_NESTING || dwarf_peel_type(&value.type, &value.type) != 0)
+    return "...";
+  switch (dwarf_tag(&value.type)) {
+  case DW_TAG_base_type:
+  case DW_TAG_enumeration_type:
+    return format_base(out, value);
+  case DW_TAG_pointer_type:
+    return out->is_fortran ? format_reference(out, value) : format_pointer(out, value);
+  case DW_TAG_reference_type:
+  case DW_TAG_rvalue_reference_type:
+    return format_reference(out, value);
+  case DW_TAG_array_type:
+    return format_array(out, value);
+  case DW_TAG_structure_type:
+  case DW_TAG_class_type:
+  case DW_TAG_union_type:
+    return format_structure(out, value);
+  default:
+    return "...";
+  }
+}
+
+static void collect_scope(evaluation at, Dwarf_Die *scope, arena *memory, frame *place) {
+  DIE_EACH_CHILD (child, scope) {
+    int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_common_block && dwarf_tag(scope) != tag)
+      collect_scope(at, &child, memory, place);
+    bool is_argument = tag == DW_TAG_formal_parameter;
+    if ((!is_argument && tag != DW_TAG_variable) || place->variables.count == MAX_VARIABLES)
+      continue;
+    location where;
+    item value = {.name = dwarf_diename(&child), .where = &where};
+    if (!value.name || !die_reference(&child, DW_AT_type, &value.type) ||
+        (dwarf_hasattr_integrate(&child, DW_AT_artificial) && strcmp(value.name, "this") != 0))
+      continue;
+    printer out = {.at = at,
+                   .memory = memory,
+                   .is_fortran = die_is_fortran(&child),
+                   .scalars_left = MAX_SCALARS};
+    const char *text = location_of_variable(at, &child, &where) ? format_item(&out, value) : NULL;
+    if (out.any_known || is_argument)
+      *LIST_ADD(memory, place->variables) =
+          (variable){arena_strdup(memory, value.name),
+                     text && (out.any_known || where.in_memory) ? text : OPTIMISED_OUT, is_argument,
+                     out.warning};
+  }
+}
+
+void variables_collect(const activation *call, scope_chain *chain, int outermost, int innermost,
+                       arena *memory, frame *place) {
+  for (int scope = outermost; scope <= innermost; scope++)
+    collect_scope((evaluation){.call = call, .chain = chain}, &chain->scopes[scope], memory, place);
+}
