@@ -1,5 +1,9 @@
 find_package(zydis 4 REQUIRED CONFIG)
 
 # What the reporter knows of instructions. None of it is loaded into the user's process.
-add_library(fpe_decode STATIC machine.c)
+add_library(fpe_decode STATIC execute.c lanes.c machine.c number.c operation.c)
 target_link_libraries(fpe_decode PUBLIC Zydis::Zydis m)
+
+foreach(name causes lanes)
+  fpe_add_unit_test(${name} SOURCES tests/test_${name}.c tests/stopped.c LIBRARIES fpe_decode)
+endforeach()

@@ -102,21 +102,19 @@ ptrdiff_t fpe_machine_locate(const struct fpe_machine *machine, ZydisRegister re
   }
 }
 
-void fpe_machine_get(const struct fpe_machine *machine, ZydisRegister reg, void *bytes,
-                     size_t size) {
-  memset(bytes, 0, size);
-  for (size_t done = 0; done < size; done += 16) {
-    ptrdiff_t offset = fpe_machine_locate(machine, reg, done);
-    if (offset >= 0)
-      memcpy((uint8_t *)bytes + done, (const uint8_t *)&machine->registers + offset,
-             size - done < 16 ? size - done : 16);
-  }
+ptrdiff_t fpe_machine_locate_operand(const struct fpe_machine *machine,
+                                     const ZydisDecodedOperand *operand, size_t index) {
+  if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+    return (ptrdiff_t)(offsetof(struct fpe_registers, operand) + index);
+  return fpe_machine_locate(machine, operand->reg.value, index);
 }
 
 uint64_t fpe_machine_value(const struct fpe_machine *machine, ZydisRegister reg) {
   uint64_t value = 0;
+  ptrdiff_t offset = fpe_machine_locate(machine, reg, 0);
   size_t size = ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, reg) / 8;
-  fpe_machine_get(machine, reg, &value, size < 8 ? size : 8);
+  if (offset >= 0)
+    memcpy(&value, (const uint8_t *)&machine->registers + offset, size < 8 ? size : 8);
   return value;
 }
 
@@ -157,6 +155,20 @@ void fpe_instruction_format(const struct fpe_instruction *instruction, char *tex
           &formatter, &instruction->info, instruction->operands,
           instruction->info.operand_count_visible, text, size, ZYDIS_RUNTIME_ADDRESS_NONE, NULL)))
     text[0] = '\0';
+}
+
+const ZydisDecodedOperand *fpe_instruction_memory(const struct fpe_instruction *instruction) {
+  for (int i = 0; i < instruction->info.operand_count; i++) {
+    const ZydisDecodedOperand *operand = &instruction->operands[i];
+    if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN)
+      return operand;
+  }
+  return NULL;
+}
+
+const char *fpe_instruction_name(const struct fpe_instruction *instruction) {
+  const char *name = ZydisMnemonicGetString(instruction->info.mnemonic);
+  return name + (name[0] == 'v');
 }
 
 uint8_t fpe_instruction_displacement_offset(const struct fpe_instruction *instruction) {

@@ -24,8 +24,10 @@ enum {
   FPE_XSAVE_HEADER = 512,
 };
 
+// All that one instruction reads and writes, so that an offset names any part of it.
 struct fpe_registers {
   _Alignas(64) uint8_t xsave[FPE_XSAVE_SIZE]; // components in their initial state are spelled out
+  uint8_t operand[FPE_VECTOR_SIZE];           // a copy of the memory operand
   uint64_t general[16];                       // rax rcx rdx rbx rsp rbp rsi rdi r8-r15
   uint64_t flags;
   uint64_t rip;
@@ -61,11 +63,11 @@ void fpe_machine_expand(const struct fpe_machine *machine, struct fpe_registers 
 // offset from its start. Gives -1 for any other register, and for a part that the processor lacks.
 ptrdiff_t fpe_machine_locate(const struct fpe_machine *machine, ZydisRegister reg, size_t index);
 
-// Copies the first `size` bytes of a register; what the processor lacks reads as zero.
-void fpe_machine_get(const struct fpe_machine *machine, ZydisRegister reg, void *bytes,
-                     size_t size);
+// The same for an operand in a register or in memory.
+ptrdiff_t fpe_machine_locate_operand(const struct fpe_machine *machine,
+                                     const ZydisDecodedOperand *operand, size_t index);
 
-// A register of up to 64 bits, zero-extended.
+// A general or mask register, zero-extended; 0 for ZYDIS_REGISTER_NONE.
 uint64_t fpe_machine_value(const struct fpe_machine *machine, ZydisRegister reg);
 
 // The address of a memory operand, without the vector index of a gather or scatter.
@@ -79,7 +81,28 @@ bool fpe_instruction_decode(struct fpe_instruction *instruction, uint64_t addres
 // In Intel syntax: "vmulps ymm2, ymm0, ymm6".
 void fpe_instruction_format(const struct fpe_instruction *instruction, char *text, size_t size);
 
+// Its first operand in memory, or NULL. The address that `lea` computes does not count.
+const ZydisDecodedOperand *fpe_instruction_memory(const struct fpe_instruction *instruction);
+
+// Its mnemonic without the "v" of the AVX forms: "mulps".
+const char *fpe_instruction_name(const struct fpe_instruction *instruction);
+
 // Where its 32-bit RIP-relative displacement starts, or 0 if it has none.
 uint8_t fpe_instruction_displacement_offset(const struct fpe_instruction *instruction);
+
+static inline uint8_t *fpe_registers_at(struct fpe_registers *registers, ptrdiff_t offset) {
+  return (uint8_t *)registers + offset;
+}
+
+// The 16 bits at one of the FPE_XSAVE_ places: a control or status word, or all of MXCSR in use.
+static inline uint16_t fpe_registers_word(const struct fpe_registers *registers, size_t place) {
+  return (uint16_t)(registers->xsave[place] | registers->xsave[place + 1] << 8);
+}
+
+static inline void fpe_registers_set_word(struct fpe_registers *registers, size_t place,
+                                          unsigned word) {
+  registers->xsave[place] = (uint8_t)word;
+  registers->xsave[place + 1] = (uint8_t)(word >> 8);
+}
 
 #endif
