@@ -6,6 +6,8 @@
 #include <string.h>
 
 static const command *const commands[] = {
+    &command_report,
+    &command_explain,
     NULL,
 };
 

@@ -1,0 +1,18 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+add_library(fpe_report STATIC
+  baseline.c
+  escape.c
+  explain.c
+  finding.c
+  folder.c
+  instruction.c
+  json.c
+  kind.c
+  report.c
+  suppression.c
+  text.c
+  unset.c
+  wording.c
+)
+target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode PkgConfig::JANSSON)

@@ -23,6 +23,8 @@ typedef struct finding_process {
   const char *label;
   int64_t pid;
   int64_t thread;
+  int64_t time_us;          /* since the epoch */
+  const char *suppressions; /* the file that it was given */
 } finding_process;
 
 typedef struct finding {
@@ -30,10 +32,13 @@ typedef struct finding {
   const char *fingerprint;
   int64_t count;
   bool suppressed;
-  const char *suppressed_by; /* the rule, and where it is written */
+  const char *suppressed_by; /* the rule, and where it is written; see the next */
+  int64_t largest_count;     /* the rule's: a finding with a higher `count` is not suppressed */
 
-  frame_list frames;  /* innermost first; a scan gives one address and its inlined calls */
-  const char *source; /* the text of the blamed line */
+  frame_list frames;   /* innermost first; a scan gives one address and its inlined calls */
+  const char *source;  /* the text of the blamed line */
+  string_list excerpt; /* the lines around it, from number `excerpt_line` on */
+  int64_t excerpt_line;
   const char *called; /* the runtime function that the blamed frame called: "log" */
 
   const char *instruction;
@@ -54,13 +59,23 @@ typedef struct finding {
   string_list ranks;
   int64_t run_count;   /* of the report's repeated runs, how many had this finding */
   bool is_in_baseline; /* and so does not fail the report */
+  bool was_shown;      /* in full, while the program ran */
 } finding;
 
 /* The innermost frame of the user's code, or else the innermost. Never NULL. */
 const frame *finding_blame(const finding *found);
 
-/* Sets what follows from the kind and the frames: `source`, `called` and `fingerprint`. */
+/* Sets what follows from the kind and the frames: `source`, `excerpt`, `called` and `fingerprint`.
+ */
 void finding_complete(finding *found, arena *memory);
+
+/* Adds a sentence to `notes`, unless it is NULL, empty or already there. */
+void finding_note(finding *found, arena *memory, const char *sentence);
+
+bool finding_has_verdict(const finding *found, const char *verdict);
+
+/* Whether the blamed line reads a variable of this name, as far as its text shows. */
+bool finding_reads(const finding *found, const char *name);
 
 /* Whether it should fail a run: neither suppressed nor in the baseline. */
 bool finding_fails(const finding *found);

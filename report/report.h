@@ -11,9 +11,14 @@ typedef struct report {
   LIST(finding) findings;
   string_list warnings; /* sentences: a damaged record, a program that could not be watched */
   string_list unused_suppressions;
-  LIST(finding) gone; /* in the baseline, and not found now */
-  int64_t run_count;  /* more than 1 if the command was repeated */
-  struct table *sites;
+  LIST(finding) gone;  /* in the baseline, and not found now */
+  int64_t run_count;   /* more than 1 if the command was repeated */
+  bool is_in_run;      /* what is being added belongs to run number `run_count` */
+  size_t lost_count;   /* of records that could not be read */
+  const char *root;    /* the repository, for relative paths; NULL to look for it */
+  bool is_full;        /* text has every frame and variable, and suppressed findings too */
+  struct json_t *seen; /* report.c's hash table, and the memory for making its keys */
+  arena *scratch;
 } report;
 
 report *report_create(void);
@@ -24,9 +29,13 @@ void report_destroy(report *all);
  * which stays at that address until the next call. */
 finding *report_add(report *all, const finding *found);
 
+/* Adds a sentence to `warnings`, unless it is already there. */
 __attribute__((format(printf, 2, 3))) void report_warn(report *all, const char *format, ...);
 
-/* How many findings are neither suppressed nor in the baseline. */
+/* Puts what matters most first, and otherwise the earliest. Nothing may be added afterwards. */
+void report_sort(report *all);
+
+/* How many findings are neither suppressed nor in the baseline, or were lost. */
 size_t report_count_failures(const report *all);
 
 typedef struct report_format {

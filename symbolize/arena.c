@@ -12,9 +12,10 @@ enum { CHUNK_SIZE = 64 * 1024, OWN_ERROR_STATUS = 125 };
 
 struct arena {
   struct obstack stack;
+  void *first;
 };
 
-static _Noreturn void fail_out_of_memory(void) {
+void arena_fail(void) {
   fputs("fpe: out of memory\n", stderr);
   exit(OWN_ERROR_STATUS);
 }
@@ -22,10 +23,15 @@ static _Noreturn void fail_out_of_memory(void) {
 arena *arena_create(void) {
   arena *memory = malloc(sizeof *memory);
   if (!memory)
-    fail_out_of_memory();
-  obstack_alloc_failed_handler = fail_out_of_memory;
+    arena_fail();
+  obstack_alloc_failed_handler = arena_fail;
   obstack_begin(&memory->stack, CHUNK_SIZE);
+  memory->first = obstack_alloc(&memory->stack, 0);
   return memory;
+}
+
+void arena_clear(arena *memory) {
+  obstack_free(&memory->stack, memory->first);
 }
 
 void arena_destroy(arena *memory) {
@@ -37,7 +43,7 @@ void arena_destroy(arena *memory) {
 void *arena_alloc(arena *memory, size_t count, size_t size) {
   int bytes; /* an obstack counts in int */
   if (__builtin_mul_overflow(count, size, &bytes))
-    fail_out_of_memory();
+    arena_fail();
   return memset(obstack_alloc(&memory->stack, bytes), 0, (size_t)bytes);
 }
 

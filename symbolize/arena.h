@@ -11,6 +11,12 @@ typedef struct arena arena;
 arena *arena_create(void);
 void arena_destroy(arena *memory);
 
+/* Frees all that was allocated, and keeps the arena. */
+void arena_clear(arena *memory);
+
+/* Says that memory has run out, and exits. */
+_Noreturn void arena_fail(void);
+
 /* Zeroed, and aligned for any type. */
 void *arena_alloc(arena *memory, size_t count, size_t size);
 #define ARENA_NEW(memory, type, count) ((type *)arena_alloc(memory, count, sizeof(type)))
@@ -34,7 +40,7 @@ __attribute__((format(printf, 2, 0))) char *arena_vprintf(arena *memory, const c
        arena_grow(memory, (list).items, (list).count, sizeof(__typeof__(*(list).items))),          \
    &(list).items[(list).count++])
 #define LIST_EACH(item, list)                                                                      \
-  for (__typeof__((list).items)(item) = (list).items;                                              \
+  for (__typeof__(*(list).items) *(item) = (list).items;                                           \
        (item) && (item) < (list).items + (list).count; (item)++)
 
 /* LIST_ADD's helper: gives an array with a zeroed item after the first `count`. */

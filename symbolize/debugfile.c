@@ -7,7 +7,6 @@
 #include <gelf.h>
 #include <libgen.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +30,16 @@ int file_open_regular(const char *path) {
     return open(path, O_RDONLY | O_CLOEXEC);
   errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
   return -1;
+}
+
+bool debugfile_add_folder(const char *path) {
+  const char *others = getenv(DEBUG_PATH_VARIABLE);
+  char *joined;
+  if (access(path, R_OK) != 0 || asprintf(&joined, "%s:%s", others ? others : "", path) < 0)
+    return false;
+  bool is_added = setenv(DEBUG_PATH_VARIABLE, joined, true) == 0;
+  free(joined);
+  return is_added;
 }
 
 const char *build_id_format(arena *memory, const uint8_t *bytes, size_t size) {
@@ -108,7 +117,7 @@ static const char *find_by_reading(char *const *roots, const char *build_id) {
       fts_close(walk);
   }
   const char *best = NULL;
-  LIST_EACH (file, files)
+  LIST_EACH(file, files)
     if (has_id(*file, build_id) && (file->has_dwarf || !best))
       best = file->path;
   return best;

@@ -6,10 +6,14 @@
 #include "symbolize/arena.h"
 
 #include <libelf.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Folders or files, separated by colons, to search by build ID besides /usr/lib/debug. */
 #define DEBUG_PATH_VARIABLE "FPE_DEBUG_PATH"
+
+/* Adds to those. False, with errno set, if it cannot be read. */
+bool debugfile_add_folder(const char *path);
 
 const char *build_id_format(arena *memory, const uint8_t *bytes, size_t size); /* NULL if empty */
 const char *build_id_read(arena *memory, Elf *elf);

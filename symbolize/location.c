@@ -136,12 +136,12 @@ static bool entry_value(evaluator *run, const Dwarf_Op *op, location *where) {
     return false;
   run->is_typed |= wanted >= XMM0;
   for (int scope = chain.count - 1; scope >= 0; scope--)
-    DIE_EACH_CHILD (site, &chain.scopes[scope]) {
+    DIE_EACH_CHILD(site, &chain.scopes[scope]) {
       int tag = dwarf_tag(&site);
       if ((tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site) ||
           !is_call_to(&site, chain.pc + 1, &run->at.chain->scopes[0]))
         continue;
-      DIE_EACH_CHILD (parameter, &site)
+      DIE_EACH_CHILD(parameter, &site)
         if (is_only_register(dwarf_attr(&parameter, DW_AT_location, &attribute), &number) &&
             number == wanted)
           return evaluate(

@@ -70,7 +70,7 @@ static int check_function(Dwarf_Die *function, void *context) {
 
 static bool descend(const search *wanted) {
   scope_chain *chain = wanted->chain;
-  DIE_EACH_CHILD (child, &chain->scopes[chain->count - 1]) {
+  DIE_EACH_CHILD(child, &chain->scopes[chain->count - 1]) {
     int tag = dwarf_tag(&child);
     if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
         covers(wanted, &child)) {

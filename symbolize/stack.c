@@ -31,7 +31,7 @@ symbolizer *symbolizer_create(void) {
 }
 
 void symbolizer_destroy(symbolizer *modules) {
-  LIST_EACH (each, modules->modules)
+  LIST_EACH(each, modules->modules)
     module_close(each->code);
   arena_destroy(modules->memory);
 }
@@ -55,7 +55,7 @@ static bool has_identity(module *code, const char *identity) {
 }
 
 static known_module *look_up(symbolizer *modules, const char *path, const char *identity) {
-  LIST_EACH (each, modules->modules)
+  LIST_EACH(each, modules->modules)
     if (!strcmp(each->identity, identity) && !strcmp(each->path, path))
       return each;
   arena *memory = modules->memory;
@@ -158,7 +158,7 @@ static void follow(route_search *search, activation from, callee target, int len
   if (length == MAX_TAIL_CALLS)
     return;
   tail_call_list jumps = tail_calls_find(function.code, function.address, search->memory);
-  LIST_EACH (jump, jumps) {
+  LIST_EACH(jump, jumps) {
     if (search->route_count > 1)
       return;
     search->jumps[length] = (activation){.code = function.code,
@@ -260,12 +260,12 @@ static frame_list describe_again(symbolizer *modules, const frame *old, arena *m
 bool symbolizer_improve(symbolizer *modules, arena *memory, frame_list *frames) {
   frame_list better = {0};
   bool any_gain = false;
-  LIST_EACH (old, *frames) {
+  LIST_EACH(old, *frames) {
     frame_list described = describe_again(modules, old, memory);
     any_gain |= described.count > 0;
     if (described.count == 0)
       *LIST_ADD(memory, better) = *old;
-    LIST_EACH (place, described)
+    LIST_EACH(place, described)
       *LIST_ADD(memory, better) = *place;
   }
   *frames = better;

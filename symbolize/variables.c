@@ -1,13 +1,12 @@
 #include "symbolize/variables.h"
 
 #include "symbolize/location.h"
+#include "symbolize/names.h"
+#include "traps/number.h"
 
 #include <dwarf.h>
 #include <float.h>
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -61,46 +60,32 @@ static const char *inspected(printer *out, item value, const char *text, scalar 
 static const char *format_float(printer *out, item value, size_t size) {
   union {
     uint64_t bits;
-    float single;
-    double twice;
-    long double extended;
     __float128 quadruple;
   } raw = {.quadruple = 0};
-  if (size != sizeof raw.single && size != sizeof raw.twice && size != sizeof raw)
-    return "<unsupported>";
+  if (size != sizeof(float) && size != sizeof(double) && size != sizeof raw)
+    return "...";
   if (!fetch(out, value, &raw, size))
     return missing(value);
-  const char *type = dwarf_diename(&value.type);
-  if (size == sizeof raw) {
-    bool is_extended =
-        type && (strstr(type, "long double") || strstr(type, "=10") || !strcmp(type, "complex"));
-    return arena_printf(out->memory, "%.*Lg", LDBL_DIG,
-                        is_extended ? raw.extended : (long double)raw.quadruple);
-  }
-  bool is_single = size == sizeof raw.single;
-  double number = is_single ? raw.single : raw.twice;
-  char text[32];
-  int quiet_bit = (is_single ? FLT_MANT_DIG : DBL_MANT_DIG) - 2;
-  strcpy(text, raw.bits >> quiet_bit & 1 ? "NaN" : "sNaN");
-  /* The fewest digits that give the value back: 1.0000000000000002 must not read as 1. */
-  for (int digits = FLT_DIG; !isnan(number) && digits <= DBL_DECIMAL_DIG; digits++) {
-    snprintf(text, sizeof text, "%.*g", digits, number);
-    if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == number)
-      break;
-  }
-  return inspected(out, value, arena_strdup(out->memory, text),
-                   (scalar){.bits = raw.bits, .size = size, .is_float = true});
+  /* Only the name tells a quadruple from the x87's format. clang calls every complex "complex". */
+  static const char *const extended[] = {"*long double*", "*=10)", "complex", NULL};
+  if (size == sizeof raw && !text_matches_any(dwarf_diename(&value.type), extended))
+    return arena_printf(out->memory, "%.*Lg", LDBL_DIG, (long double)raw.quadruple);
+  struct fpe_number number =
+      fpe_number_load(size == sizeof raw ? FPE_EXTENDED : fpe_format_of_size(size), &raw);
+  char *text = ARENA_NEW(out->memory, char, FPE_NUMBER_TEXT_SIZE);
+  fpe_number_print(&number, true, text);
+  return inspected(out, value, text, (scalar){.bits = raw.bits, .size = size, .is_float = true});
 }
 
 static const char *format_integer(printer *out, item value, size_t size, uint64_t encoding) {
   uint64_t bits = 0;
   if (size == 0 || size > sizeof bits)
-    return "<unsupported>";
+    return "...";
   if (!fetch(out, value, &bits, size))
     return missing(value);
   if (encoding == DW_ATE_boolean && bits <= 1)
     return out->is_fortran ? (bits ? ".true." : ".false.") : (bits ? "true" : "false");
-  DIE_EACH_CHILD (enumerator, &value.type)
+  DIE_EACH_CHILD(enumerator, &value.type)
     if (die_number(&enumerator, DW_AT_const_value) == bits && dwarf_diename(&enumerator))
       return arena_strdup(out->memory, dwarf_diename(&enumerator));
   size_t unused = 8 * (sizeof bits - size);
@@ -150,7 +135,7 @@ static const char *join(printer *out, const char *list, const char *next) {
 static const char *format_structure(printer *out, item value) {
   const char *list = NULL, *only = NULL;
   int count = 0;
-  DIE_EACH_CHILD (member, &value.type) {
+  DIE_EACH_CHILD(member, &value.type) {
     int tag = dwarf_tag(&member);
     item part = value;
     if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
@@ -190,7 +175,7 @@ typedef struct shape {
 
 static shape read_shape(printer *out, evaluation at, Dwarf_Die *array, uint64_t element_size) {
   shape found = {.rank = 0};
-  DIE_EACH_CHILD (range, array) {
+  DIE_EACH_CHILD(range, array) {
     if (dwarf_tag(&range) != DW_TAG_subrange_type || found.rank == MAX_RANK)
       continue;
     dimension next = {.lower = out->is_fortran};
@@ -298,7 +283,7 @@ static const char *format_item(printer *out, item value) {
 }
 
 static void collect_scope(evaluation at, Dwarf_Die *scope, arena *memory, frame *place) {
-  DIE_EACH_CHILD (child, scope) {
+  DIE_EACH_CHILD(child, scope) {
     int tag = dwarf_tag(&child);
     if (tag == DW_TAG_common_block && dwarf_tag(scope) != tag)
       collect_scope(at, &child, memory, place);

@@ -1,0 +1,88 @@
+/* The reporter: the process that a faulting thread starts. libfpe/channel.h has the exchange. */
+#include "report/explain.h"
+#include "cli/commands.h"
+#include "report/formats.h"
+#include "report/instruction.h"
+#include "report/json.h"
+#include "report/suppression.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The file appears whole or not at all. */
+static bool store(const finding *found, const char *record_path, arena *memory) {
+  const char *path = finding_path(memory, record_path);
+  char *temporary = arena_printf(memory, "%s-XXXXXX", path);
+  int fd = *record_path ? mkstemp(temporary) : -1;
+  FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
+  if (!out)
+    return false;
+  json_store(found, out);
+  bool is_stored = !ferror(out);
+  is_stored = fclose(out) == 0 && is_stored && rename(temporary, path) == 0;
+  if (!is_stored)
+    unlink(temporary);
+  return is_stored;
+}
+
+static void decide(const struct fpe_greeting *greeting, const struct fpe_record *record,
+                   struct fpe_decision *decision, report *all, symbolizer *modules) {
+  arena *memory = all->memory;
+  finding found = explain_site(record, FPE_CHANNEL_FD, modules, memory);
+  suppression_list rules = {0};
+  if (*record->suppressions)
+    suppressions_read(record->suppressions, memory, &rules, stderr);
+  suppressions_apply(rules, &found);
+  if (finding_is_deliberate_probe(&found, memory)) {
+    decision->action = FPE_ACTION_IGNORE;
+    return;
+  }
+  if (!found.suppressed || found.largest_count) {
+    explain_cause(record, FPE_CHANNEL_FD, &found, memory);
+    suppressions_apply(rules, &found); /* some rules need the verdict */
+  }
+  if (found.largest_count && found.count > found.largest_count)
+    found.suppressed = false;
+  if (found.suppressed) {
+    decision->action = FPE_ACTION_SUPPRESS;
+    if (found.largest_count)
+      decision->largest_count = (uint64_t)found.largest_count;
+  }
+  string_list problems = symbolizer_problems(modules);
+  LIST_EACH(problem, problems)
+    finding_note(&found, memory, *problem);
+  bool is_stored = store(&found, greeting->path, memory);
+  if (!found.suppressed && (greeting->task == FPE_TASK_REPORT || !is_stored))
+    text_write_finding(all, &found, stderr);
+}
+
+static int run_explain(int argc, char **argv) {
+  (void)argc, (void)argv;
+  /* A standard error that nobody reads, or a limit on file sizes, must not cost the decision. */
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  struct fpe_greeting greeting;
+  struct fpe_record record;
+  size_t size;
+  void *bytes = fpe_channel_accept(FPE_CHANNEL_FD, &greeting, &size);
+  const char *problem =
+      bytes ? fpe_record_parse(bytes, size, &record) : "only libfpe.so starts this command";
+  if (problem) {
+    free(bytes);
+    return command_fail("%s", problem);
+  }
+  struct fpe_decision decision = {.action = FPE_ACTION_REPORT, .largest_count = UINT64_MAX};
+  instruction_measure(&record, &decision);
+  report *all = report_create();
+  symbolizer *modules = symbolizer_create();
+  if (greeting.task != FPE_TASK_DECODE)
+    decide(&greeting, &record, &decision, all, modules);
+  bool is_sent = fpe_channel_decide(FPE_CHANNEL_FD, &decision);
+  symbolizer_destroy(modules);
+  report_destroy(all);
+  free(bytes);
+  return is_sent ? 0 : EXIT_OWN_ERROR;
+}
+
+const command command_explain = {.name = FPE_REPORTER_COMMAND, .run = run_explain};

@@ -1,0 +1,151 @@
+#include "report/finding.h"
+
+#include "symbolize/debugfile.h"
+#include "symbolize/names.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { EXCERPT_MARGIN = 2, MAX_SOURCE_WIDTH = 400 };
+
+const frame *finding_blame(const finding *found) {
+  static const frame nowhere;
+  const frame *library = NULL;
+  LIST_EACH(place, found->frames) {
+    if (place->runtime || !place->module)
+      continue;
+    if (!place->system)
+      return place;
+    library = library ? library : place;
+  }
+  return library ? library : found->frames.count ? found->frames.items : &nowhere;
+}
+
+bool finding_fails(const finding *found) {
+  return !found->suppressed && !found->is_in_baseline;
+}
+
+bool finding_has_verdict(const finding *found, const char *verdict) {
+  return found->verdict && !strcmp(found->verdict, verdict);
+}
+
+void finding_note(finding *found, arena *memory, const char *sentence) {
+  if (!sentence || !*sentence)
+    return;
+  LIST_EACH(note, found->notes)
+    if (!strcmp(*note, sentence))
+      return;
+  *LIST_ADD(memory, found->notes) = arena_strdup(memory, sentence);
+}
+
+static bool is_name_character(char c) {
+  return isalnum((unsigned char)c) || c == '_';
+}
+
+/* Whether what follows a name is an assignment to it or to one of its elements. */
+static bool is_assignment(const char *rest) {
+  for (int depth = 0; *rest && (depth > 0 || strchr(" \t([", *rest)); rest++)
+    depth += (*rest == '(' || *rest == '[') - (*rest == ')' || *rest == ']');
+  return rest[0] == '=' && rest[1] != '=';
+}
+
+bool finding_reads(const finding *found, const char *name) {
+  const char *line = found->source;
+  size_t length = strlen(name);
+  for (const char *at = line; at && length && (at = strcasestr(at, name)); at += length)
+    if ((at == line || !is_name_character(at[-1])) && !is_name_character(at[length]) &&
+        !is_assignment(at + length))
+      return true;
+  return false;
+}
+
+/* FNV-1a. White space is left out, so that indenting a line changes nothing. */
+static uint64_t hash_text(uint64_t hash, const char *text) {
+  const uint64_t prime = 0x100000001b3;
+  for (; text && *text; text++)
+    if (!isspace((unsigned char)*text))
+      hash = (hash ^ (unsigned char)*text) * prime;
+  return (hash ^ 0xff) * prime;
+}
+
+static const uint64_t HASH_START = 0xcbf29ce484222325;
+
+/* Sets `source` and `excerpt`. Gives how many earlier lines of the function have the same text. */
+static int64_t read_source(finding *found, const frame *blamed, FILE *file, arena *memory) {
+  LIST(uint64_t) earlier = {0};
+  arena *scratch = arena_create();
+  char *line = NULL;
+  size_t capacity = 0;
+  found->excerpt_line = blamed->line > EXCERPT_MARGIN ? blamed->line - EXCERPT_MARGIN : 1;
+  for (int64_t number = 1;
+       number - EXCERPT_MARGIN <= blamed->line && getline(&line, &capacity, file) >= 0; number++) {
+    char *text = line + (number == 1 && !strncmp(line, "\xef\xbb\xbf", 3) ? 3 : 0);
+    text[strcspn(text, "\r\n")] = '\0';
+    text[strnlen(text, MAX_SOURCE_WIDTH)] = '\0';
+    if (number >= blamed->function_line && number < blamed->line)
+      *LIST_ADD(scratch, earlier) = hash_text(HASH_START, text);
+    if (number >= found->excerpt_line)
+      *LIST_ADD(memory, found->excerpt) = arena_strdup(memory, text);
+    if (number == blamed->line)
+      found->source = found->excerpt.items[found->excerpt.count - 1];
+  }
+  int64_t twins = 0;
+  uint64_t own = hash_text(HASH_START, found->source);
+  LIST_EACH(hash, earlier)
+    twins += *hash == own;
+  free(line);
+  arena_destroy(scratch);
+  return twins;
+}
+
+static bool is_newer_than_binary(FILE *source, const char *binary) {
+  struct stat edited, built;
+  return binary && fstat(fileno(source), &edited) == 0 && stat(binary, &built) == 0 &&
+         (edited.st_mtim.tv_sec != built.st_mtim.tv_sec
+              ? edited.st_mtim.tv_sec > built.st_mtim.tv_sec
+              : edited.st_mtim.tv_nsec > built.st_mtim.tv_nsec);
+}
+
+/* Reads the blamed line, and gives the steadiest thing known that tells it from the function's
+ * other lines: its text, else its distance from the function's start. */
+static const char *identify_line(finding *found, const frame *blamed, arena *memory) {
+  int fd = blamed->file && blamed->line > 0 ? file_open_regular(blamed->file) : -1;
+  FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+  found->source = NULL;
+  found->excerpt = (string_list){0};
+  if (file) {
+    int64_t twins = read_source(found, blamed, file, memory);
+    if (is_newer_than_binary(file, blamed->module))
+      finding_note(found, memory,
+                   arena_printf(memory,
+                                "%s is newer than %s, so its text may not be what was compiled.",
+                                path_name(blamed->file), path_name(blamed->module)));
+    fclose(file);
+    if (found->source)
+      return arena_printf(memory, "%s#%" PRId64, found->source, twins);
+  }
+  if (blamed->line > 0)
+    return arena_printf(memory, "%" PRIu64,
+                        (uint64_t)blamed->line - (uint64_t)blamed->function_line);
+  return arena_printf(memory, "+%" PRIx64,
+                      blamed->function ? blamed->symbol_offset : blamed->offset);
+}
+
+void finding_complete(finding *found, arena *memory) {
+  const frame *blamed = finding_blame(found);
+  size_t depth = found->frames.count ? (size_t)(blamed - found->frames.items) : 0;
+  found->called = depth > 0 ? blamed[-1].function : NULL;
+  const frame *caller = depth + 1 < found->frames.count ? blamed + 1 : NULL;
+  const char *parts[] = {found->kind, blamed->function,
+                         path_name(blamed->file ? blamed->file : blamed->module),
+                         identify_line(found, blamed, memory),
+                         caller && !caller->runtime && !caller->system ? caller->function : NULL};
+  uint64_t hash = HASH_START;
+  for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+    hash = hash_text(hash, parts[i]);
+  found->fingerprint = arena_printf(memory, "%016" PRIx64, hash);
+}

@@ -1,0 +1,26 @@
+#include "report/kind.h"
+
+#include <string.h>
+
+const finding_kind finding_kinds[] = {
+    {"invalid", "A floating-point operation has no valid result, as in 0 / 0.", true},
+    {"divide-by-zero", "A finite number gives an infinite result, as in 1 / 0 or log(0).", true},
+    {"overflow", "A floating-point result is too large for its type.", true},
+    {"underflow", "A floating-point result is too small for its type.", true},
+    {"denormal", "A floating-point operand is a subnormal number.", true},
+    {"integer-divide", "An integer is divided by zero, or the quotient does not fit.", false},
+    {"segv", "The program uses memory that it may not.", false},
+    {"stack-overflow", "A thread has run out of stack.", false},
+    {"bus", "The program uses mapped memory that has nothing behind it.", false},
+    {"illegal-instruction", "The processor refuses an instruction.", false},
+    {"abort", "The program aborts, as after a failed assertion.", false},
+    {"fortran-runtime", "The Fortran runtime stops the program for an error.", false},
+    {NULL, NULL, false},
+};
+
+const finding_kind *kind_find(const char *name) {
+  for (const finding_kind *kind = finding_kinds; kind->name; kind++)
+    if (!strcmp(kind->name, name))
+      return kind;
+  return NULL;
+}

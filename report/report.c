@@ -1,0 +1,172 @@
+#include "report/report.h"
+
+#include "report/escape.h"
+#include "report/formats.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const report_format formats[] = {
+    {"text", text_write},
+    {"json", json_write},
+};
+
+const report_format *report_format_find(const char *name) {
+  for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+    if (!strcmp(formats[i].name, name))
+      return &formats[i];
+  return NULL;
+}
+
+report *report_create(void) {
+  arena *memory = arena_create();
+  report *all = ARENA_NEW(memory, report, 1);
+  *all = (report){.memory = memory, .seen = json_object(), .scratch = arena_create()};
+  return all;
+}
+
+void report_destroy(report *all) {
+  json_decref(all->seen);
+  arena_destroy(all->scratch);
+  arena_destroy(all->memory);
+}
+
+/* Whether the key that the format gives is new; it is not from then on. */
+__attribute__((format(printf, 2, 3))) static bool is_first(report *all, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const char *key = arena_vprintf(all->scratch, format, arguments);
+  va_end(arguments);
+  bool is_new = !json_object_get(all->seen, key);
+  if (is_new)
+    json_object_set_new_nocheck(all->seen, key, json_true());
+  return is_new;
+}
+
+void report_warn(report *all, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const char *sentence = arena_vprintf(all->memory, format, arguments);
+  va_end(arguments);
+  if (is_first(all, "warning %s", sentence))
+    *LIST_ADD(all->memory, all->warnings) = sentence;
+}
+
+static const char *or_empty(const char *text) {
+  return text ? text : "";
+}
+
+/* The runtimes' frames are left out: they differ between hosts, and between threads of one loop. */
+static const char *site_key(const finding *found, arena *memory) {
+  text_buffer key;
+  FILE *out = text_buffer_open(&key);
+  fprintf(out, "site %s\n%s\n%s", found->kind, or_empty(found->called),
+          or_empty(found->suppressed_by));
+  const frame *blamed = finding_blame(found);
+  LIST_EACH(place, found->frames) {
+    if (place != blamed && (place < blamed || place->runtime))
+      continue;
+    if (place->line)
+      fprintf(out, "\n%s %s:%" PRId64 ":%" PRId64, or_empty(place->function), or_empty(place->file),
+              place->line, place->column);
+    else if (place->module)
+      fprintf(out, "\n%s+%" PRIx64, place->build_id ? place->build_id : place->module,
+              place->offset);
+  }
+  return text_buffer_close(&key, memory);
+}
+
+/* A result that was used in any process makes the site a bug. */
+static int gravity(const finding *found) {
+  return finding_has_verdict(found, "discarded") ? 0
+         : finding_has_verdict(found, "unknown") ? 1
+                                                 : 2;
+}
+
+static int64_t add_counts(int64_t a, int64_t b) {
+  return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
+}
+
+static void add_names(report *all, size_t index, const char *what, string_list *list,
+                      string_list names, const char *own) {
+  if (names.count == 0 && own)
+    names = (string_list){&own, 1};
+  LIST_EACH(name, names)
+    if (is_first(all, "%s %zu %s", what, index, *name))
+      *LIST_ADD(all->memory, *list) = *name;
+}
+
+finding *report_add(report *all, const finding *found) {
+  arena_clear(all->scratch);
+  const char *key = site_key(found, all->scratch);
+  const json_t *known = json_object_get(all->seen, key);
+  size_t index = known ? (size_t)json_integer_value(known) : all->findings.count;
+  finding before = {.suppressed = true};
+  if (known) {
+    before = all->findings.items[index];
+  } else {
+    json_object_set_new_nocheck(all->seen, key, json_integer((json_int_t)index));
+    (void)LIST_ADD(all->memory, all->findings);
+  }
+
+  finding *merged = &all->findings.items[index];
+  int graver = gravity(found) - gravity(&before);
+  if (!known || graver > 0 || (graver == 0 && found->process.time_us < before.process.time_us))
+    *merged = *found;
+  merged->was_shown = graver > 0 || !known ? found->was_shown
+                                           : before.was_shown || (graver == 0 && found->was_shown);
+  merged->count = add_counts(before.count, found->count > 0 ? found->count : 1);
+  merged->suppressed = before.suppressed && found->suppressed;
+  merged->run_count = add_counts(before.run_count, found->run_count);
+  merged->process_count = add_counts(before.process_count, found->process_count);
+  const finding_process *process = &found->process;
+  if (!found->process_count && process->pid)
+    merged->process_count += is_first(all, "process %zu %" PRId64 " %" PRId64 " %s", index,
+                                      all->run_count, process->pid, or_empty(process->host));
+  merged->hosts = before.hosts;
+  merged->ranks = before.ranks;
+  add_names(all, index, "host", &merged->hosts, found->hosts, process->host);
+  add_names(all, index, "rank", &merged->ranks, found->ranks, process->rank);
+  if (all->is_in_run)
+    merged->run_count += is_first(all, "run %zu %" PRId64, index, all->run_count);
+  return merged;
+}
+
+static int compare_names(const void *left, const void *right) {
+  return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static void sort_names(string_list names) {
+  if (names.count > 1)
+    qsort(names.items, names.count, sizeof *names.items, compare_names);
+}
+
+static int compare_findings(const void *left, const void *right) {
+  const finding *a = left, *b = right;
+  int order = finding_fails(b) - finding_fails(a);
+  order = order ? order : a->suppressed - b->suppressed;
+  order = order ? order : gravity(b) - gravity(a);
+  order =
+      order ? order
+            : (a->process.time_us > b->process.time_us) - (a->process.time_us < b->process.time_us);
+  return order ? order : strcmp(a->fingerprint, b->fingerprint);
+}
+
+void report_sort(report *all) {
+  if (all->findings.count > 1)
+    qsort(all->findings.items, all->findings.count, sizeof(finding), compare_findings);
+  LIST_EACH(found, all->findings) {
+    sort_names(found->hosts);
+    sort_names(found->ranks);
+  }
+  sort_names(all->warnings);
+}
+
+size_t report_count_failures(const report *all) {
+  size_t count = all->lost_count;
+  LIST_EACH(found, all->findings)
+    count += finding_fails(found);
+  return count;
+}

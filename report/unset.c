@@ -1,0 +1,95 @@
+#include "report/unset.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Any 32 bits are the low half of an address in a mapping of 4 GB. Within these limits a value
+ * that has nothing to do with addresses passes for one about once in a thousand times. */
+enum { MAX_HALF_MATCH_BYTES = 4 << 20, MIN_LOW_HALF = 1 << 20 };
+
+typedef struct mapping {
+  uint64_t start, end;
+  const char *what; /* "a stack", "a heap", ... */
+} mapping;
+
+/* Reads a line of /proc/self/maps, and moves past it. */
+static bool next_mapping(const struct fpe_record *record, const char **maps, mapping *found) {
+  const char *line = *maps, *end = strchrnul(line, '\n');
+  char *rest;
+  found->start = strtoull(line, &rest, 16);
+  if (*rest != '-')
+    return false;
+  found->end = strtoull(rest + 1, NULL, 16);
+  *maps = end + (*end == '\n');
+  uint64_t stack_pointer = record->frame_count ? record->frames[0].registers[7] : 0;
+  size_t length = (size_t)(end - line);
+  if (memmem(line, length, "[stack]", 7) ||
+      (stack_pointer >= found->start && stack_pointer < found->end))
+    found->what = "a stack";
+  else if (fpe_record_find_module(record, found->start) || memchr(line, '/', length))
+    found->what = "a code or data";
+  else
+    found->what = "a heap";
+  return true;
+}
+
+static const char *describe_part(const struct fpe_record *record, uint64_t bits, bool is_whole,
+                                 bool may_be_low, arena *memory) {
+  const char *maps = record->maps, *best = NULL;
+  for (mapping each; next_mapping(record, &maps, &each);) {
+    uint64_t size = each.end - each.start;
+    const char *part = NULL;
+    /* Below 4 GB, where a program that is not position-independent lies, are ordinary numbers. */
+    if (each.start >> 32 == 0 || each.start >> 63)
+      continue;
+    if (is_whole && bits - each.start < size)
+      part = "";
+    else if (!is_whole && bits == each.start >> 32)
+      part = "the high half of ";
+    else if (!is_whole && may_be_low && size <= MAX_HALF_MATCH_BYTES &&
+             (uint32_t)(bits - each.start) < size)
+      part = "the low half of ";
+    if (part && (!best || !strcmp(each.what, "a stack")))
+      best = arena_printf(memory, "%s%s address", part, each.what);
+  }
+  return best;
+}
+
+/* Real data has few digits or a modest size. Half an address seldom has either. */
+static bool is_wild_float(uint32_t bits) {
+  float number;
+  memcpy(&number, &bits, sizeof number);
+  return !(fabsf(number) > 1e-9F && fabsf(number) < 1e9F) && (bits & 0xffff) != 0;
+}
+
+static bool is_wild_integer(int32_t number) {
+  return llabs(number) >= MIN_LOW_HALF && number % 1000 != 0 && number != INT32_MAX &&
+         number != INT32_MIN;
+}
+
+const char *unset_explain(const struct fpe_record *record, const scalar *value, arena *memory) {
+  uint64_t bits = value->bits;
+  const char *part = NULL;
+  double number = (double)(int64_t)bits;
+  if (value->is_float)
+    memcpy(&number, &bits, sizeof number);
+  if (value->size == 4) {
+    part = describe_part(
+        record, bits, false,
+        value->is_float ? is_wild_float((uint32_t)bits) : is_wild_integer((int32_t)bits), memory);
+  } else if (fabs(number) <= INT32_MAX && number == (int32_t)number) {
+    /* An unset integer that has been widened, or converted to a double. */
+    bits = (uint32_t)(int32_t)number;
+    part = describe_part(record, bits, false, is_wild_integer((int32_t)number), memory);
+  } else if (value->is_float) { /* a 64-bit integer may hold an address on purpose */
+    part = describe_part(record, bits, true, false, memory);
+  }
+  return part ? arena_printf(memory,
+                             "%s (0x%" PRIx64 ") looks like %s, so it is probably uninitialised, "
+                             "and the fault may come and go.",
+                             value->label, bits, part)
+              : NULL;
+}

@@ -1,0 +1,242 @@
+#include "report/wording.h"
+
+#include "symbolize/names.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_NAMES = 8 };
+
+#define SAY(list, ...) (*LIST_ADD(memory, list) = arena_printf(memory, __VA_ARGS__))
+
+const char *word_count(arena *memory, int64_t count, const char *noun) {
+  const char *ending = count == 1 ? "" : noun[strlen(noun) - 1] == 's' ? "es" : "s";
+  return arena_printf(memory, "%" PRId64 " %s%s", count, noun, ending);
+}
+
+const char *word_function(arena *memory, const frame *place) {
+  if (place->function && !place->file && place->symbol_offset && !place->runtime)
+    return arena_printf(memory, "%s+0x%" PRIx64, place->function, place->symbol_offset);
+  return place->function ? place->function : "??";
+}
+
+const char *word_place(arena *memory, const frame *place) {
+  if (place->file && place->line)
+    return arena_printf(memory, "%s:%" PRId64, path_name(place->file), place->line);
+  if (place->file)
+    return path_name(place->file);
+  return arena_printf(memory, "%s%s0x%" PRIx64, place->module ? path_name(place->module) : "",
+                      place->module ? "+" : "", place->offset);
+}
+
+const char *word_title(arena *memory, const finding *found) {
+  const frame *blamed = finding_blame(found);
+  return arena_printf(memory, "%s%s%s at %s", found->kind, blamed->function ? " in " : "",
+                      blamed->function ? blamed->function : "", word_place(memory, blamed));
+}
+
+static const char *append(arena *memory, const char *text, const char *joint, const char *more) {
+  return more ? arena_printf(memory, "%s%s%s", text, joint, more) : text;
+}
+
+const char *word_process(arena *memory, const finding *found) {
+  const finding_process *process = &found->process;
+  if (!process->program)
+    return NULL;
+  const char *text =
+      arena_printf(memory, "%s, pid %" PRId64, path_name(process->program), process->pid);
+  if (process->thread && process->thread != process->pid)
+    text = arena_printf(memory, "%s, thread %" PRId64, text, process->thread);
+  return append(memory, append(memory, text, ", rank ", process->rank), ", ", process->label);
+}
+
+static bool have_same_cause(const finding_lane *a, const finding_lane *b) {
+  return a->cause && b->cause && !strcmp(a->cause, b->cause);
+}
+
+string_list word_causes(arena *memory, const finding *found) {
+  string_list lines = {0};
+  LIST_EACH(lane, found->lanes) {
+    const char *indices = NULL;
+    int count = 0;
+    LIST_EACH(other, found->lanes) {
+      if (!have_same_cause(lane, other))
+        continue;
+      if (other < lane)
+        break;
+      indices = arena_printf(memory, "%s%s%" PRId64, count ? indices : "", count ? ", " : "",
+                             other->index);
+      count++;
+    }
+    if (count && found->lane_count <= 1)
+      SAY(lines, "%s", lane->cause);
+    else if (count)
+      SAY(lines, "lane%s %s of %" PRId64 ": %s", count > 1 ? "s" : "", indices, found->lane_count,
+          lane->cause);
+  }
+  if (found->cause)
+    SAY(lines, "%s", found->cause);
+  return lines;
+}
+
+static const char *word_names(arena *memory, string_list names) {
+  const char *text = names.items[0];
+  for (size_t i = 1; i < names.count && i < MAX_NAMES; i++)
+    text = append(memory, text, ", ", names.items[i]);
+  return names.count > MAX_NAMES
+             ? arena_printf(memory, "%s and %zu more", text, names.count - MAX_NAMES)
+             : text;
+}
+
+static const char *word_frequency(arena *memory, const report *all, const finding *found) {
+  const char *text = word_count(memory, found->count, "time");
+  if (found->process_count > 1)
+    text = append(memory, text, " in ", word_count(memory, found->process_count, "process"));
+  if (found->ranks.count > 1)
+    text = append(memory, text, ", ranks ", word_names(memory, found->ranks));
+  if (found->hosts.count > 1)
+    text = append(memory, text, ", on ", word_names(memory, found->hosts));
+  if (all->run_count > 1)
+    text = arena_printf(memory, "in %" PRId64 " of %" PRId64 " runs, %s", found->run_count,
+                        all->run_count, text);
+  return text;
+}
+
+string_list word_explanation(arena *memory, const report *all, const finding *found) {
+  string_list lines = {0};
+  if (found->called)
+    SAY(lines, "It happened inside %s, which %s calls.", found->called,
+        finding_blame(found)->line ? "this line" : "this function");
+  if (found->verdict_reason)
+    SAY(lines, "%s", found->verdict_reason);
+  LIST_EACH(note, found->notes)
+    SAY(lines, "%s", *note);
+  if (found->count > 1 || all->run_count > 1)
+    SAY(lines, "Seen %s.", word_frequency(memory, all, found));
+  if (found->suppressed && found->suppressed_by)
+    SAY(lines, "Suppressed by %s.", found->suppressed_by);
+  else if (found->suppressed_by)
+    SAY(lines, "That is more often than the suppression %s allows.", found->suppressed_by);
+  if (found->similar_case)
+    SAY(lines, "A case like it: fpe cases show %s", found->similar_case);
+  if (found->fix)
+    SAY(lines, "Fix: %s", found->fix);
+  if (found->reproduce)
+    SAY(lines, "Reproduce: %s", found->reproduce);
+  return lines;
+}
+
+static bool lacks_lines(const frame *place) {
+  return place->module && !place->file && !place->runtime && !place->system;
+}
+
+string_list word_circumstances(arena *memory, const finding *found) {
+  string_list lines = {0};
+  const finding_process *process = &found->process;
+  const frame *blamed = finding_blame(found);
+  if (process->command) {
+    const char *text = append(memory, process->command, "  in ", process->directory);
+    text = append(memory, append(memory, text, " on ", process->host), ", input from ",
+                  process->input);
+    SAY(lines, "Command: %s", text);
+  }
+  if (blamed->file)
+    SAY(lines, "File: %s", append(memory, blamed->file, ", built by ", blamed->compiler));
+  if (blamed->file && !blamed->line)
+    SAY(lines, "The compiler gave this instruction no line: it merged or moved several.");
+  LIST_EACH(place, found->frames) {
+    const frame *first = found->frames.items;
+    while (first < place &&
+           !(lacks_lines(first) && place->module && !strcmp(first->module, place->module)))
+      first++;
+    if (first == place && lacks_lines(place))
+      SAY(lines,
+          "No lines for %s%s%s%s: build it with -g, or give its debug file to fpe report "
+          "--debug-dir.",
+          path_name(place->module), place->build_id ? " (build ID " : "",
+          place->build_id ? place->build_id : "", place->build_id ? ")" : "");
+  }
+  return lines;
+}
+
+const char *word_summary(arena *memory, const report *all) {
+  int64_t failing = 0, suppressed = 0, known = 0;
+  LIST_EACH(found, all->findings)
+    (*(finding_fails(found) ? &failing : found->suppressed ? &suppressed : &known))++;
+  const char *noun = known || all->gone.count ? "new finding" : "finding";
+  const char *text =
+      failing ? word_count(memory, failing, noun) : arena_printf(memory, "no %ss", noun);
+  if (all->run_count > 1)
+    text = append(memory, text, " in ", word_count(memory, all->run_count, "run"));
+  const struct {
+    int64_t count;
+    const char *what;
+  } others[] = {{suppressed, "suppressed"},
+                {known, "in the baseline"},
+                {(int64_t)all->gone.count, "gone"},
+                {(int64_t)all->lost_count, "unreadable"}};
+  for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+    if (others[i].count)
+      text = arena_printf(memory, "%s, %" PRId64 " %s", text, others[i].count, others[i].what);
+  return all->warnings.count ? append(memory, text, ", ",
+                                      word_count(memory, (int64_t)all->warnings.count, "warning"))
+                             : text;
+}
+
+string_list word_remarks(arena *memory, const report *all) {
+  string_list lines = {0};
+  LIST_EACH(found, all->gone)
+    SAY(lines, "gone since the baseline: %s", word_title(memory, found));
+  LIST_EACH(rule, all->unused_suppressions)
+    SAY(lines, "unused suppression: %s", *rule);
+  LIST_EACH(warning, all->warnings)
+    SAY(lines, "warning: %s", *warning);
+  return lines;
+}
+
+size_t frames_of_interest(const finding *found) {
+  size_t count = found->frames.count;
+  const frame *blamed = finding_blame(found);
+  while (count > 0 && !blamed->runtime && &found->frames.items[count - 1] > blamed &&
+         found->frames.items[count - 1].runtime)
+    count--;
+  return count;
+}
+
+static const char *path_below(const char *file, const char *root) {
+  size_t length = strlen(root);
+  return !strncmp(file, root, length) && file[length] == '/' ? file + length + 1 : NULL;
+}
+
+/* Cuts an absolute path down to the nearest folder that has a .git, or else gives false. */
+static bool climb_to_repository(char path[PATH_MAX]) {
+  for (char *end = strchr(path, '\0'); end && end > path; end = strrchr(path, '/')) {
+    *end = '\0';
+    char marker[PATH_MAX + sizeof "/.git"];
+    snprintf(marker, sizeof marker, "%s/.git", path);
+    if (access(marker, F_OK) == 0)
+      return true;
+  }
+  return false;
+}
+
+const char *path_in_repository(const report *all, const char *file) {
+  static char here[PATH_MAX], ours[PATH_MAX], theirs[PATH_MAX];
+  if (!file || *file != '/')
+    return file;
+  if (all->root)
+    return path_below(file, all->root) ? path_below(file, all->root) : file;
+  if (!*here && getcwd(here, sizeof here) && !climb_to_repository(strcpy(ours, here)))
+    *ours = '\0';
+  if (*ours && path_below(file, ours))
+    return path_below(file, ours);
+  if (!*ours && !(*theirs && path_below(file, theirs))) {
+    snprintf(theirs, sizeof theirs, "%s", file);
+    if (!climb_to_repository(theirs))
+      *theirs = '\0';
+  }
+  const char *below = path_below(file, *theirs ? theirs : here);
+  return below ? below : file;
+}
