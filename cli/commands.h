@@ -22,5 +22,6 @@ int command_usage(const command *self, int option);
 
 extern const command command_explain;
 extern const command command_report;
+extern const command command_symbolize;
 
 #endif

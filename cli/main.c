@@ -7,6 +7,7 @@
 
 static const command *const commands[] = {
     &command_report,
+    &command_symbolize,
     &command_explain,
     NULL,
 };

@@ -6,10 +6,14 @@ add_library(fpe_report STATIC
   explain.c
   finding.c
   folder.c
+  github.c
+  html.c
   instruction.c
   json.c
+  junit.c
   kind.c
   report.c
+  sarif.c
   suppression.c
   text.c
   unset.c

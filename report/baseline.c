@@ -24,6 +24,7 @@ const char *report_compare(report *all, const char *baseline) {
   LIST_EACH(old, before.findings)
     if (!old->suppressed && !json_object_get(present, old->fingerprint))
       *LIST_ADD(all->memory, all->gone) = *old;
+  all->has_baseline = true;
   json_decref(known);
   json_decref(present);
   report_sort(all);

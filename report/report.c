@@ -9,8 +9,8 @@
 #include <string.h>
 
 static const report_format formats[] = {
-    {"text", text_write},
-    {"json", json_write},
+    {"text", text_write},   {"json", json_write},     {"sarif", sarif_write},
+    {"junit", junit_write}, {"github", github_write}, {"html", html_write},
 };
 
 const report_format *report_format_find(const char *name) {

@@ -11,7 +11,8 @@ typedef struct report {
   LIST(finding) findings;
   string_list warnings; /* sentences: a damaged record, a program that could not be watched */
   string_list unused_suppressions;
-  LIST(finding) gone;  /* in the baseline, and not found now */
+  LIST(finding) gone; /* in the baseline, and not found now */
+  bool has_baseline;
   int64_t run_count;   /* more than 1 if the command was repeated */
   bool is_in_run;      /* what is being added belongs to run number `run_count` */
   size_t lost_count;   /* of records that could not be read */

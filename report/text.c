@@ -92,7 +92,7 @@ static void put_variables(page *to, const finding *found, const frame *place, in
   for (int pass = 0; pass < 2; pass++)
     LIST_EACH(each, place->variables) {
       if (!each->name || !each->value || (is_blamed && finding_reads(found, each->name)) == pass ||
-          (!is_full && (!strcmp(each->value, OPTIMISED_OUT) || !strcmp(each->value, "..."))))
+          (!is_full && !variable_has_value(each)))
         continue;
       int length = (int)strlen(each->value);
       const char *comma =
@@ -112,13 +112,6 @@ static void put_variables(page *to, const finding *found, const frame *place, in
       put(to, each->warning ? YELLOW : FAINT, text);
       is_first = false;
     }
-}
-
-static const char *place_of(page *to, const frame *place) {
-  const char *text = word_place(to->memory, place);
-  return place->inlined || place->tail_call
-             ? arena_printf(to->memory, "%s (%s)", text, place->inlined ? "inlined" : "tail call")
-             : text;
 }
 
 static void widen(int *width, const char *text) {
@@ -147,7 +140,7 @@ static void put_frames(page *to, const finding *found) {
   int name_width = 0, place_width = 0;
   LIST_EACH(place, shown) {
     widen(&name_width, word_function(to->memory, *place));
-    widen(&place_width, place_of(to, *place));
+    widen(&place_width, word_call(to->memory, *place));
   }
   LIST_EACH(each, shown) {
     const frame *place = *each;
@@ -157,7 +150,7 @@ static void put_frames(page *to, const finding *found) {
     int start = to->column;
     put(to, colour, word_function(to->memory, place));
     tab(to, start + name_width + 2);
-    put(to, colour, place_of(to, place));
+    put(to, colour, word_call(to->memory, place));
     int column = start + name_width + place_width + 4;
     put_variables(to, found, place, column > to->column + 2 ? column : to->column + 2);
     end_line(to);
@@ -184,7 +177,7 @@ static void put_finding(page *to, const finding *found) {
   LIST_EACH(line, explanation)
     put_line(to, strncmp(*line, "Fix: ", 5) ? PLAIN : GREEN, *line);
   put_frames(to, found);
-  string_list circumstances = word_circumstances(to->memory, found);
+  string_list circumstances = word_circumstances(to->memory, to->all, found);
   LIST_EACH(line, circumstances)
     put_line(to, FAINT, *line);
 }
@@ -211,9 +204,7 @@ void text_write_finding(const report *all, const finding *found, FILE *out) {
 }
 
 static void put_brief(page *to, const finding *found) {
-  const char *why = found->suppressed       ? "suppressed"
-                    : found->is_in_baseline ? "in the baseline"
-                                            : "shown above";
+  const char *why = finding_fails(found) ? "shown above" : word_status(found);
   const char *often = to->all->run_count > 1
                           ? arena_printf(to->memory, "in %" PRId64 " of %" PRId64 " runs",
                                          found->run_count, to->all->run_count)

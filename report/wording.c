@@ -31,6 +31,15 @@ const char *word_place(arena *memory, const frame *place) {
                       place->module ? "+" : "", place->offset);
 }
 
+const char *word_call(arena *memory, const frame *place) {
+  const char *how = place->inlined ? " (inlined)" : place->tail_call ? " (tail call)" : "";
+  return arena_printf(memory, "%s%s", word_place(memory, place), how);
+}
+
+const char *word_status(const finding *found) {
+  return found->suppressed ? "suppressed" : found->is_in_baseline ? "in the baseline" : "new";
+}
+
 const char *word_title(arena *memory, const finding *found) {
   const frame *blamed = finding_blame(found);
   return arena_printf(memory, "%s%s%s at %s", found->kind, blamed->function ? " in " : "",
@@ -128,11 +137,23 @@ string_list word_explanation(arena *memory, const report *all, const finding *fo
   return lines;
 }
 
+const char *word_message(arena *memory, const report *all, const finding *found) {
+  const char *text = word_title(memory, found);
+  string_list causes = word_causes(memory, found),
+              explanation = word_explanation(memory, all, found);
+  LIST_EACH(cause, causes)
+    text = append(memory, text, cause == causes.items ? ": " : "; ", *cause);
+  text = append(memory, text, "", ".");
+  LIST_EACH(line, explanation)
+    text = append(memory, text, "\n", *line);
+  return text;
+}
+
 static bool lacks_lines(const frame *place) {
   return place->module && !place->file && !place->runtime && !place->system;
 }
 
-string_list word_circumstances(arena *memory, const finding *found) {
+string_list word_circumstances(arena *memory, const report *all, const finding *found) {
   string_list lines = {0};
   const finding_process *process = &found->process;
   const frame *blamed = finding_blame(found);
@@ -143,7 +164,8 @@ string_list word_circumstances(arena *memory, const finding *found) {
     SAY(lines, "Command: %s", text);
   }
   if (blamed->file)
-    SAY(lines, "File: %s", append(memory, blamed->file, ", built by ", blamed->compiler));
+    SAY(lines, "File: %s",
+        append(memory, path_in_repository(all, blamed->file), ", built by ", blamed->compiler));
   if (blamed->file && !blamed->line)
     SAY(lines, "The compiler gave this instruction no line: it merged or moved several.");
   LIST_EACH(place, found->frames) {
@@ -194,6 +216,11 @@ string_list word_remarks(arena *memory, const report *all) {
   LIST_EACH(warning, all->warnings)
     SAY(lines, "warning: %s", *warning);
   return lines;
+}
+
+bool variable_has_value(const variable *each) {
+  return each->name && each->value && strcmp(each->value, OPTIMISED_OUT) != 0 &&
+         strcmp(each->value, "...") != 0;
 }
 
 size_t frames_of_interest(const finding *found) {

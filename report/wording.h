@@ -13,6 +13,12 @@ const char *word_function(arena *memory, const frame *place);
 /* "CPPProcess.cc:1189", or else "libfoo.so+0xe121". */
 const char *word_place(arena *memory, const frame *place);
 
+/* The same, with "(inlined)" or "(tail call)" where that is so. */
+const char *word_call(arena *memory, const frame *place);
+
+/* "new", "suppressed" or "in the baseline". */
+const char *word_status(const finding *found);
+
 /* "overflow in sigmaKin at CPPProcess.cc:1189". */
 const char *word_title(arena *memory, const finding *found);
 
@@ -26,13 +32,18 @@ string_list word_causes(arena *memory, const finding *found);
 string_list word_explanation(arena *memory, const report *all, const finding *found);
 
 /* The sentences after the stack: the command, the compiler, how to get lines. */
-string_list word_circumstances(arena *memory, const finding *found);
+string_list word_circumstances(arena *memory, const report *all, const finding *found);
+
+/* The title with the causes, then the lines of the explanation. */
+const char *word_message(arena *memory, const report *all, const finding *found);
 
 /* "2 findings, 1 suppressed". */
 const char *word_summary(arena *memory, const report *all);
 
-/* The sentences that end a report: warnings, unused suppressions, findings that are gone. */
+/* The sentences that end a report: findings that are gone, unused suppressions, warnings. */
 string_list word_remarks(arena *memory, const report *all);
+
+bool variable_has_value(const variable *each);
 
 /* The frames worth showing: those of the runtime that started the thread are not. */
 size_t frames_of_interest(const finding *found);

@@ -8,8 +8,10 @@ add_library(fpe_symbolize STATIC
   debugfile.c
   describe.c
   location.c
+  log.c
   module.c
   names.c
+  placement.c
   scope.c
   stack.c
   variables.c

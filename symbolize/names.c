@@ -17,11 +17,18 @@ static bool is_fortran_external(const char *name) {
          strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == length;
 }
 
-const char *name_from_symbol(arena *memory, const char *linker_name) {
-  /* Versions (@GLIBC_2.29) and the compiler's clones (.isra.0, ._omp_fn.1) are the same function.
-   */
+/* Versions (@GLIBC_2.29) and the compiler's clones (.cold, ._omp_fn.1) are the same function. */
+static size_t stem_length(const char *linker_name) {
   size_t length = strcspn(linker_name, "@.");
-  char *name = arena_strndup(memory, linker_name, length ? length : strlen(linker_name));
+  return length ? length : strlen(linker_name);
+}
+
+bool symbols_name_one_function(const char *a, const char *b) {
+  return stem_length(a) == stem_length(b) && !strncmp(a, b, stem_length(a));
+}
+
+const char *name_from_symbol(arena *memory, const char *linker_name) {
+  char *name = arena_strndup(memory, linker_name, stem_length(linker_name));
   char *demangled = cplus_demangle_v3(name, DMGL_ANSI);
   if (demangled) {
     name = arena_strdup(memory, demangled);

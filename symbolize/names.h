@@ -9,7 +9,9 @@
 /* "_ZN2ns1fEd.isra.0" gives "ns::f", "__mod_MOD_f" gives "mod::f", and "rotxxx_" gives "rotxxx". */
 const char *name_from_symbol(arena *memory, const char *linker_name);
 
-/* The same name, from a function's or an inlined call's DIE. NULL if it has none. */
+bool symbols_name_one_function(const char *a, const char *b);
+
+/* The readable name, from a function's or an inlined call's DIE. NULL if it has none. */
 const char *name_from_die(arena *memory, Dwarf_Die *function);
 
 bool module_path_is_runtime(const char *path);

@@ -121,8 +121,7 @@ static bool is_goal(const activation *goal, const activation *function, const ch
   symbol holder, start;
   return module_find_symbol(goal->code, goal->address - goal->is_return_address, &holder) &&
          module_find_symbol(goal->code, function->address, &start) &&
-         !strcmp(name_from_symbol(goal->code->memory, holder.name),
-                 name_from_symbol(goal->code->memory, start.name));
+         symbols_name_one_function(holder.name, start.name);
 }
 
 static bool resolve_import(route_search *search, const char *name, activation *function) {
