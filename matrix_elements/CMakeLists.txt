@@ -1,1 +1,55 @@
 fpe_publish_headers(include/fpe)
+
+find_package(Threads REQUIRED)
+find_package(OpenMP COMPONENTS C)
+
+# The planner and the CPU back end. Tests of their insides link this too.
+add_library(fpeme_core STATIC
+  colour/flow.c colour/matrix.c
+  interface/error.c
+  kernels/dispatch.c
+  model/model.c model/standard_model.c
+  plan/amplitudes.c plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
+  plan/plan.c plan/pool.c plan/range.c plan/rows.c plan/schedule.c
+  process/skeleton.c process/syntax.c)
+target_include_directories(fpeme_core PUBLIC include)
+target_link_libraries(fpeme_core PUBLIC fpe_headers m)
+
+# Builds kernels/kernel.c for one instruction set, whose registers have `bytes`.
+function(fpe_add_kernels isa bytes)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "FLAGS;PRECISIONS")
+  foreach(precision double mixed float ${arg_PRECISIONS})
+    set(name kernel_${isa}_${precision})
+    string(TOUPPER ${precision} upper)
+    add_library(${name} OBJECT kernels/kernel.c)
+    target_include_directories(${name} PRIVATE include)
+    target_link_libraries(${name} PRIVATE fpe_headers)
+    target_compile_definitions(${name} PRIVATE KERNEL_NAME=${name} KERNEL_BYTES=${bytes}
+                               KERNEL_${upper} KERNEL_PRECISION=FPE_ME_${upper})
+    # The vectors are explicit. A vectoriser could only add lanes that hold no event.
+    target_compile_options(${name} PRIVATE ${arg_FLAGS} -ffp-contract=fast -fno-math-errno
+                           -fno-tree-vectorize -fno-tree-slp-vectorize)
+    target_sources(fpeme_core PRIVATE $<TARGET_OBJECTS:${name}>)
+  endforeach()
+endfunction()
+
+fpe_add_kernels(scalar 0 PRECISIONS extended)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  fpe_add_kernels(sse4 16 FLAGS -msse4.2)
+  fpe_add_kernels(avx2 32 FLAGS -mavx2 -mfma)
+  fpe_add_kernels(avx512 64 FLAGS -mavx512f -mavx512dq -mavx512vl -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  fpe_add_kernels(neon 16)
+endif()
+
+add_library(fpeme SHARED interface/evaluate.c interface/process.c)
+target_include_directories(fpeme PUBLIC
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+target_link_libraries(fpeme PRIVATE fpeme_core Threads::Threads)
+if(OpenMP_C_FOUND)
+  target_link_libraries(fpeme PRIVATE OpenMP::OpenMP_C)
+endif()
+set_target_properties(fpeme PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+install(TARGETS fpeme)
+install(DIRECTORY include/fpe TYPE INCLUDE)

@@ -44,7 +44,8 @@ FPE_ME_API void fpe_me_model_destroy(fpe_me_model *model);
 
 /* Parameters have their SLHA address: ("mass", 6), ("decay", 23), ("sminputs", 1), ("yukawa", 5).
  * Blocks are in lower case. Setting gives FPE_ME_UNSUPPORTED for an address that is not a free
- * parameter (the W mass is derived), and FPE_ME_BAD_ARGUMENT for a value that cannot be used. */
+ * parameter (the W mass is derived), and FPE_ME_BAD_ARGUMENT for a value that cannot be used.
+ * Getting also answers for any particle's mass and width. */
 FPE_ME_API fpe_me_code fpe_me_model_set(fpe_me_model *model, const char *block, int index,
                                         double value, fpe_me_error *error);
 FPE_ME_API fpe_me_code fpe_me_model_get(const fpe_me_model *model, const char *block, int index,
@@ -87,8 +88,8 @@ typedef struct fpe_me_propagator {
 } fpe_me_propagator;
 
 /* How helicities, colour flows and channels are numbered. A NULL table leaves that numbering to
- * the engine. Tables are copied. One that does not list exactly the process's own helicities,
- * flows or diagrams is refused. */
+ * the engine. Tables are copied. One that does not list exactly the process's own helicities or
+ * diagrams, or that lacks one of its flows, is refused. */
 typedef struct fpe_me_numbering {
   size_t helicity_count;
   const int8_t *helicities; /* [helicity_count][legs]: -1, 0 or +1, as MadGraph's NHEL */
@@ -156,8 +157,8 @@ typedef struct fpe_me_batch {
   const double *gs;              /* the strong coupling g_s; NULL means the model's */
   const int32_t *channels;       /* multiplies each value by its diagram's share of all diagrams */
   const int32_t *flow_channels;  /* whose allowed flows to choose from; NULL or 0: `channels` */
-  const double *helicity_random; /* in [0, 1); needed for `helicities` */
-  const double *flow_random;     /* in [0, 1); needed for `flows` */
+  const double *helicity_random; /* from 0 to 1; needed for `helicities` */
+  const double *flow_random;     /* from 0 to 1; needed for `flows` */
   double *values;
   int32_t *helicities; /* the first row whose cumulative share exceeds the random number */
   int32_t *flows;      /* likewise, among the channel's flows, or all if those have no weight */

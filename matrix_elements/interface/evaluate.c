@@ -1,0 +1,208 @@
+/* Evaluating a batch: its checks, its threads, and a second try for the events that need one. */
+#include "matrix_elements/interface/process.h"
+
+#include <fpe/robust.h>
+#include <string.h>
+
+enum {
+  SLICE_EVENTS = 2048, /* the most that one call of a kernel gets */
+  RETRY_EVENTS = 32
+};
+
+static const uint64_t quiet_nan_bits = 0x7ff8000000000000U, sign_bit = 0x8000000000000000U;
+
+/* ---- Checks ---- */
+
+static fpe_me_code check_channels(const int32_t *channels, size_t count, int32_t least, size_t most,
+                                  fpe_me_error *error) {
+  for (size_t i = 0; channels && i < count; i++)
+    if ((uint32_t)channels[i] - (uint32_t)least >= most + 1 - (size_t)least)
+      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                         "event %zu has channel %d, and the process has %zu%s", i + 1, channels[i],
+                         most, most ? "" : ": it was created without channels");
+  return FPE_ME_OK;
+}
+
+static fpe_me_code check_randoms(const double *randoms, const int32_t *choices, size_t count,
+                                 const char *what, fpe_me_error *error) {
+  if (choices && !randoms)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "choosing a %s needs random numbers", what);
+  const uint64_t one = fpe_to_bits(1.0);
+  for (size_t i = 0; choices && i < count; i++) {
+    uint64_t bits = fpe_to_bits(randoms[i]);
+    if (bits > one && bits != sign_bit)
+      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                         "event %zu's random number for its %s is not from 0 to 1", i + 1, what);
+  }
+  return FPE_ME_OK;
+}
+
+static fpe_me_code check_batch(const fpe_me_process *process, const fpe_me_batch *b,
+                               fpe_me_error *error) {
+  if (!process || !b || (b->count && (!b->momenta || !b->values)))
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "the process, the batch, its momenta or its values are NULL");
+  size_t channels = process->info.numbering.channel_count;
+  fpe_me_code code = check_channels(b->channels, b->count, 1, channels, error);
+  if (code == FPE_ME_OK)
+    code = check_channels(b->flow_channels, b->count, 0, channels, error);
+  if (code == FPE_ME_OK)
+    code = check_randoms(b->helicity_random, b->helicities, b->count, "helicity", error);
+  if (code == FPE_ME_OK)
+    code = check_randoms(b->flow_random, b->flows, b->count, "colour flow", error);
+  return code;
+}
+
+static bool has_bad_input(const fpe_me_batch *b, size_t legs, size_t event) {
+  const double *p = b->momenta + 4 * legs * event;
+  for (size_t i = 0; i < 4 * legs; i++)
+    if (!fpe_isfinite(p[i]) || (i % 4 == 0 && fpe_to_bits(p[i]) > sign_bit))
+      return true;
+  return b->gs && !fpe_isfinite(b->gs[event]);
+}
+
+/* ---- Second tries ---- */
+
+/* Some events of a batch, copied together so that they fill vectors. */
+typedef struct retry {
+  size_t count;
+  size_t events[RETRY_EVENTS];
+  double momenta[RETRY_EVENTS * FPE_ME_MAX_LEGS * 4];
+  double gs[RETRY_EVENTS], helicity_random[RETRY_EVENTS], flow_random[RETRY_EVENTS];
+  int32_t channels[RETRY_EVENTS], flow_channels[RETRY_EVENTS];
+  double values[RETRY_EVENTS];
+  int32_t helicities[RETRY_EVENTS], flows[RETRY_EVENTS];
+  uint8_t statuses[RETRY_EVENTS];
+} retry;
+
+static const void *gather(const retry *r, void *to, const void *from, size_t size) {
+  for (size_t i = 0; from && i < r->count; i++)
+    memcpy((char *)to + i * size, (const char *)from + r->events[i] * size, size);
+  return from ? to : NULL;
+}
+
+static void scatter(const retry *r, void *to, const void *from, size_t size) {
+  for (size_t i = 0; to && i < r->count; i++)
+    memcpy((char *)to + r->events[i] * size, (const char *)from + i * size, size);
+}
+
+static void run_rung(const fpe_me_process *process, int level, const fpe_me_batch *b, void *memory);
+
+static void run_retry(const fpe_me_process *process, int level, const fpe_me_batch *b, retry *r,
+                      void *memory) {
+  const fpe_me_batch copy = {
+      .count = r->count,
+      .momenta = gather(r, r->momenta, b->momenta, 4 * sizeof(double) * process->info.legs),
+      .gs = gather(r, r->gs, b->gs, sizeof *b->gs),
+      .channels = gather(r, r->channels, b->channels, sizeof *b->channels),
+      .flow_channels = gather(r, r->flow_channels, b->flow_channels, sizeof *b->flow_channels),
+      .helicity_random = gather(r, r->helicity_random, b->helicity_random, sizeof(double)),
+      .flow_random = gather(r, r->flow_random, b->flow_random, sizeof(double)),
+      .values = r->values,
+      .helicities = b->helicities ? r->helicities : NULL,
+      .flows = b->flows ? r->flows : NULL,
+      .statuses = r->statuses};
+  run_rung(process, level, &copy, memory);
+  scatter(r, b->values, r->values, sizeof *b->values);
+  scatter(r, b->helicities, r->helicities, sizeof *b->helicities);
+  scatter(r, b->flows, r->flows, sizeof *b->flows);
+  scatter(r, b->statuses, r->statuses, sizeof *b->statuses);
+  r->count = 0;
+}
+
+static void flag_event(const fpe_me_batch *b, size_t event, fpe_me_status status) {
+  memcpy(&b->values[event], &quiet_nan_bits, sizeof quiet_nan_bits);
+  if (b->statuses)
+    b->statuses[event] = (uint8_t)status;
+}
+
+/* Hands the troubled events to the rung at `level`, or flags them if there is none. */
+static void resolve_trouble(const fpe_me_process *process, int level, const fpe_me_batch *b,
+                            const uint8_t *troubled, void *memory) {
+  retry r;
+  r.count = 0;
+  for (size_t i = 0; i < b->count; i++) {
+    if (!troubled[i])
+      continue;
+    if (has_bad_input(b, (size_t)process->info.legs, i))
+      flag_event(b, i, FPE_ME_EVENT_BAD_INPUT);
+    else if (level == process->rung_count)
+      flag_event(b, i, FPE_ME_EVENT_SINGULAR);
+    else
+      r.events[r.count++] = i;
+    if (r.count == RETRY_EVENTS)
+      run_retry(process, level, b, &r, memory);
+  }
+  if (r.count)
+    run_retry(process, level, b, &r, memory);
+}
+
+static void run_rung(const fpe_me_process *process, int level, const fpe_me_batch *b,
+                     void *memory) {
+  const rung *r = &process->rungs[level];
+  uint8_t troubled[SLICE_EVENTS];
+  r->kernel->run(process->plan, b, memory, r->tiles, troubled);
+  if (b->statuses)
+    memset(b->statuses, level ? FPE_ME_EVENT_RECOMPUTED : FPE_ME_EVENT_OK, b->count);
+  if (memchr(troubled, 1, b->count))
+    resolve_trouble(process, level + 1, b, troubled, memory);
+}
+
+/* ---- Slices and threads ---- */
+
+static fpe_me_batch slice_of(const fpe_me_batch *b, size_t legs, size_t first, size_t most) {
+#define FROM_FIRST(array) .array = b->array ? b->array + first : NULL
+  return (fpe_me_batch){.count = b->count - first < most ? b->count - first : most,
+                        .momenta = b->momenta + 4 * legs * first,
+                        FROM_FIRST(gs),
+                        FROM_FIRST(channels),
+                        FROM_FIRST(flow_channels),
+                        FROM_FIRST(helicity_random),
+                        FROM_FIRST(flow_random),
+                        FROM_FIRST(values),
+                        FROM_FIRST(helicities),
+                        FROM_FIRST(flows),
+                        FROM_FIRST(statuses)};
+}
+
+static bool run_slice(const fpe_me_process *process, const fpe_me_batch *b, size_t first,
+                      size_t most) {
+  void *memory = workspace_take(process);
+  if (!memory)
+    return false;
+  fpe_me_batch slice = slice_of(b, (size_t)process->info.legs, first, most);
+  run_rung(process, 0, &slice, memory);
+  workspace_return(process, memory);
+  return true;
+}
+
+static bool run_in_threads(const fpe_me_process *process, const fpe_me_batch *b) {
+  /* Several slices for each thread even out a core that is busy with something else. */
+  const size_t slices_per_thread = 8;
+  size_t grain = (size_t)process->rungs->tiles * process->rungs->kernel->lanes;
+  size_t step = (b->count / (slices_per_thread * process->threads * grain) + 1) * grain;
+  step = step < SLICE_EVENTS ? step : SLICE_EVENTS;
+  bool ran = true;
+#ifdef _OPENMP
+#pragma omp parallel for schedule(dynamic) num_threads(process->threads) reduction(&& : ran)
+#endif
+  for (size_t first = 0; first < b->count; first += step)
+    ran = run_slice(process, b, first, step) && ran;
+  return ran;
+}
+
+fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process, const fpe_me_batch *batch,
+                                    fpe_me_error *error) {
+  fpe_me_code code = check_batch(process, batch, error);
+  if (code != FPE_ME_OK)
+    return code;
+  bool ran = true;
+  if (process->threads > 1)
+    ran = run_in_threads(process, batch);
+  else
+    for (size_t first = 0; ran && first < batch->count; first += SLICE_EVENTS)
+      ran = run_slice(process, batch, first, SLICE_EVENTS);
+  return ran ? FPE_ME_OK
+             : fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory for a workspace of %zu bytes",
+                           process->info.workspace_bytes);
+}

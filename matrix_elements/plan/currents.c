@@ -1,0 +1,166 @@
+#include "matrix_elements/plan/currents.h"
+
+#include <stdlib.h>
+
+typedef struct expansion {
+  bool is_done;
+  component_list components;
+} expansion;
+
+enum { SECTOR_SHIFT = 1, TAG_SHIFT = SECTOR_SHIFT + FPE_ME_MAX_LEGS };
+
+static pool *pool_of(const recursion *r) {
+  return r->feynman->graph->pool;
+}
+
+static const particle *particle_at(const recursion *r, int index) {
+  return &r->feynman->skeleton->model->particles[index];
+}
+
+void recursion_start(recursion *r, feynman *f) {
+  const skeleton *s = f->skeleton;
+  *r = (recursion){.feynman = f};
+  for (int mode = BY_FLOW; mode <= BY_DIAGRAM; mode++)
+    r->expansions[mode] = pool_take(pool_of(r), s->branch_count, sizeof(expansion));
+  for (int leg = 0; leg < s->legs; leg++)
+    feynman_external(f, leg, r->externals[leg]);
+}
+
+static int compare_keys(const void *a, const void *b) {
+  uint64_t x = ((const keyed_term *)a)->key, y = ((const keyed_term *)b)->key;
+  return (x > y) - (x < y);
+}
+
+keyed_value_list sum_by_key(graph *g, keyed_term_list *terms) {
+  keyed_value_list sums = {0};
+  if (terms->count)
+    qsort(terms->items, terms->count, sizeof *terms->items, compare_keys);
+  term *group = pool_take(g->pool, terms->count, sizeof *group);
+  for (size_t i = 0; i < terms->count;) {
+    uint64_t key = terms->items[i].key;
+    size_t count = 0;
+    for (; i < terms->count && terms->items[i].key == key; i++)
+      group[count++] = terms->items[i].term;
+    value sum = graph_sum(g, group, count);
+    if (sum.node != NO_NODE)
+      LIST_ADD(g->pool, sums, (keyed_value){key, sum});
+  }
+  pool_return(g->pool, group);
+  pool_return(g->pool, terms->items);
+  *terms = (keyed_term_list){0};
+  return sums;
+}
+
+flow recursion_vertex_flow(const recursion *r, const rule *vertex_rule, flow inputs) {
+  return particle_at(r, vertex_rule->result)->colour == SINGLET ? flow_close(inputs) : inputs;
+}
+
+/* The same two subtrees in either order are the same diagram. */
+static uint64_t tree_tag(recursion *r, const branch *b, const rule *vertex_rule, uint64_t first,
+                         uint64_t second) {
+  enum { INDEX_BITS = 28 }; /* the pool's limit allows fewer trees than this */
+  uint64_t pair = first < second ? first << INDEX_BITS | second : second << INDEX_BITS | first;
+  uint64_t key = pair * MODEL_MAX_PARTICLES + (uint64_t)b->particle;
+  int32_t index = map_get(&r->tree_indices, key);
+  if (index == MAP_ABSENT) {
+    index = (int32_t)r->trees.count;
+    LIST_ADD(pool_of(r), r->trees, (tree){b, vertex_rule, {(int32_t)first, (int32_t)second}});
+    map_put(pool_of(r), &r->tree_indices, key, index);
+  }
+  return (uint64_t)index;
+}
+
+static void expand_external(recursion *r, const branch *b, recursion_mode mode,
+                            component_list *out) {
+  int leg = __builtin_ctz(b->legs);
+  uint64_t tag = mode == BY_FLOW ? flow_of_leg(&r->feynman->skeleton->colour, leg) : r->trees.count;
+  if (mode == BY_DIAGRAM)
+    LIST_ADD(pool_of(r), r->trees, (tree){.branch = b});
+  bool is_massless = particle_at(r, b->particle)->mass == 0;
+  for (chirality c = LEFT; c <= RIGHT; c++)
+    if (r->externals[leg][c].node != NO_NODE)
+      LIST_ADD(
+          pool_of(r), *out,
+          (component){tag, is_massless && c == RIGHT ? b->legs : 0, {b, c, r->externals[leg][c]}});
+}
+
+/* Without colour, the gluon's trace is no diagram, and two gluons have no order. */
+static bool makes_diagrams(const recursion *r, const split *s) {
+  bool is_second_order = rule_joins_gluons(r->feynman->skeleton->model, s->rule) &&
+                         s->children[0]->legs > s->children[1]->legs;
+  return !s->children[2] && !is_second_order && !particle_at(r, s->rule->result)->is_gluon_trace;
+}
+
+static void add_vertex_terms(recursion *r, const branch *b, const split *s, recursion_mode mode,
+                             const component *inputs[3], keyed_term_list *out) {
+  field fields[3];
+  uint64_t sector = 0;
+  flow product = 0;
+  for (int i = 0; i < 3 && inputs[i]; i++) {
+    fields[i] = inputs[i]->field;
+    sector |= inputs[i]->sector;
+    product = flow_join(product, inputs[i]->tag);
+  }
+  chirality c;
+  term terms[MAX_VERTEX_TERMS];
+  int count = feynman_vertex(r->feynman, s->rule, fields, &c, terms);
+  for (int i = 0; i < count; i++) {
+    uint64_t tag = mode == BY_FLOW ? recursion_vertex_flow(r, s->rule, product)
+                                   : tree_tag(r, b, s->rule, inputs[0]->tag, inputs[1]->tag);
+    LIST_ADD(pool_of(r), *out,
+             (keyed_term){tag << TAG_SHIFT | sector << SECTOR_SHIFT | c, terms[i]});
+  }
+}
+
+static void add_split_terms(recursion *r, const branch *b, const split *s, recursion_mode mode,
+                            keyed_term_list *out) {
+  const component_list *xs = recursion_expand(r, s->children[0], mode);
+  const component_list *ys = recursion_expand(r, s->children[1], mode);
+  const component_list *zs = s->children[2] ? recursion_expand(r, s->children[2], mode) : NULL;
+  for (size_t i = 0; i < xs->count; i++)
+    for (size_t j = 0; j < ys->count; j++)
+      for (size_t k = 0; k < (zs ? zs->count : 1); k++) {
+        const component *inputs[3] = {&xs->items[i], &ys->items[j], zs ? &zs->items[k] : NULL};
+        add_vertex_terms(r, b, s, mode, inputs, out);
+      }
+}
+
+static void expand_internal(recursion *r, const branch *b, recursion_mode mode,
+                            component_list *out) {
+  keyed_term_list terms = {0};
+  for (size_t i = 0; i < b->splits.count; i++)
+    if (mode == BY_FLOW || makes_diagrams(r, &b->splits.items[i]))
+      add_split_terms(r, b, &b->splits.items[i], mode, &terms);
+  keyed_value_list sums = sum_by_key(r->feynman->graph, &terms);
+
+  for (size_t i = 0; i < sums.count;) {
+    uint64_t key = sums.items[i].key >> SECTOR_SHIFT;
+    value parts[2] = {zero_value, zero_value};
+    for (; i < sums.count && sums.items[i].key >> SECTOR_SHIFT == key; i++)
+      parts[sums.items[i].key & RIGHT] = sums.items[i].value;
+    if (!b->is_source)
+      feynman_propagate(r->feynman, b, parts);
+    unsigned sector = key & ((1U << FPE_ME_MAX_LEGS) - 1);
+    for (chirality c = LEFT; c <= RIGHT; c++)
+      if (parts[c].node != NO_NODE)
+        LIST_ADD(pool_of(r), *out, (component){key >> FPE_ME_MAX_LEGS, sector, {b, c, parts[c]}});
+  }
+  pool_return(pool_of(r), sums.items);
+}
+
+const component_list *recursion_expand(recursion *r, const branch *b, recursion_mode mode) {
+  expansion *e = &r->expansions[mode][b->id];
+  if (!e->is_done)
+    (b->splits.count ? expand_internal : expand_external)(r, b, mode, &e->components);
+  e->is_done = true;
+  return &e->components;
+}
+
+field recursion_couple(recursion *r, cut c, field current, recursion_mode mode) {
+  graph *g = r->feynman->graph;
+  /* Colour flows use generators that are sqrt(2) times the usual ones. */
+  value coupling2 = {g->gs2.node, mode == BY_FLOW ? 0.5 : 1};
+  for (int qcd = r->feynman->skeleton->least_qcd; qcd < c.current->qcd + c.source->qcd; qcd += 2)
+    current.value = graph_value(g, term_scale(g, coupling2, current.value));
+  return current;
+}

@@ -1,0 +1,139 @@
+#include "matrix_elements/plan/diagrams.h"
+
+/* A density matrix in parts. A vector has a real and an imaginary one; a fermion has left-left,
+ * right-right and left-right; a scalar has one number. */
+enum { DENSITY_PARTS = 3 };
+
+typedef struct side {
+  int32_t tree;
+  value parts[DENSITY_PARTS];
+} side;
+
+typedef LIST(side) side_list;
+
+/* One field's terms, keyed by part. `left` is the other chirality in its sector, if any. */
+static void add_density_terms(graph *g, spin s, const field *f, const field *left,
+                              keyed_term_list *out) {
+  static const kernel kernels[] = {[SPIN_SCALAR] = KERNEL_NORM,
+                                   [SPIN_FERMION] = KERNEL_DENSITY_SPINOR,
+                                   [SPIN_VECTOR] = KERNEL_DENSITY_REAL};
+  value v = f->value;
+  LIST_ADD(g->pool, *out, (keyed_term){f->chirality, term_over_states(g, kernels[s], v, v)});
+  if (s == SPIN_VECTOR && graph_is_complex(g, v))
+    LIST_ADD(g->pool, *out, (keyed_term){1, term_over_states(g, KERNEL_DENSITY_IMAGINARY, v, v)});
+  if (left)
+    LIST_ADD(g->pool, *out,
+             (keyed_term){2, term_over_states(g, KERNEL_DENSITY_CROSS, left->value, v)});
+}
+
+/* The density matrix of each tree of one of a cut's branches. */
+static side_list list_sides(recursion *r, cut c, const branch *b) {
+  graph *g = r->feynman->graph;
+  spin s = r->feynman->skeleton->model->particles[b->particle].spin;
+  const component_list *components = recursion_expand(r, b, BY_DIAGRAM);
+  side_list sides = {0};
+  for (size_t i = 0; i < components->count;) {
+    uint64_t tag = components->items[i].tag;
+    keyed_term_list terms = {0};
+    field previous = {0};
+    for (size_t first = i; i < components->count && components->items[i].tag == tag; i++) {
+      const component *x = &components->items[i];
+      field f = b->is_source ? x->field : recursion_couple(r, c, x->field, BY_DIAGRAM);
+      add_density_terms(g, s, &f, i > first && x[-1].sector == x->sector ? &previous : NULL,
+                        &terms);
+      previous = f;
+    }
+    side next = {(int32_t)tag, {zero_value, zero_value, zero_value}};
+    keyed_value_list sums = sum_by_key(g, &terms);
+    for (size_t part = 0; part < sums.count; part++)
+      next.parts[sums.items[part].key] = sums.items[part].value;
+    pool_return(g->pool, sums.items);
+    LIST_ADD(g->pool, sides, next);
+  }
+  return sides;
+}
+
+static value trace(graph *g, spin s, const side *a, const side *b) {
+  if (s == SPIN_SCALAR)
+    return graph_value(g, term_scale(g, a->parts[0], b->parts[0]));
+  static const kernel vector[DENSITY_PARTS] = {KERNEL_TRACE_REAL, KERNEL_TRACE_IMAGINARY};
+  static const kernel fermion[DENSITY_PARTS] = {KERNEL_TRACE_SPINOR, KERNEL_TRACE_SPINOR,
+                                                KERNEL_TRACE_CROSS};
+  term terms[DENSITY_PARTS];
+  for (int part = 0; part < DENSITY_PARTS; part++)
+    terms[part] = term_over_states(g, (s == SPIN_VECTOR ? vector : fermion)[part], a->parts[part],
+                                   b->parts[part]);
+  return graph_sum(g, terms, DENSITY_PARTS);
+}
+
+diagram_list diagrams_build(recursion *r) {
+  const skeleton *s = r->feynman->skeleton;
+  graph *g = r->feynman->graph;
+  diagram_list diagrams = {0};
+  for (const cut *c = s->cuts.items; c < s->cuts.items + s->cuts.count; c++) {
+    spin exchanged = s->model->particles[c->current->particle].spin;
+    side_list currents = list_sides(r, *c, c->current), sources = list_sides(r, *c, c->source);
+    for (size_t j = 0; j < sources.count; j++)
+      for (size_t i = 0; i < currents.count; i++) {
+        const side *current = &currents.items[i], *source = &sources.items[j];
+        LIST_ADD(g->pool, diagrams,
+                 (diagram){current->tree, source->tree, trace(g, exchanged, current, source)});
+      }
+    pool_return(g->pool, currents.items);
+    pool_return(g->pool, sources.items);
+  }
+  return diagrams;
+}
+
+static fpe_me_propagator *write_propagators(const recursion *r, int32_t index,
+                                            fpe_me_propagator *out) {
+  const tree *t = &r->trees.items[index];
+  if (!t->rule)
+    return out;
+  out = write_propagators(r, t->children[1], write_propagators(r, t->children[0], out));
+  if (!t->branch->is_source)
+    *out++ = (fpe_me_propagator){t->branch->legs,
+                                 r->feynman->skeleton->model->particles[t->branch->particle].pdg};
+  return out;
+}
+
+void diagram_list_propagators(const recursion *r, const diagram *d, fpe_me_propagator *out) {
+  write_propagators(r, d->source, write_propagators(r, d->current, out));
+}
+
+static size_t tree_flows(const recursion *r, int32_t index, flow out[DIAGRAM_MAX_FLOWS]);
+
+/* The products of two trees' flows, in both orders if asked. */
+static size_t join_flows(const recursion *r, int32_t first, int32_t second, bool both_orders,
+                         flow out[DIAGRAM_MAX_FLOWS]) {
+  flow xs[DIAGRAM_MAX_FLOWS], ys[DIAGRAM_MAX_FLOWS];
+  size_t x_count = tree_flows(r, first, xs), y_count = tree_flows(r, second, ys), count = 0;
+  for (size_t i = 0; i < x_count; i++)
+    for (size_t j = 0; j < y_count; j++) {
+      out[count++] = flow_join(xs[i], ys[j]);
+      if (both_orders)
+        out[count++] = flow_join(ys[j], xs[i]);
+    }
+  return count;
+}
+
+static size_t tree_flows(const recursion *r, int32_t index, flow out[DIAGRAM_MAX_FLOWS]) {
+  const skeleton *s = r->feynman->skeleton;
+  const tree *t = &r->trees.items[index];
+  if (!t->rule) {
+    *out = flow_of_leg(&s->colour, __builtin_ctz(t->branch->legs));
+    return 1;
+  }
+  size_t count =
+      join_flows(r, t->children[0], t->children[1], rule_joins_gluons(s->model, t->rule), out);
+  for (size_t i = 0; i < count; i++)
+    out[i] = recursion_vertex_flow(r, t->rule, out[i]);
+  return count;
+}
+
+size_t diagram_list_flows(const recursion *r, const diagram *d, flow out[DIAGRAM_MAX_FLOWS]) {
+  size_t count = join_flows(r, d->current, d->source, false, out);
+  for (size_t i = 0; i < count; i++)
+    out[i] = flow_close(out[i]);
+  return count;
+}

@@ -1,0 +1,28 @@
+/* The channels: each diagram of three-point vertices, and its square summed over helicities.
+ *
+ * The sum needs no amplitudes. Each side of a diagram's cut is reduced to its density matrix,
+ * summed over its own helicities, and the weight is the trace of the two. */
+#ifndef FPE_ME_PLAN_DIAGRAMS_H
+#define FPE_ME_PLAN_DIAGRAMS_H
+
+#include "matrix_elements/plan/currents.h"
+
+typedef struct diagram {
+  int32_t current, source; /* trees */
+  value weight;
+} diagram;
+
+typedef LIST(diagram) diagram_list;
+
+diagram_list diagrams_build(recursion *r);
+
+/* Writes the legs - 3 propagators. */
+void diagram_list_propagators(const recursion *r, const diagram *d, fpe_me_propagator *out);
+
+/* Two orders at each vertex of three gluons. */
+enum { DIAGRAM_MAX_FLOWS = 1 << (FPE_ME_MAX_LEGS - 2) };
+
+/* Writes the flows that the diagram has at leading order in colour, and returns how many. */
+size_t diagram_list_flows(const recursion *r, const diagram *d, flow out[DIAGRAM_MAX_FLOWS]);
+
+#endif

@@ -1,0 +1,101 @@
+/* The values of a plan, as a graph in which nothing is computed twice.
+ *
+ * A node is a sum of terms, and a term is one kernel on two nodes. Sums are put in a normal form
+ * and looked up, so that currents which differ only by a factor become one node: the two colour
+ * orders of a gluon pair, a gluon and its trace, a photon and a Z before their propagators. */
+#ifndef FPE_ME_PLAN_GRAPH_H
+#define FPE_ME_PLAN_GRAPH_H
+
+#include "matrix_elements/plan/operations.h"
+#include "matrix_elements/plan/pool.h"
+
+#include <fpe/robust.h>
+
+typedef int32_t node_id;
+enum { NO_NODE = -1 };
+
+typedef enum shape { SHAPE_SCALAR, SHAPE_VECTOR, SHAPE_SPINOR, SHAPE_DENSITY } shape;
+
+/* factor * node, or zero if there is no node. */
+typedef struct value {
+  node_id node;
+  double factor;
+} value;
+
+static const value zero_value = {NO_NODE, 0};
+
+typedef struct term {
+  uint8_t kernel;
+  uint8_t shape, width; /* of the result */
+  node_id operands[4];  /* a, b, c, d of the operation, or NO_NODE */
+  double coefficient;   /* 0 if an operand is zero */
+} term;
+
+typedef struct node {
+  shape shape;
+  unsigned width; /* slots for each state */
+  unsigned legs;  /* on whose helicities it depends */
+  term *terms;
+  size_t term_count;
+  double mass, decay_width; /* for a state kernel */
+  /* A node without terms is part of another, at `offset`; or, with no owner, the input slot. */
+  node_id owner;
+  unsigned offset;
+} node;
+
+typedef struct graph {
+  pool *pool;
+  LIST(node) nodes;
+  map sums, momenta;
+  int legs, incoming;
+  unsigned radix[FPE_ME_MAX_LEGS]; /* states of each leg within a node */
+  value unit, inverse_unit2, gs2;  /* the input slots of those names */
+} graph;
+
+typedef struct kernel_traits {
+  unsigned a_slots, b_slots, out_slots, flops;
+  enum { KIND_PRODUCT, KIND_SUM, KIND_STATE } kind;
+} kernel_traits;
+
+/* For the kernels of the three tables in operations.h. */
+const kernel_traits *kernel_traits_of(kernel k);
+
+void graph_start(graph *g, pool *p, int legs, int incoming);
+
+static inline const node *graph_node(const graph *g, node_id id) {
+  return &g->nodes.items[id];
+}
+
+/* How many states a node that depends on these legs has. */
+unsigned graph_states(const graph *g, unsigned legs);
+
+bool graph_is_complex(const graph *g, value v);
+
+/* The sum of the legs' momenta, all taken as incoming. */
+value graph_momentum(graph *g, unsigned legs);
+
+/* A state kernel on the momentum of `legs`, as a new node of one state that holds all its output.
+ * A part of it is then taken as a node of its own. */
+value graph_state(graph *g, kernel k, unsigned legs, double mass, double decay_width);
+value graph_part(graph *g, value whole, unsigned offset, shape s, unsigned width, unsigned legs);
+
+/* Sums terms, which it reorders. */
+value graph_sum(graph *g, term *terms, size_t count);
+value graph_value(graph *g, term t);
+
+/* Terms. Each picks the cheapest kernel for real or complex operands. */
+term term_scale(const graph *g, value scalar, value any);
+term term_dot(const graph *g, value a, value b);
+term term_bracket(const graph *g, value a, value b);
+term term_slash(const graph *g, value vector, value spinor, bool spinor_is_right);
+term term_current(const graph *g, value right, value left);
+term term_triple(graph *g, value a, value b);
+/* A kernel that sums over states. `b` is `a` again for one with a single operand. */
+term term_over_states(const graph *g, kernel k, value a, value b);
+
+static inline term term_times(double factor, term t) {
+  t.coefficient *= factor;
+  return t;
+}
+
+#endif

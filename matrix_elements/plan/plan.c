@@ -1,0 +1,155 @@
+/* The planner's steps, in order. */
+#include "matrix_elements/plan/plan.h"
+
+#include "matrix_elements/plan/range.h"
+#include "matrix_elements/plan/rows.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* The least scale of an event, in GeV, if no line has a mass. */
+static const double least_mass_unit = 0x1p-40;
+
+/* MadGraph's IDEN. */
+static double count_denominator(const skeleton *s, int colours) {
+  double denominator = 1;
+  for (int leg = 0; leg < s->incoming; leg++) {
+    const particle *p = skeleton_leg(s, leg);
+    int states = p->colour == OCTET ? colours * colours - 1 : p->colour == TRIPLET ? colours : 1;
+    denominator *= states * particle_states(p);
+  }
+  for (int leg = s->incoming; leg < s->legs; leg++) {
+    int copies = 0;
+    for (int other = s->incoming; other <= leg; other++)
+      copies += s->particles[other] == s->particles[leg];
+    denominator *= copies;
+  }
+  return denominator;
+}
+
+static void describe(const skeleton *s, const reaction *r, int colours, plan *out) {
+  fpe_me_info *info = &out->info;
+  info->legs = s->legs;
+  info->incoming = s->incoming;
+  for (int leg = 0; leg < s->legs; leg++) {
+    info->pdg[leg] = s->model->particles[r->particles[leg]].pdg;
+    info->mass[leg] = skeleton_leg(s, leg)->mass;
+  }
+  info->denominator = count_denominator(s, colours);
+  info->default_gs = s->model->gs;
+  out->qcd = s->least_qcd;
+  out->mass_unit = s->heaviest > 0 ? ldexp(2, ilogb(s->heaviest)) : least_mass_unit;
+}
+
+static void keep_numbering(pool *p, const numbering *n, plan *out) {
+  out->allowed_flows = pool_move(p, &out->memory, n->allowed);
+  out->info.numbering = (fpe_me_numbering){
+      .helicity_count = n->helicity_count,
+      .helicities = pool_move(p, &out->memory, n->helicities),
+      .flow_count = n->flow_count,
+      .flows = pool_move(p, &out->memory, n->tags),
+      .channel_count = n->channel_count,
+      .channels = pool_move(p, &out->memory, n->propagators),
+      .allowed_flows = n->channel_count ? out->allowed_flows + n->flow_count : NULL};
+}
+
+static void keep_schedule(pool *p, const schedule *s, plan *out) {
+  float *rounded = pool_take(p, s->constants.count, sizeof *rounded);
+  for (size_t i = 0; i < s->constants.count; i++)
+    rounded[i] = fabs(s->constants.items[i]) < FLT_MIN ? 0 : (float)s->constants.items[i];
+  out->operations = pool_move(p, &out->memory, s->operations.items);
+  out->operation_count = s->operations.count;
+  out->tables = pool_move(p, &out->memory, s->tables.items);
+  out->table_length = s->tables.count;
+  out->constants = pool_move(p, &out->memory, s->constants.items);
+  out->float_constants = pool_move(p, &out->memory, rounded);
+  out->constant_count = s->constants.count;
+  out->slots = s->slots;
+  out->info.flops = s->flops;
+  out->info.currents = s->currents;
+}
+
+static void schedule_all(const recursion *r, const amplitudes *a, const numbering *n,
+                         const colour_matrix *m, plan *out) {
+  schedule s;
+  schedule_start(&s, r->feynman->graph);
+  rows_expect(&s, a, n);
+  for (size_t i = 0; i < n->channel_count; i++)
+    schedule_expect(&s, n->weights[i]);
+
+  rows_schedule(&s, r->feynman->skeleton, a, n, m, out);
+  out->amplitude_operations = s.operations.count;
+  out->channel_weights = schedule_take(&s, n->channel_count);
+  for (size_t i = 0; i < n->channel_count; i++)
+    schedule_write(&s, n->weights[n->order[i]], out->channel_weights + (uint32_t)n->order[i], 1, 0);
+  keep_schedule(s.graph->pool, &s, out);
+}
+
+static void build(pool *p, const fpe_me_model *model, const reaction *written,
+                  const fpe_me_options *options, plan *out) {
+  int colours = options->colours ? options->colours : 3;
+  if (colours < 2 || colours > PLAN_MAX_COLOURS)
+    pool_fail(p, FPE_ME_BAD_ARGUMENT, "the number of colours is %d, and must be from 2 to %d",
+              colours, PLAN_MAX_COLOURS);
+  skeleton s = skeleton_build(p, model, written);
+  if (s.cuts.count && flow_count_possible(&s.colour) > PLAN_MAX_FLOWS)
+    pool_fail(p, FPE_ME_TOO_LARGE,
+              "the process is too large: it has %.0f colour flows, and the limit is %d",
+              flow_count_possible(&s.colour), PLAN_MAX_FLOWS);
+  describe(&s, written, colours, out);
+
+  graph g;
+  graph_start(&g, p, s.legs, s.incoming);
+  feynman f = {.graph = &g, .skeleton = &s, .mass_unit = out->mass_unit, .colours = colours};
+  recursion r;
+  recursion_start(&r, &f);
+  amplitudes a = amplitudes_build(&r);
+  if (a.sums.count == 0)
+    pool_fail(p, FPE_ME_BAD_ARGUMENT, "the process has no tree-level diagrams%s",
+              written->orders_given ? " at these coupling orders" : "");
+  diagram_list diagrams = options->channels ? diagrams_build(&r) : (diagram_list){0};
+  if (options->channels && diagrams.count == 0)
+    pool_fail(p, FPE_ME_UNSUPPORTED,
+              "the process has no channels: each of its diagrams has a four-point vertex");
+
+  numbering n = numbering_build(&r, &a, &diagrams, &options->numbering);
+  colour_matrix m = colour_matrix_build(p, &s.colour, n.flows, n.flow_count, colours);
+  /* Colour flows use generators that are sqrt(2) times the usual ones. */
+  range_set_guards(&r, &a, &n, ldexp(m.norm, -s.least_qcd) / out->info.denominator, out);
+  schedule_all(&r, &a, &n, &m, out);
+  keep_numbering(p, &n, out);
+}
+
+/* A function of its own, so that no local variable lives across the jump. */
+static fpe_me_code try_build(pool *p, const fpe_me_model *model, const reaction *written,
+                             const fpe_me_options *options, plan *out) {
+  if (setjmp(p->escape) == 0)
+    build(p, model, written, options, out);
+  return p->code;
+}
+
+fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,
+                        plan **out, fpe_me_error *error) {
+  reaction written;
+  fpe_me_code code = reaction_parse(model, text, &written, error);
+  if (code != FPE_ME_OK)
+    return code;
+  *out = calloc(1, sizeof **out);
+  if (!*out)
+    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
+  pool scratch = {.error = error};
+  code = try_build(&scratch, model, &written, options, *out);
+  pool_close(&scratch);
+  if (code != FPE_ME_OK) {
+    plan_destroy(*out);
+    *out = NULL;
+  }
+  return code;
+}
+
+void plan_destroy(plan *p) {
+  if (p)
+    pool_close(&p->memory);
+  free(p);
+}

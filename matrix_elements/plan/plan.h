@@ -1,0 +1,48 @@
+/* A plan: the list of operations that takes one event's momenta to its weights by helicity, colour
+ * flow and channel. It is made once, never changes, and suits every back end and precision. */
+#ifndef FPE_ME_PLAN_PLAN_H
+#define FPE_ME_PLAN_PLAN_H
+
+#include "matrix_elements/plan/operations.h"
+#include "matrix_elements/plan/pool.h"
+
+enum {
+  PRECISION_COUNT = FPE_ME_EXTENDED + 1,
+  PLAN_MAX_FLOWS = 5040,
+  PLAN_MAX_COLOURS = 1000,
+  PLAN_MAX_SLOTS = 1 << 24
+};
+
+typedef struct plan {
+  fpe_me_info info; /* but for the fields that depend on the back end */
+
+  const operation *operations;
+  size_t operation_count;
+  size_t amplitude_operations; /* the first so many do all but the channel weights */
+  const uint32_t *tables;
+  size_t table_length;
+  const double *constants;
+  const float *float_constants; /* the same, rounded */
+  size_t constant_count;
+  uint32_t slots;
+
+  /* Where the results are. */
+  uint32_t helicity_weights; /* [info.nonzero_helicities], in the order of the helicity table */
+  uint32_t flow_weights;     /* [info.numbering.flow_count], and as many spare slots after them */
+  uint32_t channel_weights;  /* [info.numbering.channel_count] */
+  const int32_t *helicity_rows; /* each helicity weight's row in the table, from 1 */
+  /* [1 + channel_count][flow_count]: a row of ones, then the flows that each channel allows. */
+  const uint8_t *allowed_flows;
+
+  double mass_unit; /* a power of two, in GeV */
+  int qcd;          /* the least power of g_s in any diagram */
+  guard guards[PRECISION_COUNT];
+
+  pool memory;
+} plan;
+
+fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,
+                        plan **out, fpe_me_error *error);
+void plan_destroy(plan *p);
+
+#endif

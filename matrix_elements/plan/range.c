@@ -1,0 +1,173 @@
+#include "matrix_elements/plan/range.h"
+
+#include <math.h>
+
+/* The Euclidean length of one state is at most size * slack^slacks * wave_scale^waves. */
+typedef struct bound {
+  double size;
+  int slacks, waves;
+} bound;
+
+enum { MAX_WAVES = 2 * FPE_ME_MAX_LEGS, MAX_SLACKS = 8 * FPE_ME_MAX_LEGS };
+
+typedef struct survey {
+  const graph *graph;
+  bound *bounds;                               /* [node] */
+  double sizes[MAX_WAVES + 1][MAX_SLACKS + 1]; /* the largest with each pair of powers */
+} survey;
+
+/* Powers of two. */
+static const struct limits {
+  int range;      /* of the narrowest type, less a margin for partial results */
+  int slack;      /* the most; past it, a denominator has too few digits left */
+  int wave_shift; /* the most by which an amplitude may be scaled down */
+  int scale;      /* GeV */
+} limits[PRECISION_COUNT] = {
+    [FPE_ME_DOUBLE] = {1020, 18, 0, 40},
+    [FPE_ME_MIXED] = {124, 9, 52, 40},
+    [FPE_ME_FLOAT] = {124, 7, 52, 40},
+    [FPE_ME_EXTENDED] = {16000, 200, 0, 80},
+};
+
+enum { GS2_OVER_SLACK = 16 };
+
+static void note(survey *s, bound b) {
+  s->sizes[b.waves][b.slacks] = fmax(s->sizes[b.waves][b.slacks], b.size);
+}
+
+static bound times(bound a, bound b) {
+  return (bound){a.size * b.size, a.slacks + b.slacks, a.waves + b.waves};
+}
+
+static bound scaled(double factor, bound b) {
+  return times((bound){fabs(factor), 0, 0}, b);
+}
+
+static bound plus(bound a, bound b) {
+  return (bound){a.size + b.size, a.slacks > b.slacks ? a.slacks : b.slacks, b.waves};
+}
+
+/* See states.h for the guards behind these. */
+static bound bound_state(const node *n) {
+  switch (n->terms->kernel) {
+  case KERNEL_MASSLESS_SPINORS:
+    return (bound){3, 0, 1};
+  case KERNEL_MASSIVE_SPINORS:
+    return (bound){2, 1, 1};
+  case KERNEL_MASSIVE_POLARISATIONS:
+    return (bound){2 / n->mass, 1, 1};
+  case KERNEL_REAL_DENOMINATOR:
+  case KERNEL_COMPLEX_DENOMINATOR:
+    return (bound){1, 2, 0};
+  default:
+    return (bound){1, 0, 1};
+  }
+}
+
+static bound bound_term(survey *s, const term *t, double factor) {
+  const bound a = s->bounds[t->operands[0]], b = s->bounds[t->operands[1]];
+  double coefficient = factor * t->coefficient, growth = 1;
+  note(s, (bound){fabs(coefficient), 0, 0});
+  note(s, scaled(coefficient, a));
+  switch (t->kernel) {
+  case KERNEL_ADD:
+    return plus(a, b);
+  case KERNEL_SLASH_LEFT:
+  case KERNEL_SLASH_RIGHT:
+  case KERNEL_COMPLEX_SLASH_LEFT:
+  case KERNEL_COMPLEX_SLASH_RIGHT:
+  case KERNEL_CURRENT:
+    growth = M_SQRT2;
+    break;
+  case KERNEL_TRIPLE:
+    growth = 4 * (s->bounds[t->operands[2]].size + s->bounds[t->operands[3]].size);
+    break;
+  default:
+    if (kernel_traits_of(t->kernel)->kind == KIND_SUM) /* off-diagonal entries count twice */
+      growth = 2.0 * graph_states(s->graph, graph_node(s->graph, t->operands[0])->legs);
+  }
+  note(s, scaled(growth, times(a, b)));
+  return scaled(coefficient * growth, times(a, b));
+}
+
+static bound bound_sum(survey *s, value v) {
+  bound sum = {0};
+  const node *n = graph_node(s->graph, v.node);
+  for (size_t i = 0; i < n->term_count; i++)
+    sum = plus(sum, bound_term(s, &n->terms[i], v.factor));
+  note(s, sum);
+  return sum;
+}
+
+static bound bound_node(survey *s, node_id id) {
+  const node *n = graph_node(s->graph, id);
+  if (n->terms)
+    return kernel_traits_of(n->terms->kernel)->kind == KIND_STATE ? bound_state(n)
+                                                                  : bound_sum(s, (value){id, 1});
+  if (n->owner != NO_NODE)
+    return s->bounds[n->owner];
+  switch (n->offset) {
+  case SLOT_UNIT:
+    return (bound){1, 0, 0};
+  case SLOT_INVERSE_UNIT2:
+    return (bound){1, 2, 0};
+  case SLOT_GS2:
+    return (bound){GS2_OVER_SLACK, 1, 0};
+  default: /* a momentum */
+    return (bound){2, 0, 0};
+  }
+}
+
+/* The colour matrix is normalised, so no entry exceeds 1 by much, and a weight is at most the
+ * square of the sum of all amplitudes. Each rotation may double a square. */
+static void survey_results(survey *s, const amplitudes *a, const numbering *n) {
+  bound amplitude = {0}, channels = {0};
+  for (size_t i = 0; i < a->sums.count; i++)
+    amplitude = plus(amplitude, bound_sum(s, a->sums.items[i].value));
+  note(s, scaled(ldexp((double)n->helicity_count, s->graph->legs), times(amplitude, amplitude)));
+  for (size_t i = 0; i < n->channel_count; i++)
+    if (n->weights[i].node != NO_NODE)
+      channels = plus(channels, bound_sum(s, n->weights[i]));
+  note(s, channels);
+}
+
+static bool fits(const survey *s, int range, int slack, int wave_shift) {
+  for (int waves = 0; waves <= MAX_WAVES; waves++)
+    for (int slacks = 0; slacks <= MAX_SLACKS; slacks++)
+      if (s->sizes[waves][slacks] > 0 &&
+          ilogb(s->sizes[waves][slacks]) + 1 + slacks * slack - waves * wave_shift > range)
+        return false;
+  return true;
+}
+
+static guard choose_guard(const survey *s, const struct limits *l, const plan *p,
+                          bool has_massive_vector, double normalisation) {
+  int legs = s->graph->legs, slack = l->slack, wave_shift = 0;
+  while (slack > 0 && !fits(s, l->range, slack, l->wave_shift / legs))
+    slack--;
+  while (slack > 0 && !fits(s, l->range, slack, wave_shift))
+    wave_shift++;
+  guard g = {.slack = ldexp(1, slack), .wave_scale = ldexp(1, -wave_shift)};
+  g.max_scale = slack > 0 ? ldexp(1, l->scale) : 0;
+  if (has_massive_vector)
+    g.max_scale = fmin(g.max_scale, p->mass_unit * g.slack);
+  g.max_gs = sqrt(GS2_OVER_SLACK * g.slack);
+  g.value_factor = ldexp(normalisation, 2 * legs * wave_shift);
+  return g;
+}
+
+void range_set_guards(const recursion *r, const amplitudes *a, const numbering *n,
+                      double normalisation, plan *out) {
+  const graph *g = r->feynman->graph;
+  survey *s = pool_take(g->pool, 1, sizeof *s);
+  s->graph = g;
+  s->bounds = pool_take(g->pool, g->nodes.count, sizeof *s->bounds);
+  for (node_id id = 0; id < (node_id)g->nodes.count; id++) {
+    s->bounds[id] = bound_node(s, id);
+    note(s, s->bounds[id]);
+  }
+  survey_results(s, a, n);
+  for (int precision = 0; precision < PRECISION_COUNT; precision++)
+    out->guards[precision] = choose_guard(s, &limits[precision], out,
+                                          r->feynman->skeleton->has_massive_vector, normalisation);
+}

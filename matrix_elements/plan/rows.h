@@ -1,0 +1,17 @@
+/* The last steps of a plan: from each flow's row of amplitudes to the weights of flows and of
+ * helicities. */
+#ifndef FPE_ME_PLAN_ROWS_H
+#define FPE_ME_PLAN_ROWS_H
+
+#include "matrix_elements/colour/matrix.h"
+#include "matrix_elements/plan/numbering.h"
+#include "matrix_elements/plan/plan.h"
+#include "matrix_elements/plan/schedule.h"
+
+void rows_expect(schedule *s, const amplitudes *a, const numbering *n);
+
+/* Fills in where the plan has these weights, and its helicity rows. */
+void rows_schedule(schedule *s, const skeleton *k, const amplitudes *a, const numbering *n,
+                   const colour_matrix *m, plan *out);
+
+#endif

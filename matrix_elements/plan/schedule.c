@@ -1,0 +1,215 @@
+#include "matrix_elements/plan/schedule.h"
+
+#include "matrix_elements/plan/plan.h"
+
+typedef struct placement {
+  uint32_t uses;
+  uint32_t slot; /* 0 until the node is computed */
+} placement;
+
+static pool *pool_of(const schedule *s) {
+  return s->graph->pool;
+}
+
+void schedule_start(schedule *s, const graph *g) {
+  *s = (schedule){.graph = g, .slots = SLOT_MOMENTA + 4U * g->legs};
+  s->placements = pool_take(g->pool, g->nodes.count, sizeof *s->placements);
+}
+
+/* ---- Slots ---- */
+
+static slot_list *free_list(schedule *s, size_t slots) {
+  if (map_get(&s->size_classes, slots) == MAP_ABSENT) {
+    map_put(pool_of(s), &s->size_classes, slots, (int32_t)s->free_slots.count);
+    LIST_ADD(pool_of(s), s->free_slots, (slot_list){0});
+  }
+  return &s->free_slots.items[map_get(&s->size_classes, slots)];
+}
+
+uint32_t schedule_take(schedule *s, size_t slots) {
+  slot_list *list = free_list(s, slots);
+  if (list->count)
+    return list->items[--list->count];
+  if (slots > PLAN_MAX_SLOTS - s->slots)
+    pool_fail(pool_of(s), FPE_ME_TOO_LARGE,
+              "the process is too large: the limit is %d numbers for one event", PLAN_MAX_SLOTS);
+  s->slots += (uint32_t)slots;
+  return s->slots - (uint32_t)slots;
+}
+
+void schedule_return(schedule *s, uint32_t first, uint32_t slots) {
+  slot_list *list = free_list(s, slots);
+  LIST_ADD(pool_of(s), *list, first);
+}
+
+/* The node whose slots an operand is in, or NO_NODE for an input. */
+static node_id storage_of(const schedule *s, node_id id) {
+  return id == NO_NODE || graph_node(s->graph, id)->terms ? id : graph_node(s->graph, id)->owner;
+}
+
+static uint32_t slot_of(const schedule *s, node_id id) {
+  if (id == NO_NODE)
+    return 0;
+  node_id storage = storage_of(s, id);
+  return graph_node(s->graph, id)->offset + (storage == NO_NODE ? 0 : s->placements[storage].slot);
+}
+
+static uint32_t size_of(const schedule *s, const node *n) {
+  return n->width * graph_states(s->graph, n->legs);
+}
+
+static void expect_operands(schedule *s, const node *n) {
+  for (size_t i = 0; i < n->term_count; i++)
+    for (int k = 0; k < 4; k++) {
+      node_id operand = storage_of(s, n->terms[i].operands[k]);
+      if (operand != NO_NODE && s->placements[operand].uses++ == 0)
+        expect_operands(s, graph_node(s->graph, operand));
+    }
+}
+
+void schedule_expect(schedule *s, value v) {
+  if (v.node != NO_NODE)
+    expect_operands(s, graph_node(s->graph, v.node));
+}
+
+/* ---- Operations ---- */
+
+void schedule_add(schedule *s, operation op, double flops) {
+  LIST_ADD(pool_of(s), s->operations, op);
+  s->flops += flops;
+}
+
+void schedule_zero(schedule *s, uint32_t first, uint32_t slots) {
+  if (slots)
+    schedule_add(s, (operation){.kernel = KERNEL_ZERO, .out = first, .a_count = slots}, 0);
+}
+
+unsigned schedule_stride(const schedule *s, unsigned legs, int leg) {
+  return graph_states(s->graph, legs >> (leg + 1) << (leg + 1));
+}
+
+/* Where the states of a result go. */
+typedef struct target {
+  uint32_t slot;
+  unsigned width, legs;
+} target;
+
+/* Where each state of an operand on `legs` falls in the target. With two parts, the real and the
+ * imaginary part count as states of their own. */
+static uint32_t offset_table(schedule *s, const target *out, unsigned legs, unsigned parts) {
+  uint64_t key = (((uint64_t)out->legs << FPE_ME_MAX_LEGS | legs) << 8 | out->width) << 2 | parts;
+  int32_t first = map_get(&s->offset_tables, key);
+  if (first != MAP_ABSENT)
+    return (uint32_t)first;
+  first = (int32_t)s->tables.count;
+  map_put(pool_of(s), &s->offset_tables, key, first);
+  for (unsigned state = 0; state < graph_states(s->graph, legs); state++) {
+    unsigned index = 0;
+    for (int leg = 0; leg < s->graph->legs; leg++)
+      if (legs >> leg & 1)
+        index += state / schedule_stride(s, legs, leg) % s->graph->radix[leg] *
+                 schedule_stride(s, out->legs, leg);
+    for (unsigned part = 0; part < parts; part++)
+      LIST_ADD(pool_of(s), s->tables, index * out->width + part * out->width / 2);
+  }
+  return (uint32_t)first;
+}
+
+/* Adds a product that takes `a_parts` and `b_parts` of each state of its operands. */
+static void add_product(schedule *s, operation op, const term *t, const target *out,
+                        unsigned a_parts, unsigned b_parts) {
+  const node *a = graph_node(s->graph, t->operands[0]), *b = graph_node(s->graph, t->operands[1]);
+  op.a_count = graph_states(s->graph, a->legs) * a_parts;
+  op.b_count = graph_states(s->graph, b->legs) * b_parts;
+  op.a_step = (unsigned char)(a->width / a_parts);
+  op.b_step = (unsigned char)(b->width / b_parts);
+  op.a_table = offset_table(s, out, a->legs, a_parts);
+  op.b_table = offset_table(s, out, b->legs, b_parts);
+  schedule_add(s, op, (double)kernel_traits_of(op.kernel)->flops * op.a_count * op.b_count);
+}
+
+static void add_products(schedule *s, operation op, const term *t, const target *out) {
+  const kernel_traits *traits = kernel_traits_of(t->kernel);
+  unsigned a_parts = graph_node(s->graph, t->operands[0])->width / traits->a_slots;
+  unsigned b_parts = graph_node(s->graph, t->operands[1])->width / traits->b_slots;
+  if (a_parts == 1 || b_parts == 1) {
+    add_product(s, op, t, out, a_parts, b_parts);
+    return;
+  }
+  /* Two complex operands of a real kernel: re(a) b, then i im(a) re(b), then -im(a) im(b). */
+  add_product(s, op, t, out, 1, 2);
+  op.accumulate = true;
+  op.a += traits->a_slots;
+  operation imaginary = op;
+  imaginary.out += traits->out_slots;
+  add_product(s, imaginary, t, out, 1, 1);
+  op.b += traits->b_slots;
+  op.coefficient = -op.coefficient;
+  add_product(s, op, t, out, 1, 1);
+}
+
+static void add_term(schedule *s, const node *n, const term *t, double factor, bool accumulate,
+                     const target *out) {
+  const kernel_traits *traits = kernel_traits_of(t->kernel);
+  operation op = {.kernel = t->kernel,
+                  .accumulate = accumulate,
+                  .out = out->slot,
+                  .a = slot_of(s, t->operands[0]),
+                  .b = slot_of(s, t->operands[1]),
+                  .c = slot_of(s, t->operands[2]),
+                  .d = slot_of(s, t->operands[3]),
+                  .coefficient = factor * t->coefficient};
+  switch (traits->kind) {
+  case KIND_PRODUCT:
+    add_products(s, op, t, out);
+    break;
+  case KIND_SUM:
+    op.a_count = size_of(s, graph_node(s->graph, t->operands[0])) / traits->a_slots;
+    schedule_add(s, op, (double)traits->flops * op.a_count);
+    break;
+  case KIND_STATE:
+    op.c = (unsigned)s->constants.count;
+    LIST_ADD(pool_of(s), s->constants, n->mass);
+    LIST_ADD(pool_of(s), s->constants, n->decay_width);
+    schedule_add(s, op, traits->flops);
+    break;
+  }
+}
+
+static void write_terms(schedule *s, const node *n, double factor, bool accumulate, target *out);
+
+static void compute(schedule *s, node_id id) {
+  if (id == NO_NODE || s->placements[id].slot)
+    return;
+  const node *n = graph_node(s->graph, id);
+  target out = {0, n->width, n->legs};
+  write_terms(s, n, 1, false, &out);
+  s->placements[id].slot = out.slot;
+  s->currents += n->legs && n->shape != SHAPE_SCALAR;
+}
+
+/* A target without a slot gets one as late as it can. */
+static void write_terms(schedule *s, const node *n, double factor, bool accumulate, target *out) {
+  for (size_t i = 0; i < n->term_count; i++) {
+    const term *t = &n->terms[i];
+    for (int k = 0; k < 4; k++)
+      compute(s, storage_of(s, t->operands[k]));
+    if (!out->slot)
+      out->slot = schedule_take(s, size_of(s, n));
+    add_term(s, n, t, factor, accumulate || i > 0, out);
+    for (int k = 0; k < 4; k++) {
+      node_id operand = storage_of(s, t->operands[k]);
+      if (operand != NO_NODE && --s->placements[operand].uses == 0)
+        schedule_return(s, s->placements[operand].slot, size_of(s, graph_node(s->graph, operand)));
+    }
+  }
+}
+
+void schedule_write(schedule *s, value v, uint32_t out, unsigned width, unsigned legs) {
+  const node *n = v.node == NO_NODE ? NULL : graph_node(s->graph, v.node);
+  bool is_partial = !n || n->width < width;
+  if (is_partial)
+    schedule_zero(s, out, width * graph_states(s->graph, legs));
+  if (n)
+    write_terms(s, n, v.factor, is_partial, &(target){out, width, legs});
+}

@@ -1,0 +1,67 @@
+/* All diagrams of a process at once, before colour and helicity: which particle each set of legs
+ * can fuse into, and through which vertices. All particles are taken as incoming.
+ *
+ * The recursion meets in the middle. Every diagram has one vertex whose branches all have at most
+ * half of the legs. Cutting off the largest branch leaves a current and a source, whose product is
+ * the sum of all diagrams with that cut, so no current with more than half of the legs is needed.
+ */
+#ifndef FPE_ME_PROCESS_SKELETON_H
+#define FPE_ME_PROCESS_SKELETON_H
+
+#include "matrix_elements/colour/flow.h"
+#include "matrix_elements/plan/pool.h"
+#include "matrix_elements/process/syntax.h"
+
+/* A vertex seen from one leg: its other legs, in cyclic order, make `result`. */
+typedef struct rule {
+  const vertex *vertex;
+  int inputs[3];
+  int result;
+  int multiplicity;  /* of legs from which the vertex looks like this */
+  struct rule *next; /* with the same first two inputs */
+} rule;
+
+static inline bool rule_joins_gluons(const fpe_me_model *model, const rule *r) {
+  return model->particles[r->inputs[0]].colour == OCTET &&
+         model->particles[r->inputs[1]].colour == OCTET;
+}
+
+typedef struct split {
+  const rule *rule;
+  struct branch *children[3]; /* the third is NULL at a three-point vertex */
+} split;
+
+typedef struct branch {
+  size_t id; /* from 0 to the skeleton's branch_count */
+  unsigned legs;
+  int particle;
+  int qcd;
+  bool is_source; /* it has no propagator */
+  bool is_used;
+  LIST(split) splits; /* none for an external leg */
+} branch;
+
+typedef struct cut {
+  branch *current, *source;
+} cut;
+
+typedef struct skeleton {
+  const fpe_me_model *model;
+  int legs, incoming;
+  int particles[FPE_ME_MAX_LEGS]; /* an outgoing particle is its incoming antiparticle */
+  unsigned fermions;              /* the legs that are, as bits */
+  colour_legs colour;
+  LIST(cut) cuts; /* empty if the process has no diagrams */
+  size_t branch_count;
+  int least_qcd;
+  double heaviest; /* the largest mass or width on any line */
+  bool has_massive_vector;
+} skeleton;
+
+skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r);
+
+static inline const particle *skeleton_leg(const skeleton *s, int leg) {
+  return &s->model->particles[s->particles[leg]];
+}
+
+#endif
