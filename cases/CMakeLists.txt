@@ -1,0 +1,13 @@
+find_package(Threads REQUIRED)
+add_library(fpe_catalog STATIC catalog.c trial.c)
+target_link_libraries(fpe_catalog PUBLIC fpe_report Threads::Threads)
+
+file(GLOB case_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */case.*)
+foreach(file IN LISTS case_files)
+  configure_file("${file}" "${PROJECT_BINARY_DIR}/share/libfpe/cases/${file}" COPYONLY)
+  get_filename_component(name "${file}" DIRECTORY)
+  install(FILES "${file}" DESTINATION "share/libfpe/cases/${name}")
+endforeach()
+# The cases include these.
+install(FILES ../libfpe/include/fpe/robust.h ../libfpe/include/fpe/robust.f90
+        DESTINATION include/fpe)

@@ -20,8 +20,10 @@ __attribute__((format(printf, 1, 2))) int command_fail(const char *format, ...);
  * EXIT_OWN_ERROR. */
 int command_usage(const command *self, int option);
 
+extern const command command_cases;
 extern const command command_explain;
 extern const command command_report;
 extern const command command_symbolize;
+extern const command command_scan;
 
 #endif

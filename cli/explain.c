@@ -1,5 +1,6 @@
 /* The reporter: the process that a faulting thread starts. libfpe/channel.h has the exchange. */
 #include "report/explain.h"
+#include "cases/catalog.h"
 #include "cli/commands.h"
 #include "report/formats.h"
 #include "report/instruction.h"
@@ -41,6 +42,8 @@ static void decide(const struct fpe_greeting *greeting, const struct fpe_record 
   if (!found.suppressed || found.largest_count) {
     explain_cause(record, FPE_CHANNEL_FD, &found, memory);
     suppressions_apply(rules, &found); /* some rules need the verdict */
+    catalog cases = catalog_load(memory, NULL);
+    found.similar_case = catalog_match(&cases, &found);
   }
   if (found.largest_count && found.count > found.largest_count)
     found.suppressed = false;

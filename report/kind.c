@@ -15,6 +15,10 @@ const finding_kind finding_kinds[] = {
     {"illegal-instruction", "The processor refuses an instruction.", false},
     {"abort", "The program aborts, as after a failed assertion.", false},
     {"fortran-runtime", "The Fortran runtime stops the program for an error.", false},
+    {"stale-lanes", "Arithmetic reads the lanes that a merge-masked load left unset.", true},
+    {"hoisted-division", "A division runs ahead of the test that guards it.", true},
+    {"hoisted-root", "A square root runs ahead of the test that guards it.", true},
+    {"flush-to-zero", "A library switches on flush-to-zero when it is loaded.", true},
     {NULL, NULL, false},
 };
 

@@ -7,6 +7,7 @@ add_library(fpe_symbolize STATIC
   calls.c
   debugfile.c
   describe.c
+  installed.c
   location.c
   log.c
   module.c

@@ -1,4 +1,5 @@
 find_package(zydis 4 REQUIRED CONFIG)
+add_subdirectory(scan)
 
 # What the reporter knows of instructions. None of it is loaded into the user's process.
 add_library(fpe_decode STATIC execute.c lanes.c machine.c number.c operation.c)

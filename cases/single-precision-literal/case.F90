@@ -1,0 +1,10 @@
+program flux
+  implicit none
+#ifdef FIX
+  real(8), parameter :: pi = 3.141592653589793d0
+#else
+  real(8), parameter :: pi = 3.141592653589793 ! FAULT
+#endif
+  print *, 'sin(pi) =', sin(pi)
+  if (abs(sin(pi)) > 1d-15) stop 3
+end program

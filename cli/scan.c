@@ -1,0 +1,194 @@
+#include "traps/scan/scan.h"
+#include "cases/catalog.h"
+#include "cli/commands.h"
+#include "report/suppression.h"
+#include "report/wording.h"
+#include "symbolize/names.h"
+#include "symbolize/symbolize.h"
+#include "traps/machine.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: fpe scan [OPTION...] FILE...\n"
+    "Reads executables, shared libraries and object files without running them, and lists:\n\n"
+    "  stale-lanes       arithmetic on the lanes that a merge-masked load left unset\n"
+    "  hoisted-division  a division that runs ahead of the test that guards it\n"
+    "  hoisted-root      the same for a square root\n"
+    "  flush-to-zero     a library that switches on flush-to-zero when it is loaded\n\n"
+    "  --format FORMAT      text (the default), json, sarif, junit, github or html\n"
+    "  --suppressions FILE  rules for findings that should not fail the scan\n\n"
+    "Exits with 1 if it finds something, and with 125 if a file cannot be scanned. The other\n"
+    "files are still scanned.\n\n"
+    "Examples:\n"
+    "  fpe scan madevent lib/*.so\n"
+    "  fpe scan --format sarif build/libsolver.so > scan.sarif\n";
+
+static const char guard_fix[] =
+    "build with -ftrapping-math (GCC) or -ffp-exception-behavior=maytrap (clang), or use";
+
+/* The note is `before`, the place of the related instruction, and `after`. */
+static const struct wording {
+  const char *kind, *cause, *before, *after, *helper;
+} wordings[] = {
+    [HAZARD_STALE_LANES] = {"stale-lanes", "reads lanes that nothing has set", "The masked load at",
+                            "leaves its other lanes as they were. Whether they trap depends on "
+                            "leftover bytes, so the crash comes and goes.",
+                            "the guards in fpe/robust.h"},
+    [HAZARD_HOISTED_DIVISION] = {"hoisted-division", "runs even if the divisor is zero",
+                                 "The test at",
+                                 "only keeps the result from being used. With traps on, that is "
+                                 "too late.",
+                                 "fpe_safe_div()"},
+    [HAZARD_HOISTED_ROOT] = {"hoisted-root", "runs even if the operand is negative", "The test at",
+                             "only keeps the result from being used. With traps on, that is too "
+                             "late.",
+                             "fpe_safe_sqrt()"},
+    [HAZARD_FLUSH_TO_ZERO] = {"flush-to-zero",
+                              "makes the processor treat subnormal numbers as zero",
+                              "The constructor at",
+                              "runs when the library is loaded, and so changes the arithmetic of "
+                              "the whole program.",
+                              NULL},
+};
+
+typedef struct scanned_file {
+  scan_image image;
+  module *code;
+} scanned_file;
+
+static frame_list frames_at(const scanned_file *file, uint64_t address, arena *memory) {
+  const scan_section *section = scan_image_section(&file->image, address, 1);
+  size_t index = (size_t)(section - file->image.sections.items);
+  frame_list frames = {0};
+  module_describe(file->code, module_section_address(file->code, index, address - section->address),
+                  false, memory, &frames);
+  /* Every library has the same line of this file, and only its own name tells it apart. */
+  LIST_EACH(place, frames)
+    if (place->file && !strcmp(path_name(place->file), "crtfastmath.c"))
+      *place = (frame){.function = place->function,
+                       .module = place->module,
+                       .build_id = place->build_id,
+                       .offset = place->offset};
+  return frames;
+}
+
+static const char *instruction_at(const scan_image *image, uint64_t address, arena *memory) {
+  const scan_section *section = scan_image_section(image, address, 1);
+  uint64_t offset = address - section->address;
+  struct fpe_instruction instruction;
+  char text[256];
+  if (!fpe_instruction_decode(&instruction, address, section->bytes + offset,
+                              section->size - offset))
+    return NULL;
+  fpe_instruction_format(&instruction, text, sizeof text);
+  return arena_strdup(memory, text);
+}
+
+static finding describe(const scanned_file *file, const hazard *each, arena *memory) {
+  const struct wording *words = &wordings[each->kind];
+  finding found = {.kind = words->kind,
+                   .count = 1,
+                   .frames = frames_at(file, each->address, memory),
+                   .instruction = instruction_at(&file->image, each->address, memory),
+                   .cause = words->cause};
+  finding related = {.frames = frames_at(file, each->related, memory)};
+  finding_note(&found, memory,
+               arena_printf(memory, "%s %s %s", words->before,
+                            word_place(memory, finding_blame(&related)), words->after));
+  found.fix = words->helper ? arena_printf(memory, "%s %s.", guard_fix, words->helper)
+                            : "link the library without -ffast-math, -Ofast and "
+                              "-funsafe-math-optimizations. Compiling with them is harmless.";
+  finding_complete(&found, memory);
+  return found;
+}
+
+/* Gives NULL, or why the file cannot be scanned. */
+static const char *scan_elf(report *all, const char *path, Elf *elf, suppression_list rules,
+                            arena *scratch) {
+  scanned_file file;
+  const char *problem = scan_image_load(&file.image, elf, scratch);
+  hazard_list hazards = {.memory = scratch};
+  if (!problem)
+    scan_image_hazards(&file.image, &hazards);
+  if (!hazards.all.count || !(file.code = module_open(path, &problem)))
+    return problem;
+  catalog cases = catalog_load(all->memory, NULL);
+  LIST_EACH(each, hazards.all) {
+    finding found = describe(&file, each, all->memory);
+    found.similar_case = catalog_match(&cases, &found);
+    suppressions_apply(rules, &found);
+    /* Findings of one source line are merged, also from several files. */
+    finding_note(report_add(all, &found), all->memory,
+                 arena_printf(all->memory, "It is in %s.", path));
+  }
+  module_close(file.code);
+  return NULL;
+}
+
+static const char *scan_file(report *all, const char *path, suppression_list rules) {
+  struct stat status;
+  if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    return S_ISDIR(status.st_mode) ? "it is a folder: name the files in it" : "not a regular file";
+  int fd = open(path, O_RDONLY | O_CLOEXEC);
+  if (fd < 0)
+    return arena_printf(all->memory, "%m");
+  Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+  arena *scratch = arena_create();
+  const char *problem = elf ? scan_elf(all, path, elf, rules, scratch)
+                            : "damaged or cut short: its headers cannot be read";
+  arena_destroy(scratch);
+  elf_end(elf);
+  close(fd);
+  return problem;
+}
+
+static int scan_files(report *all, int argc, char **argv) {
+  static const struct option options[] = {{"format", required_argument, NULL, 'f'},
+                                          {"suppressions", required_argument, NULL, 's'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+  const char *format_name = "text";
+  suppression_list rules = {0};
+  for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+    if (option == 'f')
+      format_name = optarg;
+    else if (option != 's')
+      return command_usage(&command_scan, option);
+    else if (!suppressions_read(optarg, all->memory, &rules, stderr))
+      return EXIT_OWN_ERROR;
+  }
+  const report_format *format = report_format_find(format_name);
+  if (!format)
+    return command_fail("unknown format '%s'. Try 'fpe scan --help'.", format_name);
+  if (optind == argc)
+    return command_fail("name an executable, a shared library or an object file to scan");
+
+  elf_version(EV_CURRENT);
+  int failures = 0;
+  for (int i = optind; i < argc; i++) {
+    const char *problem = scan_file(all, argv[i], rules);
+    if (problem) {
+      failures++;
+      command_fail("cannot scan %s: %s", argv[i], problem);
+    }
+  }
+  /* With nothing scanned, "no findings" would read as good news. */
+  if (failures < argc - optind)
+    format->write(all, stdout);
+  return failures ? EXIT_OWN_ERROR : report_count_failures(all) > 0;
+}
+
+static int run_scan(int argc, char **argv) {
+  report *all = report_create();
+  int status = scan_files(all, argc, argv);
+  report_destroy(all);
+  return status;
+}
+
+const command command_scan = {"scan", "find hazards in compiled code, without running it", help,
+                              run_scan};
