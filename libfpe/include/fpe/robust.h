@@ -287,7 +287,7 @@ FPE_INLINE_ void fpe_barrier_(void *value, size_t size) {
 #define FPE_SELECT_(mask, yes, no) (((mask) & (words)(yes)) | (~(mask) & (words)(no)))
 
 #define FPE_DIV_STEP_(bytes, real, word, form)                                                     \
-  for (; n - e >= bytes / sizeof(real); e += bytes / sizeof(real)) {                               \
+  for (; e < n - n % (bytes / sizeof(real)); e += bytes / sizeof(real)) {                          \
     FPE_VECTOR_TYPES_(bytes, real, word);                                                          \
     reals top, bottom;                                                                             \
     words live;                                                                                    \
@@ -303,7 +303,7 @@ FPE_INLINE_ void fpe_barrier_(void *value, size_t size) {
   }
 
 #define FPE_SQRT_STEP_(bytes, real, word, form, minus_infinity)                                    \
-  for (; n - e >= bytes / sizeof(real); e += bytes / sizeof(real)) {                               \
+  for (; e < n - n % (bytes / sizeof(real)); e += bytes / sizeof(real)) {                          \
     FPE_VECTOR_TYPES_(bytes, real, word);                                                          \
     reals root;                                                                                    \
     FPE_COPY_(&root, x + e, bytes);                                                                \
@@ -314,7 +314,7 @@ FPE_INLINE_ void fpe_barrier_(void *value, size_t size) {
   }
 
 #define FPE_CHOOSE_STEP_(bytes, real, word, form, infinity)                                        \
-  for (; count > 0 && n - e >= bytes / sizeof(real); e += bytes / sizeof(real)) {                  \
+  for (; count > 0 && e < n - n % (bytes / sizeof(real)); e += bytes / sizeof(real)) {             \
     FPE_VECTOR_TYPES_(bytes, real, word);                                                          \
     reals total, roll, share;                                                                      \
     words live, chosen = zeros + (count - 1);                                                      \
