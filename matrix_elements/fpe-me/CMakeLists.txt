@@ -1,0 +1,20 @@
+# What the subcommands share, with the tests too.
+add_library(fpeme_command STATIC command.c event_reader.c sample.c)
+target_link_libraries(fpeme_command PUBLIC fpeme_madevent fpeme_sampling)
+
+add_executable(fpe-me
+               main.c eval.c info.c xsec.c stress.c bench.c selftest.c
+               bench_peer.c cuts.c input.c peak.c vegas.c)
+target_link_libraries(fpe-me PRIVATE fpeme_command)
+add_dependencies(fpe-me fpeme_bridge)
+set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
+
+find_package(ZLIB)
+if(ZLIB_FOUND)
+  target_compile_definitions(fpe-me PRIVATE FPE_HAVE_ZLIB)
+  target_link_libraries(fpe-me PRIVATE ZLIB::ZLIB)
+endif()
+
+file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+set_target_properties(fpe-me PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+install(TARGETS fpe-me)

@@ -1,0 +1,29 @@
+/* Streams the events of a process from text, one a line, or from a Les Houches event file. */
+#ifndef FPE_ME_EVENT_READER_H
+#define FPE_ME_EVENT_READER_H
+
+#include "matrix_elements/text/lines.h"
+
+typedef enum event_result {
+  EVENT_READ,
+  EVENT_OF_OTHER_PROCESS, /* `error` names it, and reading may go on */
+  EVENT_NONE_LEFT,
+  EVENT_MALFORMED
+} event_result;
+
+typedef struct event_reader {
+  const fpe_me_info *process;
+  enum { FORMAT_UNKNOWN, FORMAT_TEXT, FORMAT_LES_HOUCHES } format;
+  bool in_header, in_root;
+  size_t line;    /* on which the last event starts */
+  double alpha_s; /* the last Les Houches event's AQCDUP */
+  line_reader lines;
+} event_reader;
+
+void event_reader_start(event_reader *reader, FILE *file, const char *name,
+                        const fpe_me_info *process);
+
+/* Writes the next event's momenta in the order of the process's legs. */
+event_result event_reader_next(event_reader *reader, double *momenta, fpe_me_error *error);
+
+#endif

@@ -1,0 +1,15 @@
+if(NOT FPE_TESTS)
+  return()
+endif()
+
+add_library(fpeme_oracle STATIC oracle/colour.c oracle/diagrams.c oracle/oracle.c oracle/rules.c)
+target_include_directories(fpeme_oracle PUBLIC ../include)
+target_compile_options(fpeme_oracle PRIVATE $<$<C_COMPILER_ID:GNU>:-fcx-limited-range>)
+target_link_libraries(fpeme_oracle PUBLIC m)
+
+add_library(fpeme_test_support STATIC support.c)
+target_link_libraries(fpeme_test_support PUBLIC fpeme_oracle fpeme_command PkgConfig::CMOCKA)
+
+foreach(name closed_forms diagrams reference robustness)
+  fpe_add_unit_test(me_${name} SOURCES test_${name}.c LIBRARIES fpeme_test_support Threads::Threads)
+endforeach()
