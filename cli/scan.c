@@ -28,33 +28,28 @@ static const char help[] =
     "  fpe scan madevent lib/*.so\n"
     "  fpe scan --format sarif build/libsolver.so > scan.sarif\n";
 
-static const char guard_fix[] =
-    "build with -ftrapping-math (GCC) or -ffp-exception-behavior=maytrap (clang), or use";
+static const char late_test[] = "only keeps the result from being used, too late for a trap.";
 
-/* The note is `before`, the place of the related instruction, and `after`. */
+/* The note is "The `related` at PLACE `effect`". */
 static const struct wording {
-  const char *kind, *cause, *before, *after, *helper;
+  const char *kind, *cause, *related, *effect, *helper;
 } wordings[] = {
-    [HAZARD_STALE_LANES] = {"stale-lanes", "reads lanes that nothing has set", "The masked load at",
-                            "leaves its other lanes as they were. Whether they trap depends on "
-                            "leftover bytes, so the crash comes and goes.",
+    [HAZARD_STALE_LANES] = {"stale-lanes", "reads lanes that nothing has set", "masked load",
+                            "leaves old bytes in its other lanes, so a trap would come and go.",
                             "the guards in fpe/robust.h"},
-    [HAZARD_HOISTED_DIVISION] = {"hoisted-division", "runs even if the divisor is zero",
-                                 "The test at",
-                                 "only keeps the result from being used. With traps on, that is "
-                                 "too late.",
-                                 "fpe_safe_div()"},
-    [HAZARD_HOISTED_ROOT] = {"hoisted-root", "runs even if the operand is negative", "The test at",
-                             "only keeps the result from being used. With traps on, that is too "
-                             "late.",
-                             "fpe_safe_sqrt()"},
-    [HAZARD_FLUSH_TO_ZERO] = {"flush-to-zero",
-                              "makes the processor treat subnormal numbers as zero",
-                              "The constructor at",
-                              "runs when the library is loaded, and so changes the arithmetic of "
-                              "the whole program.",
+    [HAZARD_HOISTED_DIVISION] = {"hoisted-division", "runs even if the divisor is zero", "test",
+                                 late_test, "fpe_safe_div()"},
+    [HAZARD_HOISTED_ROOT] = {"hoisted-root", "runs even if the operand is negative", "test",
+                             late_test, "fpe_safe_sqrt()"},
+    [HAZARD_ROOT_ESTIMATE] = {"hoisted-root", "leads to 0 * inf if the operand is zero", "test",
+                              late_test, "fpe_safe_sqrt()"},
+    [HAZARD_FLUSH_TO_ZERO] = {"flush-to-zero", "makes the processor treat subnormals as zero",
+                              "constructor", "runs on loading, and affects the whole program.",
                               NULL},
 };
+
+static const char guard_fix[] =
+    "build with -ftrapping-math (GCC) or -ffp-exception-behavior=maytrap (clang), or use";
 
 typedef struct scanned_file {
   scan_image image;
@@ -98,8 +93,8 @@ static finding describe(const scanned_file *file, const hazard *each, arena *mem
                    .cause = words->cause};
   finding related = {.frames = frames_at(file, each->related, memory)};
   finding_note(&found, memory,
-               arena_printf(memory, "%s %s %s", words->before,
-                            word_place(memory, finding_blame(&related)), words->after));
+               arena_printf(memory, "The %s at %s %s", words->related,
+                            word_place(memory, finding_blame(&related)), words->effect));
   found.fix = words->helper ? arena_printf(memory, "%s %s.", guard_fix, words->helper)
                             : "link the library without -ffast-math, -Ofast and "
                               "-funsafe-math-optimizations. Compiling with them is harmless.";

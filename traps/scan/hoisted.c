@@ -138,7 +138,7 @@ static int late_guard(const lead_in *before, int suspect, int lane) {
   value operand = before->operand.at[(lane + 1) * meaning.lane_slots - 1];
   bool is_root = meaning.operation == DO_ROOT;
   if (values->nodes[operand].kind == VALUE_CONSTANT ||
-      (is_root && value_is_never_negative(values, operand)))
+      value_sign(values, operand) >= (is_root ? SIGN_NOT_NEGATIVE : SIGN_POSITIVE))
     return NOWHERE;
 
   values->supposed = operand;
@@ -165,6 +165,12 @@ static bool is_near_comparison(const scan_function *function, int suspect) {
   return false;
 }
 
+static hazard_kind kind_of(scan_meaning meaning) {
+  if (meaning.operation == DO_ROOT)
+    return HAZARD_HOISTED_ROOT;
+  return meaning.detail ? HAZARD_ROOT_ESTIMATE : HAZARD_HOISTED_DIVISION;
+}
+
 void scan_find_hoisted(scan_search *search, hazard_list *hazards) {
   static value_table values;
   for (int at = 0; at < (int)search->function->code.count; at++) {
@@ -181,8 +187,7 @@ void scan_find_hoisted(scan_search *search, hazard_list *hazards) {
     for (int lane = 0; lane < lanes && lane < LANES_TRIED && guard == NOWHERE; lane++)
       guard = late_guard(&before, at, lane);
     if (guard != NOWHERE)
-      hazard_add(hazards, (hazard){meaning.operation == DO_ROOT ? HAZARD_HOISTED_ROOT
-                                                                : HAZARD_HOISTED_DIVISION,
-                                   suspect->address, instruction_at(search, guard)->address});
+      hazard_add(hazards, (hazard){kind_of(meaning), suspect->address,
+                                   instruction_at(search, guard)->address});
   }
 }

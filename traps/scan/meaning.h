@@ -44,7 +44,7 @@ typedef enum scan_operation {
   DO_MAXIMUM,
   DO_DIVIDE,
   DO_ROOT,
-  DO_ESTIMATE,   /* of 1 / x or 1 / sqrt(x) */
+  DO_ESTIMATE,   /* of 1 / x, or with a detail, of 1 / sqrt(x) */
   DO_ARITHMETIC, /* any other, lane by lane */
 } scan_operation;
 

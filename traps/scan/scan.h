@@ -8,6 +8,7 @@ typedef enum hazard_kind {
   HAZARD_STALE_LANES,      /* related: the masked load */
   HAZARD_HOISTED_DIVISION, /* related: the test */
   HAZARD_HOISTED_ROOT,     /* related: the test */
+  HAZARD_ROOT_ESTIMATE,    /* related: the test */
   HAZARD_FLUSH_TO_ZERO,    /* related: the constructor */
 } hazard_kind;
 

@@ -155,19 +155,21 @@ value value_select(value_table *table, value mask, value if_true, value if_false
                      value_logic(table, VALUE_AND, value_not(table, mask), if_false));
 }
 
-static bool is_never_negative(const value_table *table, value x, int depth) {
+static sign sign_of(const value_table *table, value x, int depth) {
   const value_node *node = &table->nodes[x];
   if (node->kind == VALUE_CONSTANT)
-    return !(node->detail & sign_bit);
+    return node->detail & sign_bit ? SIGN_ANY : node->detail ? SIGN_POSITIVE : SIGN_NOT_NEGATIVE;
+  if (!x || node->kind == VALUE_NEGATE || depth == DEEPEST)
+    return SIGN_ANY;
+  sign a = sign_of(table, node->a, depth + 1);
   if (core_of(table, x) != x)
-    return node->kind != VALUE_NEGATE;
-  if (node->kind < VALUE_ADD || node->kind > VALUE_MAXIMUM || depth == DEEPEST)
-    return false;
-  bool a = is_never_negative(table, node->a, depth + 1);
-  bool b = is_never_negative(table, node->b, depth + 1);
-  return node->kind == VALUE_MAXIMUM ? a || b : a && b;
+    return a == SIGN_POSITIVE ? a : SIGN_NOT_NEGATIVE;
+  if (node->kind < VALUE_ADD || node->kind > VALUE_MAXIMUM)
+    return SIGN_ANY;
+  sign b = sign_of(table, node->b, depth + 1), least = a < b ? a : b, most = a < b ? b : a;
+  return node->kind == VALUE_MAXIMUM || (node->kind == VALUE_ADD && least) ? most : least;
 }
 
-bool value_is_never_negative(const value_table *table, value x) {
-  return is_never_negative(table, x, 0);
+sign value_sign(const value_table *table, value x) {
+  return sign_of(table, x, 0);
 }

@@ -69,7 +69,10 @@ value value_select(value_table *table, value mask, value if_true, value if_false
 /* Whether a mask, such as the result of a comparison, is all ones or all zeroes. */
 truth value_truth(value_table *table, value mask);
 
-bool value_is_never_negative(const value_table *table, value x);
+/* What the form of an expression shows of its sign, from the least to the most. */
+typedef enum sign { SIGN_ANY, SIGN_NOT_NEGATIVE, SIGN_POSITIVE } sign;
+
+sign value_sign(const value_table *table, value x);
 
 static inline bool value_is_tainted(const value_table *table, value x) {
   return table->nodes[x].is_tainted;
