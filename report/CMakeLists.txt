@@ -1,6 +1,7 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 add_library(fpe_report STATIC
+  advice.c
   baseline.c
   escape.c
   explain.c

@@ -1,6 +1,8 @@
 #include "report/instruction.h"
 
-#include "traps/lanes.h"
+#include "report/advice.h"
+#include "report/unset.h"
+#include "traps/verdict.h"
 
 #include <signal.h>
 
@@ -40,6 +42,26 @@ static void add_lane(const struct fpe_lane *lane, finding *found, arena *memory)
   }
 }
 
+/* One such note makes the point, however many lanes hold leftovers. */
+static const char *find_unset_operand(const struct fpe_record *record,
+                                      const struct fpe_lanes *lanes, arena *memory) {
+  const char *note = NULL;
+  for (const struct fpe_lane *lane = lanes->faulting; lane < lanes->faulting + lanes->count; lane++)
+    for (int i = 0; i < lane->operand_count && !note; i++) {
+      const struct fpe_number *operand = &lane->operands[i];
+      if (operand->format != FPE_FLOAT && operand->format != FPE_DOUBLE)
+        continue;
+      char text[FPE_NUMBER_TEXT_SIZE];
+      fpe_number_print(operand, false, text);
+      const scalar value = {.label = operand->is_signalling ? "The signalling NaN" : text,
+                            .bits = operand->bits,
+                            .size = fpe_format_size(operand->format),
+                            .is_float = true};
+      note = unset_explain(record, &value, memory);
+    }
+  return note;
+}
+
 static const char *describe_flushing(const struct fpe_record *record, arena *memory) {
   const char *effect = "Flush-to-zero is on, which turns subnormal numbers into 0";
   return *record->flush_setter
@@ -59,21 +81,68 @@ void instruction_explain(const struct fpe_record *record, int channel, finding *
   }
   if (!is_arithmetic_fault(record))
     return;
-  struct fpe_machine machine;
+  struct fpe_machine stopped;
   struct fpe_lanes lanes;
-  fpe_machine_load(&machine, record, read_from_channel, &channel);
-  fpe_lanes_explain(&machine, is_known ? &instruction : NULL, &lanes);
+  fpe_machine_load(&stopped, record, read_from_channel, &channel);
+  fpe_lanes_explain(&stopped, is_known ? &instruction : NULL, &lanes);
   found->kind = fpe_raised_name(lanes.raised);
   found->lane_count = lanes.operation.lane_count;
   for (int i = 0; i < lanes.count; i++)
     add_lane(&lanes.faulting[i], found, memory);
   if (!lanes.count && lanes.operation.shape == FPE_SHAPE_DOT_PRODUCT)
     found->cause = "the sum of the products";
-  if (lanes.flush_matters)
-    *LIST_ADD(memory, found->notes) = describe_flushing(record, memory);
+  finding_note(found, memory, find_unset_operand(record, &lanes, memory));
+  if (lanes.may_be_flushed)
+    finding_note(found, memory, describe_flushing(record, memory));
+}
+
+static bool replay_over_channel(void *channel, const struct fpe_replay_plan *plan,
+                                struct fpe_replay_answer *answer) {
+  return fpe_channel_replay(*(int *)channel, plan, sizeof *plan, answer, sizeof *answer) ==
+         sizeof *answer;
+}
+
+/* The unwinder may have guessed, so its word is taken only if the return address is really there.
+ */
+static uint64_t find_frame_end(const struct fpe_record *record, int channel) {
+  uint64_t return_address;
+  if (record->frame_count < 2 ||
+      fpe_channel_read(channel, record->frames[0].cfa - 8, &return_address, 8) != 8)
+    return 0;
+  return return_address == record->frames[1].pc ? record->frames[0].cfa : 0;
+}
+
+static const frame *find_function(const finding *found) {
+  const frame *function = found->frames.items;
+  while (function->inlined)
+    function++;
+  return function;
 }
 
 void instruction_judge(const struct fpe_record *record, int channel, finding *found,
                        arena *memory) {
-  (void)record, (void)channel, (void)found, (void)memory;
+  if (!is_arithmetic_fault(record))
+    return;
+  struct fpe_instruction instruction;
+  struct fpe_machine stopped;
+  struct fpe_lanes lanes;
+  const bool is_known = decode(record, &instruction);
+  fpe_machine_load(&stopped, record, read_from_channel, &channel);
+  fpe_lanes_explain(&stopped, is_known ? &instruction : NULL, &lanes);
+  if (lanes.unit != FPE_UNIT_INTEGER) {
+    struct fpe_verdict verdict = {
+        FPE_UNKNOWN, "Whether the result is used is unknown: the process could not be examined."};
+    if (is_known && channel >= 0) {
+      const frame *function = find_function(found);
+      const struct fpe_verdict_request request = {
+          .site = {&stopped, &instruction, &lanes, find_frame_end(record, channel),
+                   function->result_size, function->result_is_float},
+          .is_in_runtime = function->runtime,
+          .replay = replay_over_channel};
+      fpe_verdict_reach(&request, &verdict);
+    }
+    found->verdict = fpe_answer_name(verdict.answer);
+    found->verdict_reason = arena_strdup(memory, verdict.reason);
+  }
+  found->fix = advice_for_fault(found, &lanes, record->flush_setter, memory);
 }

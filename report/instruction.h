@@ -14,7 +14,7 @@ void instruction_measure(const struct fpe_record *record, struct fpe_decision *d
 void instruction_explain(const struct fpe_record *record, int channel, finding *found,
                          arena *memory);
 
-/* For a floating-point finding sets `verdict`, `verdict_reason` and `fix`; otherwise does nothing.
+/* For a floating-point fault sets `verdict`, `verdict_reason` and `fix`; for integers, the last.
  * Call it after finding_complete(). It usually takes milliseconds, and never more than seconds. */
 void instruction_judge(const struct fpe_record *record, int channel, finding *found, arena *memory);
 

@@ -44,6 +44,17 @@ static int64_t first_line(arena *memory, scope_chain *chain, Dwarf_Die *function
   return file && in && !strcmp(file, in) ? (int64_t)die_number(function, DW_AT_decl_line) : 0;
 }
 
+static void describe_result(Dwarf_Die *function, frame *place) {
+  Dwarf_Die type;
+  if (!die_reference(function, DW_AT_type, &type) || dwarf_peel_type(&type, &type) != 0)
+    return;
+  int tag = dwarf_tag(&type);
+  uint64_t encoding = die_number(&type, DW_AT_encoding);
+  if (tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type || tag == DW_TAG_pointer_type)
+    place->result_size = die_number(&type, DW_AT_byte_size);
+  place->result_is_float = encoding == DW_ATE_float || encoding == DW_ATE_complex_float;
+}
+
 void activation_describe(const activation *call, arena *memory, frame_list *frames) {
   frame place = {.module = arena_strdup(memory, call->path),
                  .build_id = arena_strdup(memory, call->build_id),
@@ -58,6 +69,7 @@ void activation_describe(const activation *call, arena *memory, frame_list *fram
   }
   scope_chain chain = {.count = 0};
   if (call->code && scope_chain_find(call->code, address, &chain)) {
+    place.unit = arena_strdup(memory, die_string(&chain.unit, DW_AT_name));
     place.compiler = arena_strdup(memory, die_string(&chain.unit, DW_AT_producer));
     locate_instruction(memory, &chain, &place);
   }
@@ -76,6 +88,7 @@ void activation_describe(const activation *call, arena *memory, frame_list *fram
     if (name || added->inlined)
       added->function = name;
     added->function_line = first_line(memory, &chain, function, added->file);
+    describe_result(function, added);
     frame_classify(added);
     if (call->process && !added->runtime)
       variables_collect(call, &chain, scope, innermost, memory, added);

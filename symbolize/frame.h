@@ -31,7 +31,10 @@ typedef struct frame {
   bool tail_call;         /* it left the stack by a jump, and was inferred from the code */
   bool runtime;         /* of the language: libc, libm, libgfortran, the compiler's headers, ... */
   bool system;          /* installed with the system, so hardly the user's own code */
+  const char *unit;     /* the file that was compiled, where `file` may be a header */
   const char *compiler; /* with its flags, as recorded in the debug information */
+  size_t result_size;   /* of the number or pointer that the function returns, in bytes */
+  bool result_is_float;
   LIST(variable) variables;
 } frame;
 

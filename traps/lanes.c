@@ -210,9 +210,10 @@ static void explain_vector(struct fpe_machine *machine, const struct fpe_instruc
   for (int i = 0; i < lanes->count; i++) {
     struct fpe_lane *lane = &lanes->faulting[i];
     describe(&lanes->operation, mxcsr & MXCSR_DENORMALS_ARE_ZERO, lane);
-    lanes->flush_matters |= (mxcsr & MXCSR_DENORMALS_ARE_ZERO) && has_subnormal(lane);
+    lanes->was_flushed |= (mxcsr & MXCSR_DENORMALS_ARE_ZERO) && has_subnormal(lane);
+    lanes->may_be_flushed |= lanes->was_flushed;
     for (int j = 0; j < lane->operand_count; j++)
-      lanes->flush_matters |= (mxcsr & MXCSR_FLUSH_TO_ZERO) && lane->operands[j].value == 0;
+      lanes->may_be_flushed |= (mxcsr & MXCSR_FLUSH_TO_ZERO) && lane->operands[j].value == 0;
   }
 }
 

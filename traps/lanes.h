@@ -32,8 +32,9 @@ struct fpe_lanes {
   enum fpe_unit unit;
   enum fpe_raised raised; // the gravest among the lanes
   struct fpe_operation operation;
-  bool flush_matters; // flush-to-zero or denormals-are-zero is on, and may have made an operand 0
-  int count;          // 0 if no single lane can be named; `raised` is set all the same
+  bool was_flushed;    // denormals-are-zero made an operand 0
+  bool may_be_flushed; // that, or an operand is 0 while flush-to-zero is on
+  int count;           // 0 if no single lane can be named; `raised` is set all the same
   struct fpe_lane faulting[FPE_MAX_LANES];
 };
 

@@ -15,6 +15,11 @@ enum {
 static const uint32_t component_sizes[8] = {
     [COMPONENT_YMM] = 256, [COMPONENT_MASK] = 64, [COMPONENT_ZMM] = 512, [COMPONENT_HIGH] = 1024};
 
+// The place in a gregset_t of each general register.
+static const int order[16] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
+                              REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                              REG_R12, REG_R13, REG_R14, REG_R15};
+
 // Where a component starts, or 0 if the processor lacks it.
 static size_t component_start(const struct fpe_machine *machine, int component) {
   size_t start = machine->fault->xsave_offsets[component];
@@ -49,9 +54,6 @@ void fpe_machine_expand(const struct fpe_machine *machine, struct fpe_registers 
 
 void fpe_machine_load(struct fpe_machine *machine, const struct fpe_record *record,
                       fpe_read_function *read, void *context) {
-  static const int order[16] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
-                                REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                REG_R12, REG_R13, REG_R14, REG_R15};
   *machine = (struct fpe_machine){.fault = record->fault, .read = read, .context = context};
   struct fpe_registers *registers = &machine->registers;
   for (int i = 0; i < 16; i++)
@@ -62,6 +64,15 @@ void fpe_machine_load(struct fpe_machine *machine, const struct fpe_record *reco
     memcpy(registers->xsave, record->xsave,
            record->xsave_size < FPE_XSAVE_SIZE ? record->xsave_size : FPE_XSAVE_SIZE);
   fpe_machine_expand(machine, registers);
+}
+
+void fpe_machine_export(const struct fpe_machine *machine, const struct fpe_registers *registers,
+                        uint64_t gregs[static FPE_RECORD_GREGS]) {
+  memcpy(gregs, machine->fault->gregs, sizeof machine->fault->gregs);
+  for (int i = 0; i < 16; i++)
+    gregs[order[i]] = registers->general[i];
+  gregs[REG_EFL] = registers->flags;
+  gregs[REG_RIP] = registers->rip;
 }
 
 static ptrdiff_t locate_in_component(const struct fpe_machine *machine, int component,

@@ -56,6 +56,10 @@ struct fpe_instruction {
 void fpe_machine_load(struct fpe_machine *machine, const struct fpe_record *record,
                       fpe_read_function *read, void *context);
 
+// The other way: the general registers as a signal frame has them.
+void fpe_machine_export(const struct fpe_machine *machine, const struct fpe_registers *registers,
+                        uint64_t gregs[static FPE_RECORD_GREGS]);
+
 // Spells out the components that the XSAVE header marks as being in their initial state.
 void fpe_machine_expand(const struct fpe_machine *machine, struct fpe_registers *registers);
 

@@ -62,12 +62,16 @@ static void set_environment(unsigned trapped, unsigned modes) {
   _mm_setcsr((0x1f80 & ~(trapped << 7)) | modes);
 }
 
+uint64_t stopped_frame_end(void) {
+  static _Alignas(64) uint8_t stack[1 << 18];
+  return (uint64_t)(stack + sizeof stack - 4096);
+}
+
 // Calls `function` on a stack of its own, which nothing touches after the trap.
 static void call_on_own_stack(void (*function)(void)) {
-  static _Alignas(64) uint8_t stack[1 << 18];
   __asm__ volatile("mov %%rsp, %%rbx; mov %1, %%rsp; call *%0; mov %%rbx, %%rsp"
                    : "+a"(function)
-                   : "r"(stack + sizeof stack - 4096)
+                   : "r"(stopped_frame_end())
                    : "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "memory", "cc");
 }
 

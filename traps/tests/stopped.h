@@ -25,6 +25,9 @@ struct stopped {
 // function is not resumed, and its stack is left as it was.
 bool stopped_run(void (*function)(void), unsigned trapped, unsigned modes, struct stopped *stopped);
 
+// The stack pointer from which it calls `function`.
+uint64_t stopped_frame_end(void);
+
 // Whether the processor has "avx", "avx2", "fma", "avx512f" or "avx512vl"; "" is always there.
 // Says once for each that its tests are skipped.
 bool stopped_has(const char *feature);

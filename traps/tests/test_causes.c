@@ -105,7 +105,7 @@ static void says_each_cause(void **state) {
       fail_msg("no single lane for %s", causes[i].cause);
     assert_string_equal(stopped.lanes.faulting[0].cause, causes[i].cause);
     assert_string_equal(fpe_raised_name(stopped.lanes.raised), causes[i].kind);
-    assert_false(stopped.lanes.flush_matters);
+    assert_false(stopped.lanes.may_be_flushed);
   }
 }
 
@@ -114,7 +114,7 @@ static void shows_flushed_operands(void **state) {
   set_operands(4e-310, 2e-310);
   assert_true(stopped_run(zeros, TRAP_DEFAULT, MODE_DENORMALS_ARE_ZERO, &stopped));
   assert_string_equal(stopped.lanes.faulting[0].cause, "4e-310 / 2e-310, read as 0 / 0");
-  assert_true(stopped.lanes.flush_matters);
+  assert_true(stopped.lanes.may_be_flushed);
 }
 
 static void blames_no_lane_for_the_sum_of_a_dot_product(void **state) {
