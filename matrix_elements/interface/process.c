@@ -6,7 +6,7 @@
 
 enum {
   CACHE_LINE = 64,
-  TILE_BUDGET = 28 << 10, /* bytes: most of a level 1 cache */
+  TILE_BUDGET = 256 << 10, /* bytes: half of a small level 2 cache */
   MAX_THREADS = 4096
 };
 
@@ -36,6 +36,8 @@ void workspace_return(const fpe_me_process *process, void *memory) {
 }
 
 static void add_rung(fpe_me_process *process, fpe_me_precision precision) {
+  if (process->plan->guards[precision].max_scale == 0)
+    return;
   const cpu_kernel *k = cpu_kernel_find(process->info.isa, precision);
   size_t tile_bytes = (size_t)process->plan->slots * k->slot_bytes;
   unsigned tiles = 1;

@@ -20,11 +20,24 @@ typedef struct machine {
   number least_denominator;
 } machine;
 
+#if defined(KERNEL_FLOAT)
+#define NUMBER_CONSTANTS float_constants
+#else
+#define NUMBER_CONSTANTS constants
+#endif
+
 #define FOR_EACH_TILE(m, tile)                                                                     \
   for (real * (tile) = (m)->first, *end_ = (m)->end; (tile) != end_; (tile) += (m)->slots)
 
 KERNEL_INLINE void copy_slots(real *to, const real *from, int count) {
   UNROLLED for (int i = 0; i < count; i++) to[i] = from[i];
+}
+
+KERNEL_INLINE void load_slots(real *to, const real *from, int count) {
+  UNROLLED for (int i = 0; i < count; i++) {
+    to[i] = from[i];
+    KEEP_IN_REGISTER(to[i]);
+  }
 }
 
 KERNEL_INLINE void load_or_clear(real *to, const real *from, int count, bool load) {
@@ -37,33 +50,60 @@ typedef struct form {
   int a_slots, b_slots, out_slots;
 } form;
 
-KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, bool accumulate) {
+/* One operand's states, and where each falls in the result. */
+typedef struct operand {
+  size_t slot, step;
+  const uint32_t *offsets, *end;
+} operand;
+
+/* Keeps `held` states of one operand in registers, and runs through the other's. */
+KERNEL_INLINE void product_pass(const machine *m, const operation *op, form f, bool accumulate,
+                                bool holds_a, int held) {
+  const uint32_t *a_table = m->tables + op->a_table, *b_table = m->tables + op->b_table;
+  const operand a = {op->a, op->a_step, a_table, a_table + op->a_count};
+  const operand b = {op->b, op->b_step, b_table, b_table + op->b_count};
+  const operand outer = holds_a ? a : b, inner = holds_a ? b : a;
+  const int outer_slots = holds_a ? f.a_slots : f.b_slots;
+  const int inner_slots = holds_a ? f.b_slots : f.a_slots;
   const real coefficient = real_of((number)op->coefficient);
-  const uint32_t *a_table = m->tables + op->a_table, *a_end = a_table + op->a_count;
-  const uint32_t *b_table = m->tables + op->b_table, *b_end = b_table + op->b_count;
-  const size_t a_step = op->a_step, b_step = op->b_step;
   FOR_EACH_TILE(m, tile) {
-    real a[MAX_STATE_SLOTS], b[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
+    real x[2][MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS], *outs[2];
     if (f.kernel == KERNEL_TRIPLE)
-      triple_momenta(tile + op->c, tile + op->d, a + f.a_slots);
-    const real *a_state = tile + op->a;
-    const uint32_t *a_offset = a_table;
+      triple_momenta(tile + op->c, tile + op->d, x[0] + f.a_slots);
+    const real *outer_state = tile + outer.slot;
+    const uint32_t *outer_offset = outer.offsets;
     do {
-      UNROLLED for (int i = 0; i < f.a_slots; i++) a[i] = coefficient * a_state[i];
-      real *outs = tile + op->out + *a_offset;
-      const real *b_state = tile + op->b;
-      const uint32_t *b_offset = b_table;
+      UNROLLED for (int h = 0; h < held; h++, outer_state += outer.step) {
+        UNROLLED for (int i = 0; i < outer_slots; i++) x[h][i] = coefficient * outer_state[i];
+        outs[h] = tile + op->out + *outer_offset++;
+      }
+      const real *inner_state = tile + inner.slot;
+      const uint32_t *inner_offset = inner.offsets;
       do {
-        real *target = outs + *b_offset;
-        copy_slots(b, b_state, f.b_slots);
-        load_or_clear(out, target, f.out_slots, accumulate);
-        vertex_apply(f.kernel, a, b, out);
-        copy_slots(target, out, f.out_slots);
-        b_state += b_step;
-      } while (++b_offset != b_end);
-      a_state += a_step;
-    } while (++a_offset != a_end);
+        load_slots(y, inner_state, inner_slots);
+        UNROLLED for (int h = 0; h < held; h++) {
+          real *target = outs[h] + *inner_offset;
+          load_or_clear(out, target, f.out_slots, accumulate);
+          vertex_apply(f.kernel, holds_a ? x[h] : y, holds_a ? y : x[h], out);
+          copy_slots(target, out, f.out_slots);
+        }
+        inner_state += inner.step;
+      } while (++inner_offset != inner.end);
+    } while (outer_offset != outer.end);
   }
+}
+
+/* Picks the loop order that loads least. Only SIMD builds have more than one. */
+KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, bool accumulate) {
+  const bool is_light = f.kernel == KERNEL_BRACKET || f.kernel == KERNEL_MIXED_DOT;
+  const bool is_ordered = f.kernel == KERNEL_TRIPLE || f.out_slots <= 2 || f.a_slots == 8;
+  const bool pairs_a = f.a_slots <= f.b_slots;
+  if (KERNEL_BYTES && is_light && (pairs_a ? op->a_count : op->b_count) % 2 == 0)
+    product_pass(m, op, f, accumulate, pairs_a, 2);
+  else if (KERNEL_BYTES && !is_ordered && op->a_count > op->b_count)
+    product_pass(m, op, f, accumulate, false, 1);
+  else
+    product_pass(m, op, f, accumulate, true, 1);
 }
 
 KERNEL_INLINE void sum_loop(const machine *m, const operation *op, form f, bool accumulate) {
@@ -74,7 +114,10 @@ KERNEL_INLINE void sum_loop(const machine *m, const operation *op, form f, bool 
     load_or_clear(sum, out, f.out_slots, false);
     unsigned left = op->a_count;
     do {
-      vertex_apply(f.kernel, a, b, sum);
+      real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS];
+      load_slots(x, a, f.a_slots);
+      load_slots(y, b, f.b_slots);
+      vertex_apply(f.kernel, x, y, sum);
       a += f.a_slots;
       b += f.b_slots;
     } while (--left);
@@ -100,6 +143,30 @@ KERNEL_INLINE void state_loop(const machine *m, const operation *op, form f, boo
     tile[SLOT_TROUBLE] = real_select(trouble, real_of(1), tile[SLOT_TROUBLE]);
     copy_slots(tile + op->out, out, f.out_slots);
   }
+}
+
+KERNEL_INLINE void combine_loop(const machine *m, const operation *op, int grain) {
+  const uint32_t *table = m->tables + op->a_table;
+  const size_t terms = op->a_count, length = op->b_count;
+  FOR_EACH_TILE(m, tile) {
+    for (size_t column = 0; column < length; column += grain) {
+      real sum[ROW_GRAIN];
+      load_or_clear(sum, tile, grain, false);
+      for (size_t k = 0; k < terms; k++) {
+        const real *x = tile + table[k] + column;
+        number factor = (number)m->plan->NUMBER_CONSTANTS[op->d + k];
+        UNROLLED for (int i = 0; i < grain; i++) sum[i] += factor * x[i];
+      }
+      copy_slots(tile + op->out + column, sum, grain);
+    }
+  }
+}
+
+static void run_combine(const machine *m, const operation *op) {
+  if (op->b_count % ROW_GRAIN == 0)
+    combine_loop(m, op, ROW_GRAIN);
+  else
+    combine_loop(m, op, 2);
 }
 
 static void run_zero(const machine *m, const operation *op) {
@@ -196,8 +263,10 @@ KERNEL_INLINE void square_columns(const packed *x, size_t rows, size_t pitch,
     const packed *row = x + pitch;
     for (size_t j = i + 1; j < rows; j++, row += pitch, u += 2) {
       UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
-        even[c] += (colour_number)u[0] * row[c];
-        odd[c] += (colour_number)u[1] * row[c];
+        packed entry = row[c];
+        KEEP_IN_REGISTER(entry);
+        even[c] += (colour_number)u[0] * entry;
+        odd[c] += (colour_number)u[1] * entry;
       }
     }
     UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
@@ -256,6 +325,7 @@ STATE_KERNELS(DEFINE_STATE)
 static void run_operations(const machine *m, size_t count) {
 #define RUNNER(KERNEL, name, ...) [KERNEL_##KERNEL] = run_##name,
   static void (*const runners[])(const machine *, const operation *) = {
+      [KERNEL_COMBINE] = run_combine,
       [KERNEL_ZERO] = run_zero,
       [KERNEL_ROTATE] = run_rotate,
       [KERNEL_ROTATE_TWO] = run_rotate_two,

@@ -87,6 +87,14 @@ KERNEL_INLINE real real_of(number x) {
   return x - (real){0};
 }
 
+/* Left alone, GCC loads a value again for each multiplication that uses it, and the loads then take
+ * longer than the arithmetic. */
+#if defined(__AVX__)
+#define KEEP_IN_REGISTER(x) __asm__("" : "+v"(x))
+#else
+#define KEEP_IN_REGISTER(x) (void)0
+#endif
+
 KERNEL_INLINE real real_max(real a, real b) {
   return real_select(real_less(a, b), b, a);
 }

@@ -142,6 +142,10 @@ KERNEL_INLINE void norm(const real *a, real *out) {
   out[0] += a[0] * a[0];
 }
 
+KERNEL_INLINE void complex_norm(const real *a, real *out) {
+  out[0] += a[0] * a[0] + a[1] * a[1];
+}
+
 KERNEL_INLINE void row_norm(const real *a, real *out) {
   out[0] += (a[0] * a[0] + a[1] * a[1] + a[2] * a[2] + a[3] * a[3]) +
             (a[4] * a[4] + a[5] * a[5] + a[6] * a[6] + a[7] * a[7]);

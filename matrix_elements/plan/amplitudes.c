@@ -3,25 +3,31 @@
 #include <stdlib.h>
 
 static uint64_t key_of(flow f, unsigned sector) {
-  return f << FPE_ME_MAX_LEGS | sector;
+  return f << PAIR_SECTOR_BITS | sector;
 }
 
-static void add_cut_terms(recursion *r, cut c, keyed_term_list *out) {
-  const component_list *currents = recursion_expand(r, c.current, BY_FLOW);
-  const component_list *sources = recursion_expand(r, c.source, BY_FLOW);
-  for (size_t i = 0; i < currents->count; i++) {
-    const component *current = &currents->items[i];
-    field coupled = recursion_couple(r, c, current->field, BY_FLOW);
-    for (size_t j = 0; j < sources->count; j++) {
-      const component *source = &sources->items[j];
-      if (source->field.chirality != coupled.chirality)
-        continue;
-      flow f = flow_close(flow_join(current->tag, source->tag));
-      LIST_ADD(r->feynman->graph->pool, *out,
-               (keyed_term){key_of(f, current->sector | source->sector),
-                            feynman_contract(r->feynman, coupled, source->field)});
-    }
+static void add_summed_terms(recursion *r, cut c, keyed_term_list *out) {
+  pool *p = r->feynman->graph->pool;
+  keyed_term_list terms = recursion_contract(r, c, BY_FLOW);
+  for (size_t i = 0; i < terms.count; i++)
+    LIST_ADD(p, *out, terms.items[i]);
+  pool_return(p, terms.items);
+}
+
+/* The graph sees that a diagram is the same in each of its flows, and computes it once. */
+static void add_separate_terms(recursion *r, cut c, keyed_term_list *out) {
+  graph *g = r->feynman->graph;
+  keyed_term_list terms = recursion_contract(r, c, BY_FLOW_AND_DIAGRAM);
+  keyed_value_list diagrams = sum_by_key(g, &terms);
+  for (size_t i = 0; i < diagrams.count; i++) {
+    keyed_value d = diagrams.items[i];
+    flow f = flow_close(flow_join(r->trees.items[pair_current(d.key)].flow,
+                                  r->trees.items[pair_source(d.key)].flow));
+    LIST_ADD(
+        g->pool, *out,
+        (keyed_term){key_of(f, pair_sector(d.key)), term_linear(g, graph_as_complex(g, d.value))});
   }
+  pool_return(g->pool, diagrams.items);
 }
 
 typedef struct ranked_flow {
@@ -39,7 +45,8 @@ amplitudes amplitudes_build(recursion *r) {
   pool *p = r->feynman->graph->pool;
   keyed_term_list terms = {0};
   for (size_t i = 0; i < s->cuts.count; i++)
-    add_cut_terms(r, s->cuts.items[i], &terms);
+    (r->method == SUM_CURRENTS ? add_summed_terms : add_separate_terms)(r, s->cuts.items[i],
+                                                                        &terms);
   amplitudes a = {.sums = sum_by_key(r->feynman->graph, &terms)};
 
   bool occurs[1U << FPE_ME_MAX_LEGS] = {false};
@@ -47,9 +54,9 @@ amplitudes amplitudes_build(recursion *r) {
   size_t flow_count = 0;
   for (size_t i = 0; i < a.sums.count; i++) {
     uint64_t key = a.sums.items[i].key;
-    flow f = key >> FPE_ME_MAX_LEGS;
+    flow f = key >> PAIR_SECTOR_BITS;
     map_put(p, &a.indices, key, (int32_t)i);
-    occurs[key ^ key_of(f, 0)] = true;
+    occurs[pair_sector(key)] = true;
     if (flow_count == 0 || ranked[flow_count - 1].flow != f)
       ranked[flow_count++] = (ranked_flow){flow_rank(&s->colour, f), f};
   }

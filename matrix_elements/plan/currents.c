@@ -17,10 +17,10 @@ static const particle *particle_at(const recursion *r, int index) {
   return &r->feynman->skeleton->model->particles[index];
 }
 
-void recursion_start(recursion *r, feynman *f) {
+void recursion_start(recursion *r, feynman *f, method how) {
   const skeleton *s = f->skeleton;
-  *r = (recursion){.feynman = f};
-  for (int mode = BY_FLOW; mode <= BY_DIAGRAM; mode++)
+  *r = (recursion){.feynman = f, .method = how};
+  for (int mode = BY_FLOW; mode < MODE_COUNT; mode++)
     r->expansions[mode] = pool_take(pool_of(r), s->branch_count, sizeof(expansion));
   for (int leg = 0; leg < s->legs; leg++)
     feynman_external(f, leg, r->externals[leg]);
@@ -55,27 +55,43 @@ flow recursion_vertex_flow(const recursion *r, const rule *vertex_rule, flow inp
   return particle_at(r, vertex_rule->result)->colour == SINGLET ? flow_close(inputs) : inputs;
 }
 
-/* The same two subtrees in either order are the same diagram. */
-static uint64_t tree_tag(recursion *r, const branch *b, const rule *vertex_rule, uint64_t first,
-                         uint64_t second) {
-  enum { INDEX_BITS = 28 }; /* the pool's limit allows fewer trees than this */
-  uint64_t pair = first < second ? first << INDEX_BITS | second : second << INDEX_BITS | first;
-  uint64_t key = pair * MODEL_MAX_PARTICLES + (uint64_t)b->particle;
+/* Without colour, the same two subtrees in either order are the same diagram. */
+static uint64_t tree_tag(recursion *r, recursion_mode mode, tree t) {
+  bool is_swapped = mode == BY_DIAGRAM && t.children[0] > t.children[1];
+  uint64_t key = (uint64_t)t.children[is_swapped] << TREE_BITS | (uint64_t)t.children[!is_swapped];
+  key = key * (MODEL_MAX_PARTICLES + 1) + (t.branch ? t.branch->particle : MODEL_MAX_PARTICLES);
   int32_t index = map_get(&r->tree_indices, key);
   if (index == MAP_ABSENT) {
     index = (int32_t)r->trees.count;
-    LIST_ADD(pool_of(r), r->trees, (tree){b, vertex_rule, {(int32_t)first, (int32_t)second}});
+    LIST_ADD(pool_of(r), r->trees, t);
     map_put(pool_of(r), &r->tree_indices, key, index);
   }
   return (uint64_t)index;
 }
 
+static uint64_t vertex_tag(recursion *r, const branch *b, const rule *vertex_rule,
+                           recursion_mode mode, const component *inputs[3]) {
+  flow f = 0;
+  for (int i = 0; i < 3 && inputs[i] && mode != BY_DIAGRAM; i++)
+    f = flow_join(f, mode == BY_FLOW ? inputs[i]->tag : r->trees.items[inputs[i]->tag].flow);
+  f = recursion_vertex_flow(r, vertex_rule, f);
+  if (mode == BY_FLOW)
+    return f;
+  tree t = {b, vertex_rule, {(int32_t)inputs[0]->tag, (int32_t)inputs[1]->tag}, f};
+  if (inputs[2]) {
+    t.children[0] = (int32_t)tree_tag(r, mode, (tree){.children = {t.children[0], t.children[1]}});
+    t.children[1] = (int32_t)inputs[2]->tag;
+  }
+  return tree_tag(r, mode, t);
+}
+
 static void expand_external(recursion *r, const branch *b, recursion_mode mode,
                             component_list *out) {
   int leg = __builtin_ctz(b->legs);
-  uint64_t tag = mode == BY_FLOW ? flow_of_leg(&r->feynman->skeleton->colour, leg) : r->trees.count;
-  if (mode == BY_DIAGRAM)
-    LIST_ADD(pool_of(r), r->trees, (tree){.branch = b});
+  flow f = flow_of_leg(&r->feynman->skeleton->colour, leg);
+  uint64_t tag = mode == BY_FLOW ? f : r->trees.count;
+  if (mode != BY_FLOW)
+    LIST_ADD(pool_of(r), r->trees, (tree){.branch = b, .flow = f});
   bool is_massless = particle_at(r, b->particle)->mass == 0;
   for (chirality c = LEFT; c <= RIGHT; c++)
     if (r->externals[leg][c].node != NO_NODE)
@@ -95,21 +111,17 @@ static void add_vertex_terms(recursion *r, const branch *b, const split *s, recu
                              const component *inputs[3], keyed_term_list *out) {
   field fields[3];
   uint64_t sector = 0;
-  flow product = 0;
   for (int i = 0; i < 3 && inputs[i]; i++) {
     fields[i] = inputs[i]->field;
     sector |= inputs[i]->sector;
-    product = flow_join(product, inputs[i]->tag);
   }
   chirality c;
   term terms[MAX_VERTEX_TERMS];
   int count = feynman_vertex(r->feynman, s->rule, fields, &c, terms);
-  for (int i = 0; i < count; i++) {
-    uint64_t tag = mode == BY_FLOW ? recursion_vertex_flow(r, s->rule, product)
-                                   : tree_tag(r, b, s->rule, inputs[0]->tag, inputs[1]->tag);
+  uint64_t tag = count ? vertex_tag(r, b, s->rule, mode, inputs) : 0;
+  for (int i = 0; i < count; i++)
     LIST_ADD(pool_of(r), *out,
              (keyed_term){tag << TAG_SHIFT | sector << SECTOR_SHIFT | c, terms[i]});
-  }
 }
 
 static void add_split_terms(recursion *r, const branch *b, const split *s, recursion_mode mode,
@@ -129,7 +141,7 @@ static void expand_internal(recursion *r, const branch *b, recursion_mode mode,
                             component_list *out) {
   keyed_term_list terms = {0};
   for (size_t i = 0; i < b->splits.count; i++)
-    if (mode == BY_FLOW || makes_diagrams(r, &b->splits.items[i]))
+    if (mode != BY_DIAGRAM || makes_diagrams(r, &b->splits.items[i]))
       add_split_terms(r, b, &b->splits.items[i], mode, &terms);
   keyed_value_list sums = sum_by_key(r->feynman->graph, &terms);
 
@@ -159,8 +171,29 @@ const component_list *recursion_expand(recursion *r, const branch *b, recursion_
 field recursion_couple(recursion *r, cut c, field current, recursion_mode mode) {
   graph *g = r->feynman->graph;
   /* Colour flows use generators that are sqrt(2) times the usual ones. */
-  value coupling2 = {g->gs2.node, mode == BY_FLOW ? 0.5 : 1};
+  value coupling2 = {g->gs2.node, mode == BY_DIAGRAM ? 1 : 0.5};
   for (int qcd = r->feynman->skeleton->least_qcd; qcd < c.current->qcd + c.source->qcd; qcd += 2)
     current.value = graph_value(g, term_scale(g, coupling2, current.value));
   return current;
+}
+
+keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode) {
+  const component_list *currents = recursion_expand(r, c.current, mode);
+  const component_list *sources = recursion_expand(r, c.source, mode);
+  keyed_term_list terms = {0};
+  for (size_t i = 0; i < currents->count; i++) {
+    const component *current = &currents->items[i];
+    field coupled = recursion_couple(r, c, current->field, mode);
+    for (size_t j = 0; j < sources->count; j++) {
+      const component *source = &sources->items[j];
+      if (source->field.chirality != coupled.chirality)
+        continue;
+      uint64_t tag = mode == BY_FLOW ? flow_close(flow_join(current->tag, source->tag))
+                                     : source->tag << TREE_BITS | current->tag;
+      LIST_ADD(pool_of(r), terms,
+               (keyed_term){tag << PAIR_SECTOR_BITS | current->sector | source->sector,
+                            feynman_contract(r->feynman, coupled, source->field)});
+    }
+  }
+  return terms;
 }

@@ -4,15 +4,14 @@
  * others. A massless fermion's helicity is instead part of the component's `sector`, so that the
  * combinations which chirality forbids never come to exist.
  *
- * The recursion runs in two ways. For amplitudes, it sums diagrams and keeps colour flows apart.
- * For channel weights, it ignores colour and keeps diagrams of three-point vertices apart. */
+ * What the recursion sums, and what it keeps apart, depends on its mode. */
 #ifndef FPE_ME_PLAN_CURRENTS_H
 #define FPE_ME_PLAN_CURRENTS_H
 
 #include "matrix_elements/plan/feynman.h"
 
 typedef struct component {
-  uint64_t tag;    /* a flow, or an index into `trees` */
+  uint64_t tag;    /* BY_FLOW: a flow; else an index into `trees` */
   unsigned sector; /* bit i: leg i is a massless fermion, and RIGHT */
   field field;
 } component;
@@ -24,20 +23,32 @@ typedef LIST(component) component_list;
 typedef struct tree {
   const branch *branch;
   const rule *rule;    /* NULL for an external leg */
-  int32_t children[2]; /* in the rule's order */
+  int32_t children[2]; /* in the rule's order; a four-point vertex nests its first two */
+  flow flow;
 } tree;
 
-typedef enum recursion_mode { BY_FLOW, BY_DIAGRAM } recursion_mode;
+typedef enum recursion_mode {
+  BY_FLOW,             /* sums diagrams, and keeps colour flows apart */
+  BY_FLOW_AND_DIAGRAM, /* keeps both apart */
+  BY_DIAGRAM,          /* ignores colour, and keeps the diagrams of three-point vertices apart */
+  MODE_COUNT
+} recursion_mode;
+
+/* Summing diagrams inside the currents leaves few products, but channel weights then need currents
+ * and density matrices of their own. With few diagrams it is cheaper to finish each one: its square
+ * is its channel's weight, and it serves all the flows that it is in. */
+typedef enum method { SUM_CURRENTS, FINISH_DIAGRAMS } method;
 
 typedef struct recursion {
   feynman *feynman;
+  method method;
   value externals[FPE_ME_MAX_LEGS][2];
-  struct expansion *expansions[2]; /* [mode][branch id] */
+  struct expansion *expansions[MODE_COUNT]; /* [mode][branch id] */
   LIST(tree) trees;
   map tree_indices;
 } recursion;
 
-void recursion_start(recursion *r, feynman *f);
+void recursion_start(recursion *r, feynman *f, method how);
 
 const component_list *recursion_expand(recursion *r, const branch *b, recursion_mode mode);
 
@@ -62,5 +73,24 @@ typedef LIST(keyed_value) keyed_value_list;
 
 /* The sums that are not zero, in order of key. Frees the terms. */
 keyed_value_list sum_by_key(graph *g, keyed_term_list *terms);
+
+/* The products of a cut's current and source, with the keys below. */
+keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode);
+
+/* BY_FLOW: the flow and the sector. Else the trees of the current and the source, and the sector.
+ */
+enum { PAIR_SECTOR_BITS = FPE_ME_MAX_LEGS, TREE_BITS = 26 /* the pool has no room for more */ };
+
+static inline unsigned pair_sector(uint64_t key) {
+  return key & ((1U << PAIR_SECTOR_BITS) - 1);
+}
+
+static inline int32_t pair_current(uint64_t key) {
+  return (int32_t)(key >> PAIR_SECTOR_BITS & ((1U << TREE_BITS) - 1));
+}
+
+static inline int32_t pair_source(uint64_t key) {
+  return (int32_t)(key >> (PAIR_SECTOR_BITS + TREE_BITS));
+}
 
 #endif

@@ -66,22 +66,41 @@ static value trace(graph *g, spin s, const side *a, const side *b) {
   return graph_sum(g, terms, DENSITY_PARTS);
 }
 
+static void add_traces(recursion *r, cut c, diagram_list *out) {
+  graph *g = r->feynman->graph;
+  spin exchanged = r->feynman->skeleton->model->particles[c.current->particle].spin;
+  side_list currents = list_sides(r, c, c.current), sources = list_sides(r, c, c.source);
+  for (size_t j = 0; j < sources.count; j++)
+    for (size_t i = 0; i < currents.count; i++) {
+      const side *current = &currents.items[i], *source = &sources.items[j];
+      LIST_ADD(g->pool, *out,
+               (diagram){current->tree, source->tree, trace(g, exchanged, current, source)});
+    }
+  pool_return(g->pool, currents.items);
+  pool_return(g->pool, sources.items);
+}
+
+static void add_squares(recursion *r, cut c, diagram_list *out) {
+  graph *g = r->feynman->graph;
+  keyed_term_list terms = recursion_contract(r, c, BY_DIAGRAM);
+  keyed_value_list sectors = sum_by_key(g, &terms);
+  for (size_t i = 0; i < sectors.count; i++) {
+    keyed_value s = sectors.items[i];
+    LIST_ADD(g->pool, terms,
+             (keyed_term){s.key ^ pair_sector(s.key), term_norm(g, graph_as_complex(g, s.value))});
+  }
+  keyed_value_list squares = sum_by_key(g, &terms);
+  for (size_t i = 0; i < squares.count; i++) {
+    keyed_value s = squares.items[i];
+    LIST_ADD(g->pool, *out, (diagram){pair_current(s.key), pair_source(s.key), s.value});
+  }
+}
+
 diagram_list diagrams_build(recursion *r) {
   const skeleton *s = r->feynman->skeleton;
-  graph *g = r->feynman->graph;
   diagram_list diagrams = {0};
-  for (const cut *c = s->cuts.items; c < s->cuts.items + s->cuts.count; c++) {
-    spin exchanged = s->model->particles[c->current->particle].spin;
-    side_list currents = list_sides(r, *c, c->current), sources = list_sides(r, *c, c->source);
-    for (size_t j = 0; j < sources.count; j++)
-      for (size_t i = 0; i < currents.count; i++) {
-        const side *current = &currents.items[i], *source = &sources.items[j];
-        LIST_ADD(g->pool, diagrams,
-                 (diagram){current->tree, source->tree, trace(g, exchanged, current, source)});
-      }
-    pool_return(g->pool, currents.items);
-    pool_return(g->pool, sources.items);
-  }
+  for (size_t i = 0; i < s->cuts.count; i++)
+    (r->method == SUM_CURRENTS ? add_traces : add_squares)(r, s->cuts.items[i], &diagrams);
   return diagrams;
 }
 

@@ -1,7 +1,7 @@
 /* The channels: each diagram of three-point vertices, and its square summed over helicities.
  *
- * The sum needs no amplitudes. Each side of a diagram's cut is reduced to its density matrix,
- * summed over its own helicities, and the weight is the trace of the two. */
+ * Where diagrams are not finished one by one, each side of a diagram's cut is reduced to its
+ * density matrix, summed over its own helicities, and the weight is the trace of the two. */
 #ifndef FPE_ME_PLAN_DIAGRAMS_H
 #define FPE_ME_PLAN_DIAGRAMS_H
 

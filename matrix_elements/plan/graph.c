@@ -8,7 +8,8 @@ const kernel_traits *kernel_traits_of(kernel k) {
   [KERNEL_##KERNEL] = {a, b, out, flops, KIND_PRODUCT},
 #define SUM(KERNEL, name, a, b, out, flops) [KERNEL_##KERNEL] = {a, b, out, flops, KIND_SUM},
 #define STATE(KERNEL, name, a, b, out, flops) [KERNEL_##KERNEL] = {a, b, out, flops, KIND_STATE},
-  static const kernel_traits traits[] = {PRODUCT_KERNELS(PRODUCT) SUM_KERNELS(SUM)
+  static const kernel_traits traits[] = {[KERNEL_COMBINE] = {2, 2, 2, 4, KIND_LINEAR},
+                                         PRODUCT_KERNELS(PRODUCT) SUM_KERNELS(SUM)
                                              STATE_KERNELS(STATE)};
   return &traits[k];
 }
@@ -124,6 +125,17 @@ term term_over_states(const graph *g, kernel k, value a, value b) {
   return make_term(g, k, kernel_traits_of(k)->out_slots == 1 ? SHAPE_SCALAR : SHAPE_DENSITY, a, b);
 }
 
+term term_norm(const graph *g, value scalar) {
+  if (!graph_is_complex(g, scalar))
+    return term_over_states(g, KERNEL_NORM, scalar, scalar);
+  bool fills_rows = 2 * graph_states(g, graph_node(g, scalar.node)->legs) % ROW_GRAIN == 0;
+  return term_over_states(g, fills_rows ? KERNEL_ROW_NORM : KERNEL_COMPLEX_NORM, scalar, scalar);
+}
+
+term term_linear(const graph *g, value scalar) {
+  return make_term(g, KERNEL_COMBINE, SHAPE_SCALAR, scalar, (value){scalar.node, 1});
+}
+
 /* ---- Sums ---- */
 
 /* Complex terms come first, so that the first term writes every slot of the result. */
@@ -163,7 +175,7 @@ static bool has_terms(const node *n, const term *terms, size_t count) {
   return true;
 }
 
-static node_id intern(graph *g, const term *terms, size_t count) {
+static node_id intern(graph *g, const term *terms, size_t count, unsigned width) {
   const uint64_t multiplier = 0x100000001b3U;
   uint64_t hash = 0;
   for (const term *t = terms; t < terms + count; t++) {
@@ -171,11 +183,11 @@ static node_id intern(graph *g, const term *terms, size_t count) {
     hash = (hash ^ (uint64_t)t->operands[0] << 28 ^ (uint64_t)t->operands[1]) * multiplier;
   }
   for (node_id found; (found = map_get(&g->sums, hash)) != MAP_ABSENT; hash++)
-    if (has_terms(graph_node(g, found), terms, count))
+    if (graph_node(g, found)->width == width && has_terms(graph_node(g, found), terms, count))
       return found;
 
-  node n = {.shape = terms->shape, .width = terms->width, .term_count = count, .owner = NO_NODE};
-  if (kernel_traits_of(terms->kernel)->kind == KIND_PRODUCT)
+  node n = {.shape = terms->shape, .width = width, .term_count = count, .owner = NO_NODE};
+  if (kernel_traits_of(terms->kernel)->kind != KIND_SUM)
     n.legs = graph_node(g, terms->operands[0])->legs | graph_node(g, terms->operands[1])->legs;
   n.terms = pool_copy(g->pool, terms, count, sizeof *terms);
   node_id id = add_node(g, n).node;
@@ -190,11 +202,16 @@ value graph_sum(graph *g, term *terms, size_t count) {
   double factor = terms->coefficient;
   for (size_t i = 0; i < count; i++)
     terms[i].coefficient = fpe_safe_div(terms[i].coefficient, factor, 0);
-  return (value){intern(g, terms, count), factor};
+  return (value){intern(g, terms, count, terms->width), factor};
 }
 
 value graph_value(graph *g, term t) {
   return graph_sum(g, &t, 1);
+}
+
+value graph_as_complex(graph *g, value scalar) {
+  const node *n = graph_node(g, scalar.node);
+  return (value){intern(g, n->terms, n->term_count, 2), scalar.factor};
 }
 
 value graph_momentum(graph *g, unsigned legs) {
@@ -210,10 +227,11 @@ value graph_momentum(graph *g, unsigned legs) {
 value graph_state(graph *g, kernel k, unsigned legs, double mass, double decay_width) {
   bool is_outgoing_leg = (legs & (legs - 1)) == 0 && legs >> g->incoming;
   term t = {.kernel = (uint8_t)k,
+            .width = (uint8_t)kernel_traits_of(k)->out_slots,
             .operands = {graph_momentum(g, legs).node, NO_NODE, NO_NODE, NO_NODE},
             .coefficient = is_outgoing_leg ? -1 : 1};
   return add_node(g, (node){.shape = SHAPE_SCALAR,
-                            .width = kernel_traits_of(k)->out_slots,
+                            .width = t.width,
                             .terms = pool_copy(g->pool, &t, 1, sizeof t),
                             .term_count = 1,
                             .mass = mass,

@@ -54,10 +54,10 @@ typedef struct graph {
 
 typedef struct kernel_traits {
   unsigned a_slots, b_slots, out_slots, flops;
-  enum { KIND_PRODUCT, KIND_SUM, KIND_STATE } kind;
+  enum { KIND_PRODUCT, KIND_SUM, KIND_STATE, KIND_LINEAR } kind;
 } kernel_traits;
 
-/* For the kernels of the three tables in operations.h. */
+/* For the kernels of the three tables in operations.h, and COMBINE. */
 const kernel_traits *kernel_traits_of(kernel k);
 
 void graph_start(graph *g, pool *p, int legs, int incoming);
@@ -83,6 +83,9 @@ value graph_part(graph *g, value whole, unsigned offset, shape s, unsigned width
 value graph_sum(graph *g, term *terms, size_t count);
 value graph_value(graph *g, term t);
 
+/* The same scalar, with an imaginary part even if that is zero. */
+value graph_as_complex(graph *g, value scalar);
+
 /* Terms. Each picks the cheapest kernel for real or complex operands. */
 term term_scale(const graph *g, value scalar, value any);
 term term_dot(const graph *g, value a, value b);
@@ -92,6 +95,11 @@ term term_current(const graph *g, value right, value left);
 term term_triple(graph *g, value a, value b);
 /* A kernel that sums over states. `b` is `a` again for one with a single operand. */
 term term_over_states(const graph *g, kernel k, value a, value b);
+
+/* The sum of a scalar's squares over its states. */
+term term_norm(const graph *g, value scalar);
+/* A complex scalar as it is. A sum has only such terms, or none. */
+term term_linear(const graph *g, value scalar);
 
 static inline term term_times(double factor, term t) {
   t.coefficient *= factor;

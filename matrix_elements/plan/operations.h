@@ -39,6 +39,7 @@
  *   out  =  or  +=  coefficient * sum of f(a[i], b[i]) */
 #define SUM_KERNELS(X)                                                                             \
   X(NORM, norm, 1, 0, 1, 2)                                                                        \
+  X(COMPLEX_NORM, complex_norm, 2, 0, 1, 4)                                                        \
   X(ROW_NORM, row_norm, 8, 0, 1, 16)                                                               \
   X(DENSITY_REAL, density_real, 4, 0, 10, 20)                                                      \
   X(DENSITY_IMAGINARY, density_imaginary, 8, 0, 6, 24)                                             \
@@ -68,7 +69,15 @@
  * sum, which SQUARE keeps and COLLECT converts back; in mixed precision a row then fills only the
  * first half of its slots. */
 typedef enum kernel {
-  PRODUCT_KERNELS(KERNEL_ENUMERATOR) SUM_KERNELS(KERNEL_ENUMERATOR) STATE_KERNELS(KERNEL_ENUMERATOR)
+  /* clang-format off */
+  PRODUCT_KERNELS(KERNEL_ENUMERATOR)
+  SUM_KERNELS(KERNEL_ENUMERATOR)
+  STATE_KERNELS(KERNEL_ENUMERATOR)
+  /* clang-format on */
+
+  /* For i < `b_count`, which is even: out[i] = the sum over k < `a_count` of
+   * constants[d + k] * (slot tables[a_table + k] + i). */
+  KERNEL_COMBINE,
   /* `a_count` slots at `out` become 0. */
   KERNEL_ZERO,
   /* Linear polarisations to helicities, in place. At each of `a_count` offsets from `out` in

@@ -11,6 +11,9 @@
 /* The least scale of an event, in GeV, if no line has a mass. */
 static const double least_mass_unit = 0x1p-40;
 
+/* With more, there are too many diagrams for it to win. */
+enum { MOST_LEGS_TO_FINISH_DIAGRAMS = 6 };
+
 /* MadGraph's IDEN. */
 static double count_denominator(const skeleton *s, int colours) {
   double denominator = 1;
@@ -56,8 +59,14 @@ static void keep_numbering(pool *p, const numbering *n, plan *out) {
 
 static void keep_schedule(pool *p, const schedule *s, plan *out) {
   float *rounded = pool_take(p, s->constants.count, sizeof *rounded);
-  for (size_t i = 0; i < s->constants.count; i++)
-    rounded[i] = fabs(s->constants.items[i]) < FLT_MIN ? 0 : (float)s->constants.items[i];
+  for (size_t i = 0; i < s->constants.count; i++) {
+    /* If one is too large, the guards rule out these precisions. */
+    double constant = s->constants.items[i];
+    if (fabs(constant) < FLT_MIN || fabs(constant) > FLT_MAX)
+      constant = 0;
+    FPE_BARRIER(constant);
+    rounded[i] = (float)constant;
+  }
   out->operations = pool_move(p, &out->memory, s->operations.items);
   out->operation_count = s->operations.count;
   out->tables = pool_move(p, &out->memory, s->tables.items);
@@ -86,13 +95,21 @@ static void schedule_all(const recursion *r, const amplitudes *a, const numberin
   keep_schedule(s.graph->pool, &s, out);
 }
 
-static void build(pool *p, const fpe_me_model *model, const reaction *written,
-                  const fpe_me_options *options, plan *out) {
+typedef struct request {
+  const fpe_me_model *model;
+  reaction reaction;
+  const fpe_me_options *options;
+  method method;
+} request;
+
+static void build(pool *p, const request *wanted, plan *out) {
+  const reaction *written = &wanted->reaction;
+  const fpe_me_options *options = wanted->options;
   int colours = options->colours ? options->colours : 3;
   if (colours < 2 || colours > PLAN_MAX_COLOURS)
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the number of colours is %d, and must be from 2 to %d",
               colours, PLAN_MAX_COLOURS);
-  skeleton s = skeleton_build(p, model, written);
+  skeleton s = skeleton_build(p, wanted->model, written);
   if (s.cuts.count && flow_count_possible(&s.colour) > PLAN_MAX_FLOWS)
     pool_fail(p, FPE_ME_TOO_LARGE,
               "the process is too large: it has %.0f colour flows, and the limit is %d",
@@ -103,7 +120,7 @@ static void build(pool *p, const fpe_me_model *model, const reaction *written,
   graph_start(&g, p, s.legs, s.incoming);
   feynman f = {.graph = &g, .skeleton = &s, .mass_unit = out->mass_unit, .colours = colours};
   recursion r;
-  recursion_start(&r, &f);
+  recursion_start(&r, &f, wanted->method);
   amplitudes a = amplitudes_build(&r);
   if (a.sums.count == 0)
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the process has no tree-level diagrams%s",
@@ -122,30 +139,49 @@ static void build(pool *p, const fpe_me_model *model, const reaction *written,
 }
 
 /* A function of its own, so that no local variable lives across the jump. */
-static fpe_me_code try_build(pool *p, const fpe_me_model *model, const reaction *written,
-                             const fpe_me_options *options, plan *out) {
+static fpe_me_code try_build(pool *p, const request *wanted, plan *out) {
   if (setjmp(p->escape) == 0)
-    build(p, model, written, options, out);
+    build(p, wanted, out);
   return p->code;
 }
 
-fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,
-                        plan **out, fpe_me_error *error) {
-  reaction written;
-  fpe_me_code code = reaction_parse(model, text, &written, error);
-  if (code != FPE_ME_OK)
-    return code;
+static fpe_me_code create(const request *wanted, plan **out, fpe_me_error *error) {
   *out = calloc(1, sizeof **out);
   if (!*out)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
   pool scratch = {.error = error};
-  code = try_build(&scratch, model, &written, options, *out);
+  fpe_me_code code = try_build(&scratch, wanted, *out);
   pool_close(&scratch);
   if (code != FPE_ME_OK) {
     plan_destroy(*out);
     *out = NULL;
   }
   return code;
+}
+
+static double cost_of(const plan *p) {
+  const double flops_per_operation = 32; /* what starting one takes */
+  return p->info.flops + flops_per_operation * (double)p->operation_count;
+}
+
+fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,
+                        plan **out, fpe_me_error *error) {
+  request wanted = {.model = model, .options = options, .method = SUM_CURRENTS};
+  fpe_me_code code = reaction_parse(model, text, &wanted.reaction, error);
+  if (code == FPE_ME_OK)
+    code = create(&wanted, out, error);
+  if (code != FPE_ME_OK || wanted.reaction.legs > MOST_LEGS_TO_FINISH_DIAGRAMS)
+    return code;
+
+  plan *other;
+  wanted.method = FINISH_DIAGRAMS;
+  if (create(&wanted, &other, NULL) == FPE_ME_OK && cost_of(other) < cost_of(*out)) {
+    plan *first = *out;
+    *out = other;
+    other = first;
+  }
+  plan_destroy(other);
+  return FPE_ME_OK;
 }
 
 void plan_destroy(plan *p) {

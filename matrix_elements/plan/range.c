@@ -72,6 +72,8 @@ static bound bound_term(survey *s, const term *t, double factor) {
   switch (t->kernel) {
   case KERNEL_ADD:
     return plus(a, b);
+  case KERNEL_COMBINE:
+    return scaled(coefficient, a);
   case KERNEL_SLASH_LEFT:
   case KERNEL_SLASH_RIGHT:
   case KERNEL_COMPLEX_SLASH_LEFT:

@@ -167,7 +167,7 @@ static void add_term(schedule *s, const node *n, const term *t, double factor, b
     op.a_count = size_of(s, graph_node(s->graph, t->operands[0])) / traits->a_slots;
     schedule_add(s, op, (double)traits->flops * op.a_count);
     break;
-  case KIND_STATE:
+  default:
     op.c = (unsigned)s->constants.count;
     LIST_ADD(pool_of(s), s->constants, n->mass);
     LIST_ADD(pool_of(s), s->constants, n->decay_width);
@@ -176,40 +176,68 @@ static void add_term(schedule *s, const node *n, const term *t, double factor, b
   }
 }
 
-static void write_terms(schedule *s, const node *n, double factor, bool accumulate, target *out);
+static void write_terms(schedule *s, const node *n, double factor, target *out);
 
 static void compute(schedule *s, node_id id) {
   if (id == NO_NODE || s->placements[id].slot)
     return;
   const node *n = graph_node(s->graph, id);
   target out = {0, n->width, n->legs};
-  write_terms(s, n, 1, false, &out);
+  write_terms(s, n, 1, &out);
   s->placements[id].slot = out.slot;
   s->currents += n->legs && n->shape != SHAPE_SCALAR;
 }
 
+static void compute_operands(schedule *s, const term *t) {
+  for (int k = 0; k < 4; k++)
+    compute(s, storage_of(s, t->operands[k]));
+}
+
+static void release_operands(schedule *s, const term *t) {
+  for (int k = 0; k < 4; k++) {
+    node_id operand = storage_of(s, t->operands[k]);
+    if (operand != NO_NODE && --s->placements[operand].uses == 0)
+      schedule_return(s, s->placements[operand].slot, size_of(s, graph_node(s->graph, operand)));
+  }
+}
+
+/* All terms in one operation, which writes each slot once. */
+static void write_combination(schedule *s, const node *n, double factor, const target *out) {
+  for (size_t i = 0; i < n->term_count; i++)
+    compute_operands(s, &n->terms[i]);
+  operation op = {.kernel = KERNEL_COMBINE, .out = out->slot, .b_count = size_of(s, n)};
+  op.a_count = (unsigned)n->term_count;
+  op.a_table = (unsigned)s->tables.count;
+  op.d = (unsigned)s->constants.count;
+  for (const term *t = n->terms; t < n->terms + n->term_count; t++) {
+    LIST_ADD(pool_of(s), s->tables, slot_of(s, t->operands[0]));
+    LIST_ADD(pool_of(s), s->constants, factor * t->coefficient);
+    release_operands(s, t);
+  }
+  schedule_add(s, op, 2.0 * op.a_count * op.b_count);
+}
+
 /* A target without a slot gets one as late as it can. */
-static void write_terms(schedule *s, const node *n, double factor, bool accumulate, target *out) {
+static void write_terms(schedule *s, const node *n, double factor, target *out) {
   for (size_t i = 0; i < n->term_count; i++) {
     const term *t = &n->terms[i];
-    for (int k = 0; k < 4; k++)
-      compute(s, storage_of(s, t->operands[k]));
+    compute_operands(s, t);
     if (!out->slot)
       out->slot = schedule_take(s, size_of(s, n));
-    add_term(s, n, t, factor, accumulate || i > 0, out);
-    for (int k = 0; k < 4; k++) {
-      node_id operand = storage_of(s, t->operands[k]);
-      if (operand != NO_NODE && --s->placements[operand].uses == 0)
-        schedule_return(s, s->placements[operand].slot, size_of(s, graph_node(s->graph, operand)));
-    }
+    bool starts_with_real_part = i == 0 && t->width < out->width;
+    if (starts_with_real_part)
+      schedule_zero(s, out->slot, out->width * graph_states(s->graph, out->legs));
+    add_term(s, n, t, factor, i > 0 || starts_with_real_part, out);
+    release_operands(s, t);
   }
 }
 
 void schedule_write(schedule *s, value v, uint32_t out, unsigned width, unsigned legs) {
-  const node *n = v.node == NO_NODE ? NULL : graph_node(s->graph, v.node);
-  bool is_partial = !n || n->width < width;
-  if (is_partial)
+  target t = {out, width, legs};
+  if (v.node == NO_NODE)
     schedule_zero(s, out, width * graph_states(s->graph, legs));
-  if (n)
-    write_terms(s, n, v.factor, is_partial, &(target){out, width, legs});
+  else if (graph_node(s->graph, v.node)->terms->kernel == KERNEL_COMBINE)
+    write_combination(s, graph_node(s->graph, v.node), v.factor, &t);
+  else
+    write_terms(s, graph_node(s->graph, v.node), v.factor, &t);
 }

@@ -36,17 +36,40 @@ static void add_rules(builder *b, const vertex *v) {
   }
 }
 
-/* A diagram is cut at the highest-ranked branch of its central vertex. Size comes first. Among
- * equals, a boson's cut is cheaper than a fermion's, and one that takes more fermions with it
- * leaves a source of bosons, which is real. Of two halves, only the one with fewer fermions is a
- * current, so that a central propagator is counted once and applied on the cheaper side. */
+/* Roughly, the multiply-adds for each amplitude if a diagram is cut at these legs: those of the
+ * product, and those of the source's last vertex, shared among the current's states. */
+static unsigned cost_of_cut(const skeleton *s, unsigned legs) {
+  unsigned states = 1;
+  bool is_massive = false;
+  for (int leg = 0; leg < s->legs; leg++)
+    if (legs >> leg & 1) {
+      const particle *p = skeleton_leg(s, leg);
+      states *= (unsigned)particle_states(p);
+      is_massive |= p->spin == SPIN_FERMION && p->mass > 0;
+    }
+  unsigned product = 16, last_vertex = 40;
+  if (__builtin_parity(legs & s->fermions)) {
+    product = is_massive ? 16 : 8;
+    last_vertex = is_massive ? 28 : 14;
+  } else if ((s->fermions & ~legs) == 0) { /* a real source */
+    product = 8;
+    last_vertex = 20;
+  } else if ((s->fermions & legs) == 0) { /* a real current */
+    product = 8;
+  }
+  return product + last_vertex / states;
+}
+
+/* A diagram is cut at the highest-ranked branch of its central vertex: the largest, and among
+ * those the cheapest. Of two halves, only the one with fewer fermions is a current, so that a
+ * central propagator is counted once and applied on the cheaper side. */
 static unsigned rank_of(const skeleton *s, unsigned legs) {
   int size = __builtin_popcount(legs), fermions = __builtin_popcount(legs & s->fermions);
   int other_fermions = __builtin_popcount(s->fermions) - fermions;
-  bool is_costlier_half = fermions == other_fermions ? legs & 1 : fermions > other_fermions;
+  bool is_costlier_half = fermions == other_fermions ? (legs & 1) != 0 : fermions > other_fermions;
   if (2 * size > s->legs || (2 * size == s->legs && is_costlier_half))
     return NOT_A_CURRENT;
-  return (unsigned)(size << 5 | (fermions % 2 == 0) << 4 | fermions) << FPE_ME_MAX_LEGS | legs;
+  return ((unsigned)size * UINT8_MAX - cost_of_cut(s, legs)) << FPE_ME_MAX_LEGS | legs;
 }
 
 static branch *find_branch(builder *b, branch_list *list, unsigned legs, int species, int qcd) {
