@@ -2,9 +2,14 @@ add_executable(fpe
   cases.c
   explain.c
   main.c
+  repeated_input.c
   report.c
+  run.c
   symbolize.c
   scan.c
 )
 target_link_libraries(fpe PRIVATE fpe_catalog fpe_report fpe_scan)
+target_link_libraries(fpe PRIVATE fpe_options)
+target_compile_definitions(fpe PRIVATE FPE_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
+add_dependencies(fpe fpe_library)
 install(TARGETS fpe RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")

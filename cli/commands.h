@@ -23,6 +23,7 @@ int command_usage(const command *self, int option);
 extern const command command_cases;
 extern const command command_explain;
 extern const command command_report;
+extern const command command_run;
 extern const command command_symbolize;
 extern const command command_scan;
 

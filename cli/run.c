@@ -1,0 +1,350 @@
+#include "cli/commands.h"
+#include "cli/repeated_input.h"
+#include "libfpe/folder.h"
+#include "libfpe/options.h"
+#include "libfpe/program.h"
+#include "report/escape.h"
+#include "report/folder.h"
+#include "report/formats.h"
+#include "report/suppression.h"
+#include "symbolize/installed.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: fpe run [OPTION...] -- COMMAND...\n"
+    "Runs a command, and all that it starts, with floating-point traps on. Explains each\n"
+    "exception and crash on standard error.\n\n"
+    "  --out DIR            keep the records in DIR, for `fpe report`\n"
+    "  --trap LIST          from invalid,divide-by-zero,overflow (the "
+    "default),underflow,denormal;\n"
+    "                       or none, to report crashes only\n"
+    "  --keep-going         run on with the IEEE result, and report each site once at the end\n"
+    "  --suppressions FILE  sites that run on and do not fail the run\n"
+    "  --only GLOB          watch only the programs whose name or path matches\n"
+    "  --poison             fill fresh heap and unused stack with signalling NaNs\n"
+    "  --strict             watch interpreters and tools too\n"
+    "  --quiet              print nothing until the command has ended\n"
+    "  --repeat N           run N times with the same input, and say how often each fault appears\n"
+    "  --engine             have madevent use libfpe's matrix-element engine\n\n"
+    "Exits with the command's status (128 + N for signal N); with 1 if it succeeded but some\n"
+    "process had a finding; with 125 for its own errors, or if nothing could be watched; with 126\n"
+    "if the command cannot be run; and with 127 if it is not found.\n\n"
+    "Examples:\n"
+    "  fpe run -- ./madevent < input.txt\n"
+    "  fpe run --keep-going --out records --only 'madevent*' -- bin/generate_events -f\n"
+    "  fpe run --poison --repeat 20 -- ./madevent < input.txt\n"
+    "  fpe run --keep-going -- mpirun -n 4 ./solver\n";
+
+enum { FIRST_ROW = 256, STATUS_SIGNALLED = 128, GO_ON = -1 };
+
+struct job {
+  struct options options;
+  char **command;
+  report *all;
+  const char *folder;     // of this job alone
+  const char *input_copy; // where --repeat keeps what it read from a pipe
+  sigset_t awaited, original_mask;
+  struct sigaction original_sigchld;
+  bool is_interrupted, has_lost_record, has_match;
+};
+
+// Gives GO_ON, or an exit status.
+static int options_read(struct job *job, int argc, char **argv) {
+  struct option flags[OPTION_ROW_COUNT + 2] = {{"help", no_argument, NULL, 'h'}}, *flag = flags;
+  for (int i = 0; i < OPTION_ROW_COUNT; i++) {
+    const struct option_row *row = &option_rows[i];
+    char *name = arena_strdup(job->all->memory, row->name);
+    for (char *gap = name; (gap = strchr(gap, '_'));)
+      *gap = '-';
+    if (row->scope != OPTION_VARIABLE_ONLY)
+      *++flag = (struct option){name, row->type != OPTION_SWITCH, NULL, FIRST_ROW + i};
+  }
+  char message[OPTIONS_MAX_MESSAGE];
+  struct text error = TEXT_ON(message);
+  const char *inherited = getenv(OPTIONS_VARIABLE);
+  options_reset(&job->options);
+  if (inherited && !options_parse(&job->options, inherited, &error))
+    return command_fail(OPTIONS_VARIABLE ": %s", message);
+  for (int option; (option = getopt_long(argc, argv, "+h", flags, NULL)) != -1;) {
+    if (option < FIRST_ROW)
+      return command_usage(&command_run, option);
+    if (!options_set(&job->options, &option_rows[option - FIRST_ROW], optarg ? optarg : "1",
+                     &error))
+      return command_fail("--%s", message);
+  }
+  if (optind == argc)
+    return command_fail("name a command to run, as in: fpe run -- ./program");
+  job->command = argv + optind;
+  suppression_list rules = {0};
+  const char *suppressions = job->options.suppressions;
+  if (*suppressions && !suppressions_read(suppressions, job->all->memory, &rules, stderr))
+    return EXIT_OWN_ERROR;
+  bool changed;
+  return options_anchor(&job->options, &changed, &error) ? GO_ON : command_fail("%s", message);
+}
+
+static const char *folder_make(const char *path) {
+  int fd = folder_open(path);
+  if (fd < 0) {
+    command_fail("cannot use the folder %s: %m", path);
+    return NULL;
+  }
+  close(fd);
+  return path;
+}
+
+static const char *default_folder_make(arena *memory) {
+  char buffer[PATH_MAX];
+  struct text path = TEXT_ON(buffer);
+  folder_add_default(&path, getenv("TMPDIR"));
+  return folder_make(arena_strdup(memory, buffer));
+}
+
+// Each job has a folder of its own, so that it is judged by its own records.
+static const char *job_folder_make(const struct job *job) {
+  arena *memory = job->all->memory;
+  const char *parent =
+      *job->options.out ? folder_make(job->options.out) : default_folder_make(memory);
+  char date[32];
+  strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime(&(time_t){time(NULL)}));
+  char *path = parent ? arena_printf(memory, "%s/%s-XXXXXX", parent, date) : NULL;
+  if (path && !mkdtemp(path)) {
+    command_fail("cannot write to the folder %s: %m", parent);
+    return NULL;
+  }
+  return path;
+}
+
+// LD_PRELOAD is split at spaces and colons, with no way to quote; a link gets around that.
+static const char *library_find(arena *memory, const char *name) {
+  const char *path = installed_path(memory, arena_printf(memory, FPE_LIBRARY_FOLDER "/%s", name));
+  if (access(path, R_OK) != 0)
+    path = installed_path(memory, arena_printf(memory, "lib/%s", name));
+  struct stat folder;
+  char *target = arena_strndup(memory, path, (size_t)(file_name(path) - path));
+  if (access(path, R_OK) != 0 || stat(target, &folder) != 0) {
+    command_fail("cannot read %s: %m", path);
+    return NULL;
+  }
+  if (!strpbrk(path, " :"))
+    return path;
+  const char *home = default_folder_make(memory);
+  if (!home)
+    return NULL;
+  const char *link = arena_printf(memory, "%s/lib-%jx-%jx", home, (uintmax_t)folder.st_dev,
+                                  (uintmax_t)folder.st_ino);
+  const char *fresh = arena_printf(memory, "%s.%d", link, getpid());
+  if (!strpbrk(link, " :") && symlink(target, fresh) == 0 && rename(fresh, link) == 0)
+    return arena_printf(memory, "%s/%s", link, name);
+  command_fail("cannot preload from %s, or from a link in %s: a path must have no space or colon",
+               target, home);
+  return NULL;
+}
+
+static bool preload_set(const struct job *job) {
+  arena *memory = job->all->memory;
+  const char *list = library_find(memory, job->options.poison ? "libfpe_poison.so" : "libfpe.so");
+  const char *bridge = job->options.engine ? library_find(memory, "libfpeme_bridge.so") : "";
+  if (!list || !bridge)
+    return false;
+  char *others = arena_printf(memory, "%s %s", bridge, getenv("LD_PRELOAD") ?: "");
+  for (const char *other; (other = strsep(&others, " :"));)
+    if (*other && !string_starts_with(file_name(other), "libfpe.so") &&
+        !string_starts_with(file_name(other), "libfpe_poison.so"))
+      list = arena_printf(memory, "%s:%s", list, other);
+  const char *sanitizer = getenv("ASAN_OPTIONS");
+  return setenv("LD_PRELOAD", list, 1) == 0 &&
+         setenv("ASAN_OPTIONS",
+                arena_printf(memory, "verify_asan_link_order=0:%s", sanitizer ? sanitizer : ""),
+                1) == 0;
+}
+
+static const char *mark_path(const struct job *job, const char *folder, const char *name) {
+  return arena_printf(job->all->memory, "%s/%s", folder, name);
+}
+
+static bool run_prepare(const struct job *job, const char *folder) {
+  static struct options options;
+  static char value[OPTIONS_MAX_TEXT];
+  options = job->options;
+  options.quiet |= options.repeat > 1;
+  struct text out = TEXT_ON(options.out), console = TEXT_ON(options.console);
+  text_add(&out, folder);
+  if (!folder_add_console(&console))
+    text_add(&console, "closed");
+  struct text text = TEXT_ON(value);
+  options_format(&options, &text);
+  if (!folder_make(folder))
+    return false;
+  if (mknod(mark_path(job, folder, FOLDER_MARK_INTACT), S_IFREG | S_IRUSR, 0) != 0 ||
+      mknod(mark_path(job, folder, FOLDER_MARK_UNMATCHED), S_IFREG | S_IRUSR, 0) != 0) {
+    command_fail("cannot write to the folder %s: %m", folder);
+    return false;
+  }
+  return setenv(OPTIONS_VARIABLE, value, 1) == 0;
+}
+
+// These signals are meant for the command. We outlive it, to report.
+static void signals_take(struct job *job) {
+  static const int numbers[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+  sigemptyset(&job->awaited);
+  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    sigaddset(&job->awaited, numbers[i]);
+  sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &job->original_sigchld);
+  sigprocmask(SIG_BLOCK, &job->awaited, &job->original_mask);
+}
+
+static _Noreturn void command_exec(const struct job *job, int input) {
+  if (input >= 0) {
+    dup2(input, STDIN_FILENO);
+    close(input);
+  }
+  sigaction(SIGCHLD, &job->original_sigchld, NULL);
+  sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
+  execvp(job->command[0], job->command);
+  int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+  command_fail("cannot run %s: %m", job->command[0]);
+  _exit(status);
+}
+
+static int command_wait(struct job *job, pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    siginfo_t info;
+    int number = sigwaitinfo(&job->awaited, &info);
+    if (number < 0 || number == SIGCHLD)
+      continue;
+    job->is_interrupted |= number != SIGUSR1 && number != SIGUSR2;
+    // What the terminal sends has reached the command too.
+    if (info.si_code != SI_KERNEL || number == SIGHUP)
+      kill(child, number);
+  }
+  return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+// Closes `input`, unless that is -1 for our own standard input.
+static int run_once(struct job *job, const char *folder, int input) {
+  if (!run_prepare(job, folder))
+    return EXIT_OWN_ERROR;
+  pid_t child = fork();
+  if (child == 0)
+    command_exec(job, input);
+  if (input >= 0)
+    close(input);
+  int status = child < 0 ? command_fail("cannot start a process: %m") : command_wait(job, child);
+  job->has_lost_record |= unlink(mark_path(job, folder, FOLDER_MARK_INTACT)) != 0;
+  job->has_match |= unlink(mark_path(job, folder, FOLDER_MARK_UNMATCHED)) != 0;
+  return status;
+}
+
+// Gives the status of the first run that failed.
+static int run_repeatedly(struct job *job) {
+  struct repeated_input input;
+  job->input_copy = mark_path(job, job->folder, "input");
+  if (!repeated_input_open(&input, job->input_copy))
+    return command_fail("cannot write %s: %m", job->input_copy);
+  int first_failure = 0;
+  unsigned runs = 0, failures = 0;
+  while (runs < job->options.repeat && !job->is_interrupted) {
+    int fd = repeated_input_begin(&input);
+    if (fd < 0)
+      return command_fail("cannot repeat standard input: %m");
+    int status = run_once(
+        job, arena_printf(job->all->memory, "%s/" RUN_PREFIX "%u", job->folder, ++runs), fd);
+    if (!repeated_input_end(&input))
+      return command_fail("cannot keep a copy of standard input in %s", job->input_copy);
+    if (status == EXIT_NOT_FOUND || status == EXIT_CANNOT_RUN)
+      return status;
+    failures += status != 0;
+    first_failure = first_failure ? first_failure : status;
+  }
+  fprintf(stderr, "fpe: the command failed in %u of %u runs\n", failures, runs);
+  return first_failure;
+}
+
+// Stored like those of the library, so that a later `fpe report` has it too.
+static void notice_add(const struct job *job, const char *name, const char *subject,
+                       const char *what) {
+  FILE *out =
+      fopen(arena_printf(job->all->memory, "%s/%s" FOLDER_NOTICE_SUFFIX, job->folder, name), "we");
+  bool is_stored = out && fprintf(out, "%s %s.", subject, what) > 0;
+  if (!out || fclose(out) != 0 || !is_stored)
+    report_warn(job->all, "%s %s.", subject, what);
+}
+
+static bool job_was_watched(const struct job *job) {
+  char buffer[PATH_MAX];
+  struct text program = TEXT_ON(buffer);
+  if (!program_find(job->command[0], getenv("PATH"), &program))
+    return true;
+  const char *obstacle = options_select(&job->options, buffer) ? program_obstacle(buffer) : NULL;
+  bool lacks_match = *job->options.only && !job->has_match;
+  if (obstacle)
+    notice_add(job, "command", buffer, obstacle);
+  else if (lacks_match)
+    notice_add(job, "only", job->options.only, "matched no program, so nothing was watched");
+  return !obstacle && !lacks_match;
+}
+
+static void input_copy_name(const struct job *job) {
+  struct stat copy;
+  if (!job->input_copy || stat(job->input_copy, &copy) != 0 || copy.st_size == 0)
+    return;
+  LIST_EACH(found, job->all->findings)
+    if (found->reproduce && found->process.input && !strcmp(found->process.input, "a pipe"))
+      found->reproduce = arena_printf(job->all->memory, "%s < %s", found->reproduce,
+                                      shell_quote(job->all->memory, job->input_copy));
+}
+
+static int job_report(struct job *job, int status) {
+  report *all = job->all;
+  const char *suppressions = job->options.suppressions;
+  bool was_watched = job_was_watched(job);
+  if (job->has_lost_record)
+    notice_add(job, "lost", "A finding", "could not be stored; its process printed it instead");
+  // The job may have removed the folder, or the suppressions.
+  bool is_loaded = report_load(
+      all, &job->folder, 1, *suppressions && access(suppressions, R_OK) == 0 ? suppressions : NULL);
+  input_copy_name(job);
+  text_write_unshown(all, stderr);
+  bool has_failed = job->has_lost_record || report_count_failures(all) > 0;
+  if (!*job->options.out && !has_failed)
+    folder_remove(job->folder);
+  else if (!*job->options.out)
+    fprintf(stderr, "fpe: to see this again: fpe report %s\n",
+            shell_quote(all->memory, job->folder));
+  return status ? status : has_failed ? 1 : is_loaded && was_watched ? 0 : EXIT_OWN_ERROR;
+}
+
+static int job_run(struct job *job, int argc, char **argv) {
+  int status = options_read(job, argc, argv);
+  if (status != GO_ON)
+    return status;
+  if (!preload_set(job) || !(job->folder = job_folder_make(job)))
+    return EXIT_OWN_ERROR;
+  signals_take(job);
+  status = job->options.repeat > 1 ? run_repeatedly(job) : run_once(job, job->folder, -1);
+  signal(SIGPIPE, SIG_IGN);
+  return job_report(job, status);
+}
+
+static int run_run(int argc, char **argv) {
+  static struct job job;
+  job.all = report_create();
+  int status = job_run(&job, argc, argv);
+  report_destroy(job.all);
+  return status;
+}
+
+const command command_run = {"run", "run a command, and explain its exceptions and crashes", help,
+                             run_run};

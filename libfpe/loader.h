@@ -1,0 +1,11 @@
+// Follows dlopen() and dlclose().
+#ifndef FPE_LOADER_H
+#define FPE_LOADER_H
+
+#include <ucontext.h>
+
+// Counts an exception in an interpreter's own code. While the process has none of the user's native
+// code, a thread that has many stops trapping until it loads a library. Async-signal-safe.
+void loader_count_tolerated(ucontext_t *context);
+
+#endif

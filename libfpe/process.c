@@ -1,0 +1,174 @@
+// Start-up and exit. The library is linked with -z initfirst, so that other libraries' constructors
+// are watched. Its own therefore runs before libc's: no getenv(), malloc() or dlopen() there.
+#include "libfpe/process.h"
+
+#include "libfpe/capture.h"
+#include "libfpe/folder.h"
+#include "libfpe/handler.h"
+#include "libfpe/hooks.h"
+#include "libfpe/memory.h"
+#include "libfpe/next.h"
+#include "libfpe/signals.h"
+#include "libfpe/sites.h"
+#include "libfpe/stack.h"
+#include "libfpe/store.h"
+#include "libfpe/thread.h"
+#include "libfpe/watch.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { EXIT_BAD_OPTIONS = 125 };
+
+struct process process;
+
+bool environment_entry_is(const char *entry, const char *name) {
+  return string_starts_with(entry, name) && entry[strlen(name)] == '=';
+}
+
+const char *environment_get(char *const *environment, const char *name) {
+  for (; environment && *environment; environment++)
+    if (environment_entry_is(*environment, name))
+      return *environment + strlen(name) + 1;
+  return NULL;
+}
+
+bool process_is_borrowed(void) {
+  return getpid() != process.pid;
+}
+
+static bool options_load(struct text *error) {
+  struct options *options = &process.options;
+  const char *given = environment_get(process.environment, OPTIONS_VARIABLE);
+  bool anchored = false;
+  options_reset(options);
+  if (!options_parse(options, given ? given : "", error) ||
+      !options_anchor(options, &anchored, error))
+    return false;
+  if (*options->suppressions && access(options->suppressions, R_OK) != 0 && !*options->console) {
+    text_add(error, "cannot read the suppressions in ", options->suppressions);
+    return false;
+  }
+  struct text entry = TEXT_ON(process.options_entry);
+  text_add(&entry, OPTIONS_VARIABLE "=");
+  options_format(options, &entry);
+  for (char **variable = process.environment; anchored && *variable; variable++)
+    if (environment_entry_is(*variable, OPTIONS_VARIABLE))
+      *variable = process.options_entry; // for children that start in another directory
+  return true;
+}
+
+// An x87 overflow or underflow cannot be undone by the time it traps, so where the program may
+// have to run on they stay masked, and watch_check_at_exit() reports their flags.
+static trap_set traps_choose(const struct options *options) {
+  bool may_resume = options->keep_going || *options->suppressions || process.class != PROGRAM_PLAIN;
+  unsigned final = TRAP_OVERFLOW | TRAP_UNDERFLOW;
+  return traps_make(options->traps, may_resume ? options->traps & ~final : options->traps);
+}
+
+static void fork_finish(void) {
+  process.pid = getpid();
+  sites_forget();
+}
+
+static void start(void *unused) {
+  (void)unused;
+  char message[OPTIONS_MAX_MESSAGE];
+  struct text error = TEXT_ON(message);
+  text_add(&error, OPTIONS_VARIABLE ": ");
+  if (!options_load(&error)) {
+    store_print_line(message);
+    syscall(SYS_exit_group, EXIT_BAD_OPTIONS);
+  }
+  next_resolve_libc();
+  process.pid = getpid();
+  const char *preloads = environment_get(process.environment, "LD_PRELOAD");
+  if (preloads && strstr(preloads, "libfpe"))
+    process.library = module_path_at((uintptr_t)&process, NULL);
+  pthread_atfork(NULL, NULL, fork_finish);
+
+  const struct options *options = &process.options;
+  const char *started_as = (const char *)getauxval(AT_EXECFN);
+  if (readlink("/proc/self/exe", process.executable, sizeof process.executable - 1) <= 0 ||
+      string_starts_with(file_name(process.executable), "ld-linux")) {
+    struct text executable = TEXT_ON(process.executable);
+    text_add(&executable, process.arguments[0] ? process.arguments[0] : "");
+  }
+  if (!options_select(options, process.executable) &&
+      !(started_as && options_select(options, started_as)))
+    return;
+  if (*options->only)
+    store_remove_mark(FOLDER_MARK_UNMATCHED);
+  process.class = options->strict ? PROGRAM_PLAIN : defaults_class_of_program(process.executable);
+  if (process.class == PROGRAM_TOOL)
+    return;
+
+  process.watched = traps_choose(options);
+  process.watching = true;
+  capture_start();
+  signals_start();
+  if (options->poison && fpe_poison_start)
+    fpe_poison_start();
+}
+
+// The work runs on a stack of our own, so that the program finds the leftovers that it would have.
+__attribute__((constructor)) static void process_start(int count, char **arguments,
+                                                       char **environment) {
+  (void)count;
+  process.arguments = arguments;
+  process.environment = environment;
+  thread_call(start, NULL);
+  if (process.watching) {
+    thread_start_main();
+    watch_set(process.watched);
+  }
+}
+
+static void unwinder_load(void *unused) {
+  (void)unused;
+  stack_load_unwinder();
+}
+
+// The first moment at which libc and all other libraries are ready, and dlopen() is safe.
+EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
+                               void *linker_fini, void *stack_end);
+int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
+                      void *linker_fini, void *stack_end) {
+  if (process.watching)
+    thread_call(unwinder_load, NULL);
+  return NEXT(__libc_start_main)(main, count, arguments, init, fini, linker_fini, stack_end);
+}
+
+static void exit_prepare(void) {
+  if (process.watching && !process_is_borrowed()) {
+    handler_before_exit();
+    sites_wait();
+  }
+}
+
+__attribute__((destructor)) static void process_finish(void) {
+  exit_prepare();
+  if (process.watching && !process_is_borrowed()) {
+    watch_check_at_exit();
+    sites_summarize();
+  }
+}
+
+EXPORTED void _exit(int status) {
+  exit_prepare();
+  NEXT(_exit)(status);
+  __builtin_unreachable();
+}
+
+EXPORTED void _Exit(int status) {
+  _exit(status);
+}
+
+// gcc's shared AddressSanitizer runtime otherwise refuses to start behind another preload.
+EXPORTED const char *__asan_default_options(void);
+const char *__asan_default_options(void) {
+  return "verify_asan_link_order=0";
+}

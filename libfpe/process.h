@@ -1,0 +1,33 @@
+// What the library knows about the process that it is loaded into. Set once, at start-up.
+#ifndef FPE_PROCESS_H
+#define FPE_PROCESS_H
+
+#include "libfpe/defaults.h"
+#include "libfpe/options.h"
+#include "traps/state.h"
+
+#include <sys/types.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+struct process {
+  bool watching; // false for a program that `only` or the safe defaults leave alone
+  enum program_class class;
+  trap_set watched;
+  pid_t pid;
+  char **arguments, **environment; // as main() gets them
+  const char *library;             // the path of this one, if it was preloaded
+  struct options options;
+  char executable[PATH_MAX];
+  char options_entry[OPTIONS_MAX_TEXT]; // "FPE_OPTIONS=...", with absolute paths
+};
+extern struct process process;
+
+// The value of `name` in `environment`, or NULL. Async-signal-safe.
+const char *environment_get(char *const *environment, const char *name);
+bool environment_entry_is(const char *entry, const char *name);
+
+// True in the child of vfork(), which must leave its parent's memory alone.
+bool process_is_borrowed(void);
+
+#endif
