@@ -73,18 +73,31 @@ static const char *name_helper(const frame *place, const char *helper, arena *me
                       is_fortran(place) ? "the module fpe_robust" : "fpe/robust.h");
 }
 
+static const char *advise_guard(const frame *place, enum fpe_family family, bool may_be_vector,
+                                arena *memory) {
+  if (family != FPE_FAMILY_DIVISION && family != FPE_FAMILY_ROOT)
+    return arena_printf(
+        memory, "compute it only where it is wanted, with %s on an operand",
+        name_helper(place, is_fortran(place) ? "fpe_barrier()" : "FPE_BARRIER()", memory));
+  const bool divides = family == FPE_FAMILY_DIVISION;
+  const char *helper = name_helper(place, divides ? "fpe_safe_div()" : "fpe_safe_sqrt()", memory);
+  return may_be_vector && !is_fortran(place)
+             ? arena_printf(memory, "use %s, or FPE_VECTOR_SAFE_%s() for a vector type", helper,
+                            divides ? "DIV" : "SQRT")
+             : arena_printf(memory, "use %s", helper);
+}
+
 const char *advice_against_speculation(const frame *place, enum fpe_family family, arena *memory) {
-  const char *guard =
-      family == FPE_FAMILY_DIVISION
-          ? arena_printf(memory, "use %s", name_helper(place, "fpe_safe_div()", memory))
-      : family == FPE_FAMILY_ROOT
-          ? arena_printf(memory, "use %s", name_helper(place, "fpe_safe_sqrt()", memory))
-          : arena_printf(
-                memory, "compute it only where it is wanted, after %s on an operand",
-                name_helper(place, is_fortran(place) ? "fpe_barrier()" : "FPE_BARRIER()", memory));
+  /* Where the compiler invents nothing, the source itself computes the spare lanes. */
   const char *flag = advise_flag(place, memory);
+  const char *guard = advise_guard(place, family, !flag, memory);
   return flag ? arena_printf(memory, "%s, or %s.", flag, guard)
               : arena_printf(memory, "%s.", guard);
+}
+
+static const char *advise_on_root(const frame *place, arena *memory) {
+  return arena_printf(memory, "find out why the operand is negative; if only by rounding, use %s.",
+                      name_helper(place, "fpe_safe_sqrt()", memory));
 }
 
 static const char *advise_on_operands(const frame *place, const struct fpe_operation *operation,
@@ -106,9 +119,7 @@ static const char *advise_on_operands(const frame *place, const struct fpe_opera
     return arena_printf(memory, "find out why the divisor is 0; if it may be, use %s.",
                         name_helper(place, "fpe_safe_div()", memory));
   if (operation->family == FPE_FAMILY_ROOT && lane->raised == FPE_RAISED_INVALID)
-    return arena_printf(memory,
-                        "find out why the operand is negative; if only by rounding, use %s.",
-                        name_helper(place, "fpe_safe_sqrt()", memory));
+    return advise_on_root(place, memory);
   if (operation->result_format == FPE_INTEGER)
     return "check the value's range before converting it.";
   if (operation->result_format < FPE_DOUBLE)
@@ -121,6 +132,8 @@ const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes
   const frame *place = finding_blame(found);
   if (finding_has_verdict(found, "discarded"))
     return advice_against_speculation(place, lanes->operation.family, memory);
+  if (found->called && strncmp(found->called, "sqrt", 4) == 0)
+    return advise_on_root(place, memory);
   if (found->called)
     return arena_printf(memory, "check the arguments before calling %s.", found->called);
   const struct fpe_lane *lane = lanes->faulting;
