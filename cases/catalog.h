@@ -1,5 +1,5 @@
 /* The catalog: the folders under share/libfpe/cases, as their manifests describe them.
- * docs/adding-a-case.md has the format. A string that a manifest leaves out is NULL. */
+ * docs/cases.md has the format. A string that a manifest leaves out is NULL. */
 #ifndef CASES_CATALOG_H
 #define CASES_CATALOG_H
 

@@ -1,6 +1,7 @@
 #include "traps/scan/scan.h"
 #include "cases/catalog.h"
 #include "cli/commands.h"
+#include "report/advice.h"
 #include "report/suppression.h"
 #include "report/wording.h"
 #include "symbolize/names.h"
@@ -32,24 +33,22 @@ static const char late_test[] = "only keeps the result from being used, too late
 
 /* The note is "The `related` at PLACE `effect`". */
 static const struct wording {
-  const char *kind, *cause, *related, *effect, *helper;
+  const char *kind, *cause, *related, *effect;
+  enum fpe_family family;
 } wordings[] = {
     [HAZARD_STALE_LANES] = {"stale-lanes", "reads lanes that nothing has set", "masked load",
                             "leaves old bytes in its other lanes, so a trap would come and go.",
-                            "the guards in fpe/robust.h"},
+                            FPE_FAMILY_OTHER},
     [HAZARD_HOISTED_DIVISION] = {"hoisted-division", "runs even if the divisor is zero", "test",
-                                 late_test, "fpe_safe_div()"},
+                                 late_test, FPE_FAMILY_DIVISION},
     [HAZARD_HOISTED_ROOT] = {"hoisted-root", "runs even if the operand is negative", "test",
-                             late_test, "fpe_safe_sqrt()"},
+                             late_test, FPE_FAMILY_ROOT},
     [HAZARD_ROOT_ESTIMATE] = {"hoisted-root", "leads to 0 * inf if the operand is zero", "test",
-                              late_test, "fpe_safe_sqrt()"},
+                              late_test, FPE_FAMILY_ROOT},
     [HAZARD_FLUSH_TO_ZERO] = {"flush-to-zero", "makes the processor treat subnormals as zero",
                               "constructor", "runs on loading, and affects the whole program.",
-                              NULL},
+                              FPE_FAMILY_OTHER},
 };
-
-static const char guard_fix[] =
-    "build with -ftrapping-math (GCC) or -ffp-exception-behavior=maytrap (clang), or use";
 
 typedef struct scanned_file {
   scan_image image;
@@ -95,9 +94,10 @@ static finding describe(const scanned_file *file, const hazard *each, arena *mem
   finding_note(&found, memory,
                arena_printf(memory, "The %s at %s %s", words->related,
                             word_place(memory, finding_blame(&related)), words->effect));
-  found.fix = words->helper ? arena_printf(memory, "%s %s.", guard_fix, words->helper)
-                            : "link the library without -ffast-math, -Ofast and "
-                              "-funsafe-math-optimizations. Compiling with them is harmless.";
+  found.fix = each->kind != HAZARD_FLUSH_TO_ZERO
+                  ? advice_against_speculation(finding_blame(&found), words->family, memory)
+                  : "link the library without -ffast-math, -Ofast and "
+                    "-funsafe-math-optimizations. Compiling with them is harmless.";
   finding_complete(&found, memory);
   return found;
 }

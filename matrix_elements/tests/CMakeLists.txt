@@ -13,3 +13,4 @@ target_link_libraries(fpeme_test_support PUBLIC fpeme_oracle fpeme_command PkgCo
 foreach(name closed_forms diagrams reference robustness)
   fpe_add_unit_test(me_${name} SOURCES test_${name}.c LIBRARIES fpeme_test_support Threads::Threads)
 endforeach()
+fpe_add_command_test(me_aarch64 test_aarch64.py)

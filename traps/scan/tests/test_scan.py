@@ -66,7 +66,7 @@ class Scan(harness.CommandTest):
         return self.compile(compiler, self.write("code.c", text), "-g", *flags, output=output)
 
     def hoisted(self, *flags, output="code.o"):
-        return self.build("clang", HOISTED, "-O2", *flags, output=output)
+        return self.build("clang", HOISTED, "-O2", "-mavx2", *flags, output=output)
 
     def compare_with_a_run(self, target):
         for build in "clang -O2 -fno-math-errno", "clang -O3 -ffast-math", "gcc -O3 -ffast-math", "gcc -O3":
