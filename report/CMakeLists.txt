@@ -21,3 +21,8 @@ add_library(fpe_report STATIC
   wording.c
 )
 target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode PkgConfig::JANSSON)
+
+fpe_add_unit_test(report_suppression SOURCES tests/test_suppression.c LIBRARIES fpe_report)
+fpe_add_unit_test(report_unset SOURCES tests/test_unset.c LIBRARIES fpe_report)
+fpe_add_command_test(report_command tests/test_report.py)
+fpe_add_command_test(report_formats tests/test_formats.py)

@@ -55,10 +55,9 @@ static void load_record(loader *from, const char *path) {
   report *all = from->all;
   struct fpe_record record;
   ssize_t size = read_start(path, from->bytes, FPE_RECORD_MAX_SIZE);
-  const char *damage =
-      size < 0 ? strerror(errno) : fpe_record_parse(from->bytes, (size_t)size, &record);
+  const char *damage = fpe_record_parse(from->bytes, size < 0 ? 0 : (size_t)size, &record);
   if (damage)
-    report_warn(all, "Cannot read %s: %s.", path, damage);
+    report_warn(all, "Cannot read %s: %s.", path, size < 0 ? strerror(errno) : damage);
 
   const char *derived = finding_path(all->scratch, path);
   stored_report stored;
@@ -120,6 +119,10 @@ static bool is_run_name(const char *name) {
 
 static const char *load_folder(loader *from, const char *path, int depth) {
   report *all = from->all;
+  struct stat status;
+  if (stat(path, &status) == 0 &&
+      !report_is_first(all, "folder %lu %lu", status.st_dev, status.st_ino))
+    return NULL;
   DIR *folder = opendir(path);
   if (!folder)
     return strerror(errno);

@@ -33,8 +33,7 @@ void report_destroy(report *all) {
   arena_destroy(all->memory);
 }
 
-/* Whether the key that the format gives is new; it is not from then on. */
-__attribute__((format(printf, 2, 3))) static bool is_first(report *all, const char *format, ...) {
+bool report_is_first(report *all, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   const char *key = arena_vprintf(all->scratch, format, arguments);
@@ -50,7 +49,7 @@ void report_warn(report *all, const char *format, ...) {
   va_start(arguments, format);
   const char *sentence = arena_vprintf(all->memory, format, arguments);
   va_end(arguments);
-  if (is_first(all, "warning %s", sentence))
+  if (report_is_first(all, "warning %s", sentence))
     *LIST_ADD(all->memory, all->warnings) = sentence;
 }
 
@@ -94,7 +93,7 @@ static void add_names(report *all, size_t index, const char *what, string_list *
   if (names.count == 0 && own)
     names = (string_list){&own, 1};
   LIST_EACH(name, names)
-    if (is_first(all, "%s %zu %s", what, index, *name))
+    if (report_is_first(all, "%s %zu %s", what, index, *name))
       *LIST_ADD(all->memory, *list) = *name;
 }
 
@@ -123,14 +122,14 @@ finding *report_add(report *all, const finding *found) {
   merged->process_count = add_counts(before.process_count, found->process_count);
   const finding_process *process = &found->process;
   if (!found->process_count && process->pid)
-    merged->process_count += is_first(all, "process %zu %" PRId64 " %" PRId64 " %s", index,
-                                      all->run_count, process->pid, or_empty(process->host));
+    merged->process_count += report_is_first(all, "process %zu %" PRId64 " %" PRId64 " %s", index,
+                                             all->run_count, process->pid, or_empty(process->host));
   merged->hosts = before.hosts;
   merged->ranks = before.ranks;
   add_names(all, index, "host", &merged->hosts, found->hosts, process->host);
   add_names(all, index, "rank", &merged->ranks, found->ranks, process->rank);
   if (all->is_in_run)
-    merged->run_count += is_first(all, "run %zu %" PRId64, index, all->run_count);
+    merged->run_count += report_is_first(all, "run %zu %" PRId64, index, all->run_count);
   return merged;
 }
 

@@ -30,6 +30,9 @@ void report_destroy(report *all);
  * which stays at that address until the next call. */
 finding *report_add(report *all, const finding *found);
 
+/* A set of texts: whether the one that the format gives is new. It is not from then on. */
+__attribute__((format(printf, 2, 3))) bool report_is_first(report *all, const char *format, ...);
+
 /* Adds a sentence to `warnings`, unless it is already there. */
 __attribute__((format(printf, 2, 3))) void report_warn(report *all, const char *format, ...);
 

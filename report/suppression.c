@@ -203,17 +203,23 @@ static bool tail_matches(const char *pattern, const char *name, size_t length,
   return false;
 }
 
-/* Fortran's names may be written in capitals, or with the linker's underscore, and a template's
- * without its arguments. */
+/* Fortran's names may be written in capitals, or with the linker's underscore, and templates
+ * without their arguments. */
 static bool function_matches(const char *pattern, const char *name) {
-  char linked[MAX_LINE_LENGTH];
-  size_t length = strnlen(name, sizeof linked - 2);
-  snprintf(linked, sizeof linked, "%.*s_", (int)length, name);
+  char bare[MAX_LINE_LENGTH];
+  size_t length = 0;
+  int depth = 0;
+  for (const char *c = name; *c && length + 2 < sizeof bare; c++) {
+    depth += *c == '<';
+    if (depth == 0)
+      bare[length++] = *c;
+    depth -= depth > 0 && *c == '>';
+  }
+  memcpy(bare + length, "_", 2);
   bool any_case = !strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-  return tail_matches(pattern, linked, length, "::", any_case) ||
-         (any_case && tail_matches(pattern, linked, length + 1, "::", true)) ||
-         (length && name[length - 1] == '>' &&
-          tail_matches(pattern, linked, strcspn(linked, "<"), "::", false));
+  return tail_matches(pattern, name, strlen(name), "::", any_case) ||
+         (depth == 0 && tail_matches(pattern, bare, length, "::", any_case)) ||
+         (any_case && tail_matches(pattern, bare, length + 1, "::", true));
 }
 
 /* "libfoo.so" stands for libfoo.so.3.1 as well. */

@@ -234,36 +234,32 @@ size_t frames_of_interest(const finding *found) {
 
 static const char *path_below(const char *file, const char *root) {
   size_t length = strlen(root);
-  return !strncmp(file, root, length) && file[length] == '/' ? file + length + 1 : NULL;
+  return length && !strncmp(file, root, length) && file[length] == '/' ? file + length + 1 : NULL;
 }
 
-/* Cuts an absolute path down to the nearest folder that has a .git, or else gives false. */
-static bool climb_to_repository(char path[PATH_MAX]) {
-  for (char *end = strchr(path, '\0'); end && end > path; end = strrchr(path, '/')) {
+/* The nearest folder on an absolute path that has a .git, or "". */
+static void find_repository(const char *path, char root[PATH_MAX]) {
+  snprintf(root, PATH_MAX, "%s", path);
+  for (char *end = strchr(root, '\0'); end; end = strrchr(root, '/')) {
     *end = '\0';
     char marker[PATH_MAX + sizeof "/.git"];
-    snprintf(marker, sizeof marker, "%s/.git", path);
+    snprintf(marker, sizeof marker, "%s/.git", root);
     if (access(marker, F_OK) == 0)
-      return true;
+      return;
   }
-  return false;
 }
 
 const char *path_in_repository(const report *all, const char *file) {
   static char here[PATH_MAX], ours[PATH_MAX], theirs[PATH_MAX];
   if (!file || *file != '/')
     return file;
-  if (all->root)
-    return path_below(file, all->root) ? path_below(file, all->root) : file;
-  if (!*here && getcwd(here, sizeof here) && !climb_to_repository(strcpy(ours, here)))
-    *ours = '\0';
-  if (*ours && path_below(file, ours))
-    return path_below(file, ours);
-  if (!*ours && !(*theirs && path_below(file, theirs))) {
-    snprintf(theirs, sizeof theirs, "%s", file);
-    if (!climb_to_repository(theirs))
-      *theirs = '\0';
-  }
-  const char *below = path_below(file, *theirs ? theirs : here);
+  if (!*here && getcwd(here, sizeof here))
+    find_repository(here, ours);
+  if (!all->root && !*ours && !path_below(file, theirs))
+    find_repository(file, theirs);
+  const char *below = path_below(file, all->root ? all->root
+                                       : *ours   ? ours
+                                       : *theirs ? theirs
+                                                 : here);
   return below ? below : file;
 }

@@ -20,3 +20,6 @@ add_library(fpe_symbolize STATIC
 target_link_libraries(fpe_symbolize
   PUBLIC PkgConfig::LIBDW fpe_record
   PRIVATE fpe_decode ZLIB::ZLIB "${IBERTY_LIBRARY}")
+
+fpe_add_command_test(symbolize_frames tests/test_frames.py)
+fpe_add_command_test(symbolize_log tests/test_log.py)

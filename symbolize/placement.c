@@ -9,8 +9,8 @@ enum { PAGE = 4096 };
 enum {
   CONTRADICTION = -1,
   STARTS_INSTRUCTION = 1,
-  ENDS_CALL = 4,
-  LEADS_TO_FRAME = 10,
+  ENDS_CALL = 3,
+  LEADS_TO_FRAME = 6, /* and more, the smaller the function is in its module */
   CONVINCING = 6
 };
 
@@ -71,6 +71,14 @@ static const address_list *call_ends_like(placer *self, uint64_t pc) {
   return *found;
 }
 
+static int bit_length(uint64_t number) {
+  return 64 - __builtin_clzll(number | 1);
+}
+
+static uint64_t code_size(const placer *self) {
+  return self->code_end > self->code_start ? self->code_end - self->code_start : 0;
+}
+
 static bool may_hold(const placer *self, uint64_t pc) {
   if (!self->code->is_position_independent)
     return pc >= self->start && pc < self->end;
@@ -111,11 +119,13 @@ static int weigh_link(const hypothesis *guess, traced_frame caller, callee targe
            : module_find_export(caller.code, target.import, &target.address) ? caller.code
                                                                              : NULL;
   }
+  if (!home && called.code == caller.code) /* it calls another library */
+    return CONTRADICTION;
   symbol function;
   if (!home || !target.address || !module_find_symbol(home, target.address, &function))
     return 0;
   if (home == called.code && is_in_function(called, target.address))
-    return LEADS_TO_FRAME;
+    return LEADS_TO_FRAME + bit_length(code_size(guess->self) / function.size);
   arena_clear(guess->scratch);
   return tail_calls_find(home, target.address, guess->scratch).count ? 0 : CONTRADICTION;
 }
@@ -128,7 +138,7 @@ static int weigh_caller(const hypothesis *guess, size_t index) {
     return CONTRADICTION;
   int link = index ? weigh_link(guess, place, target, assume(guess, index - 1)) : 0;
   bool is_entry = guess->self->is_program && is_in_function(place, guess->self->entry);
-  return link == CONTRADICTION ? link : ENDS_CALL + link + (is_entry ? LEADS_TO_FRAME : 0);
+  return link == CONTRADICTION ? link : ENDS_CALL + link + (is_entry ? 2 * LEADS_TO_FRAME : 0);
 }
 
 /* `fault` receives the frame that is no caller but the interrupted instruction, or the count. */
@@ -206,8 +216,8 @@ placement_result placer_place(placer *self, traced_frame *frames, size_t count) 
   }
   /* A library may not be in the backtrace at all, and the more pages it has, the likelier it is
    * that some other library's frames fit it somewhere. */
-  uint64_t pages = (self->code_end - self->code_start) / PAGE + 1;
-  int needed = self->is_program ? 1 : CONVINCING + 64 - __builtin_clzll(pages);
+
+  int needed = self->is_program ? 1 : CONVINCING + bit_length(code_size(self) / PAGE * count);
   placement_result result = PLACEMENT_FOUND;
   if (found.best == 0)
     result = is_possible && self->is_program ? PLACEMENT_MISMATCH : PLACEMENT_ABSENT;
