@@ -146,13 +146,13 @@ class BadInput(Program):
 
     def test_a_damaged_file_is_named_and_costs_no_other_finding(self):
         records = self.job("./a 7 twice")
-        record = next(p for p in records.glob("*.finding") if "1 / zero" in p.read_text()[:400])
+        record = next(p for p in records.rglob("*.finding") if "1 / zero" in p.read_text()[:400])
         for suffixes, expected in [
             ([".fault"], [("divide", 1), ("twice", 1), ("twice", 1)]),
             ([".finding"], [("divide", 7), ("twice", 1), ("twice", 1)]),
             ([".fault", ".finding"], [("twice", 1), ("twice", 1)]),
         ]:
-            copy = shutil.copytree(records, self.dir / "".join(["copy"] + suffixes))
+            copy = shutil.copytree(record.parent, self.dir / "".join(["copy"] + suffixes))
             for suffix in suffixes:
                 path = copy / (record.stem + suffix)
                 path.write_bytes(path.read_bytes()[:300])
@@ -165,7 +165,7 @@ class BadInput(Program):
 
     def test_randomly_damaged_files_still_give_a_report(self):
         records, generator = self.job("./a 1"), random.Random(3)
-        for n, original in enumerate(sorted(records.iterdir()) * 300):
+        for n, original in enumerate(sorted(records.rglob("*.f*")) * 300):
             data = bytearray(original.read_bytes())
             for _ in range(generator.randint(1, 4)):
                 data[generator.randrange(len(data))] = generator.choice(b'\0\xff\x80019"-')

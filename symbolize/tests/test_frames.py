@@ -303,7 +303,7 @@ class DebugFiles(ReportTest):
                 records = self.record(self.build("a.c", INLINED, flags))
                 self.build("a.c", "\n\n" + INLINED, flags)
                 self.assertEqual(stack(self.findings(records)[0]), INLINED_STACK)
-                for derived in records.glob("*.finding"):
+                for derived in records.rglob("*.finding"):
                     derived.unlink()
                 (found,) = self.findings(records)
                 self.assertEqual((found["kind"], found["blame"]["line"]), ("divide-by-zero", 0))
