@@ -3,6 +3,7 @@
 #include "report/escape.h"
 #include "report/instruction.h"
 #include "report/unset.h"
+#include "symbolize/names.h"
 #include "traps/machine.h"
 
 #include <inttypes.h>
@@ -202,14 +203,15 @@ static const char *reproduce_command(const struct fpe_record *record, const find
   bool needs_trap = !strcmp(found->kind, "underflow") || !strcmp(found->kind, "denormal");
   bool has_file = record->input[0] == '/' && strncmp(record->input, "/dev/", 5) != 0 &&
                   !strstr(record->input, " (deleted)");
-  return arena_printf(memory, "cd %s && fpe run%s%s%s%s -- %s%s%s",
-                      shell_quote(memory, process->directory), wants_poison ? " --poison" : "",
-                      record->header->flags & FPE_RECORD_RESUMED ||
-                              strstr(record->options, "keep_going=1")
-                          ? " --keep-going"
-                          : "",
-                      needs_trap ? " --trap " : "", needs_trap ? found->kind : "", process->command,
-                      has_file ? " < " : "", has_file ? shell_quote(memory, record->input) : "");
+  return arena_printf(
+      memory, "cd %s && fpe run%s%s%s%s -- %s%s%s", shell_quote(memory, process->directory),
+      wants_poison ? " --poison" : "",
+      record->header->flags & FPE_RECORD_RESUMED || strstr(record->options, "keep_going=1")
+          ? " --keep-going"
+          : "",
+      needs_trap ? " --trap " : "", needs_trap ? found->kind : "", process->command,
+      has_file ? " < " : "",
+      has_file ? shell_quote(memory, path_from(record->directory, record->input)) : "");
 }
 
 void explain_cause(const struct fpe_record *record, int channel, finding *found, arena *memory) {

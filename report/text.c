@@ -226,8 +226,7 @@ static void write_report(const report *all, bool ends_run, FILE *out) {
     bool is_repeat = ends_run && found->was_shown;
     if (all->is_full || (finding_fails(found) && !is_repeat))
       fprintf(out, "%s\n", render(to, found));
-    else if (!ends_run || (!found->suppressed &&
-                           (all->findings.count > 1 || found->count > 1 || all->run_count > 1)))
+    else if (!ends_run || !found->suppressed)
       put_brief(&to, found);
   }
   string_list remarks = word_remarks(to.memory, all);

@@ -115,9 +115,14 @@ static const char *word_frequency(arena *memory, const report *all, const findin
 
 string_list word_explanation(arena *memory, const report *all, const finding *found) {
   string_list lines = {0};
-  if (found->called)
-    SAY(lines, "It happened inside %s, which %s calls.", found->called,
-        finding_blame(found)->line ? "this line" : "this function");
+  /* A name such as __assert_fail says nothing that its message does not. */
+  if (found->called && (*found->called != '_' || found->lanes.count))
+    SAY(lines, "It happened inside %s, which this %s calls%s.", found->called,
+        finding_blame(found)->line ? "line" : "function",
+        found->lanes.count && finding_blame(found) > found->frames.items &&
+                !finding_blame(found)[-1].file
+            ? ", so the operands need not be your arguments"
+            : "");
   if (found->verdict_reason)
     SAY(lines, "%s", found->verdict_reason);
   LIST_EACH(note, found->notes)
@@ -153,6 +158,23 @@ static bool lacks_lines(const frame *place) {
   return place->module && !place->file && !place->runtime && !place->system;
 }
 
+/* Without the flags that the compiler's driver adds to every command. */
+static const char *word_compiler(arena *memory, const char *producer) {
+  static const char *const dull[] = {"-mtune=generic",
+                                     "-fasynchronous-unwind-tables",
+                                     "-fintrinsic-modules-path",
+                                     "/*",
+                                     "-fpre-include=*",
+                                     "--param=*",
+                                     NULL};
+  const char *text = NULL;
+  char *rest = arena_strdup(memory, producer);
+  for (const char *word; (word = strsep(&rest, " "));)
+    if (!text || !text_matches_any(word, dull))
+      text = text ? append(memory, text, " ", word) : word;
+  return text;
+}
+
 string_list word_circumstances(arena *memory, const report *all, const finding *found) {
   string_list lines = {0};
   const finding_process *process = &found->process;
@@ -160,12 +182,13 @@ string_list word_circumstances(arena *memory, const report *all, const finding *
   if (process->command) {
     const char *text = append(memory, process->command, "  in ", process->directory);
     text = append(memory, append(memory, text, " on ", process->host), ", input from ",
-                  process->input);
+                  path_from(process->directory, process->input));
     SAY(lines, "Command: %s", text);
   }
   if (blamed->file)
     SAY(lines, "File: %s",
-        append(memory, path_in_repository(all, blamed->file), ", built by ", blamed->compiler));
+        append(memory, path_in_repository(all, blamed->file), ", built by ",
+               word_compiler(memory, blamed->compiler)));
   if (blamed->file && !blamed->line)
     SAY(lines, "The compiler gave this instruction no line: it merged or moved several.");
   LIST_EACH(place, found->frames) {
@@ -232,11 +255,6 @@ size_t frames_of_interest(const finding *found) {
   return count;
 }
 
-static const char *path_below(const char *file, const char *root) {
-  size_t length = strlen(root);
-  return length && !strncmp(file, root, length) && file[length] == '/' ? file + length + 1 : NULL;
-}
-
 /* The nearest folder on an absolute path that has a .git, or "". */
 static void find_repository(const char *path, char root[PATH_MAX]) {
   snprintf(root, PATH_MAX, "%s", path);
@@ -255,11 +273,7 @@ const char *path_in_repository(const report *all, const char *file) {
     return file;
   if (!*here && getcwd(here, sizeof here))
     find_repository(here, ours);
-  if (!all->root && !*ours && !path_below(file, theirs))
+  if (!all->root && !*ours && path_from(theirs, file) == file)
     find_repository(file, theirs);
-  const char *below = path_below(file, all->root ? all->root
-                                       : *ours   ? ours
-                                       : *theirs ? theirs
-                                                 : here);
-  return below ? below : file;
+  return path_from(all->root ? all->root : *ours ? ours : *theirs ? theirs : here, file);
 }

@@ -92,6 +92,11 @@ const char *path_name(const char *path) {
   return slash ? slash + 1 : path;
 }
 
+const char *path_from(const char *folder, const char *path) {
+  size_t length = folder && path ? strlen(folder) : 0;
+  return length && !strncmp(path, folder, length) && path[length] == '/' ? path + length + 1 : path;
+}
+
 const char *path_resolve(arena *memory, const char *folder, const char *path) {
   char *rest = folder && *path != '/' ? arena_printf(memory, "%s/%s", folder, path)
                                       : arena_strdup(memory, path);

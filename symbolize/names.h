@@ -22,6 +22,9 @@ void frame_classify(frame *place);
 /* Joins a path to a folder unless it is absolute, and takes out "." and "name/..". */
 const char *path_resolve(arena *memory, const char *folder, const char *path);
 
+/* The part of a path below a folder, or else the path itself. Either may be NULL. */
+const char *path_from(const char *folder, const char *path);
+
 /* The last component, which is all that a report shows of most paths. NULL for NULL. */
 const char *path_name(const char *path);
 

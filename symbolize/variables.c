@@ -33,6 +33,7 @@ typedef struct item {
   const location *where;
   uint64_t offset;
   int nesting;
+  bool is_part; /* of an array or a structure */
 } item;
 
 static const char *format_item(printer *out, item value);
@@ -73,13 +74,14 @@ static const char *format_float(printer *out, item value, size_t size) {
   struct fpe_number number =
       fpe_number_load(size == sizeof raw ? FPE_EXTENDED : fpe_format_of_size(size), &raw);
   char *text = ARENA_NEW(out->memory, char, FPE_NUMBER_TEXT_SIZE);
-  fpe_number_print(&number, true, text);
+  /* All digits of a lone value, so that 1.0000000000000002 does not read as 1. */
+  fpe_number_print(&number, !value.is_part, text);
   return inspected(out, value, text, (scalar){.bits = raw.bits, .size = size, .is_float = true});
 }
 
 static const char *format_integer(printer *out, item value, size_t size, uint64_t encoding) {
   uint64_t bits = 0;
-  if (size == 0 || size > sizeof bits)
+  if (size == 0 || size > sizeof bits || (out->is_fortran && encoding == DW_ATE_unsigned_char))
     return "...";
   if (!fetch(out, value, &bits, size))
     return missing(value);
@@ -138,6 +140,7 @@ static const char *format_structure(printer *out, item value) {
   DIE_EACH_CHILD(member, &value.type) {
     int tag = dwarf_tag(&member);
     item part = value;
+    part.is_part = true;
     if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
         dwarf_hasattr(&member, DW_AT_declaration) || dwarf_hasattr(&member, DW_AT_artificial) ||
         dwarf_hasattr(&member, DW_AT_bit_size) || dwarf_hasattr(&member, DW_AT_virtuality) ||
@@ -228,6 +231,7 @@ static bool is_character(Dwarf_Die type) {
 
 static const char *format_array(printer *out, item value) {
   item first = value;
+  first.is_part = true;
   Dwarf_Word element_size;
   if (!die_reference(&value.type, DW_AT_type, &first.type) || is_character(first.type) ||
       dwarf_aggregate_size(&first.type, &element_size) != 0)
@@ -282,18 +286,23 @@ static const char *format_item(printer *out, item value) {
   }
 }
 
+/* "this" and Fortran's assumed-shape arrays are marked as artificial too, but have plain names. */
+static bool is_compilers_own(Dwarf_Die *declaration, const char *name) {
+  return dwarf_hasattr_integrate(declaration, DW_AT_artificial) &&
+         (*name == '_' || strchr(name, '.'));
+}
+
 static void collect_scope(evaluation at, Dwarf_Die *scope, arena *memory, frame *place) {
   DIE_EACH_CHILD(child, scope) {
     int tag = dwarf_tag(&child);
-    if (tag == DW_TAG_common_block && dwarf_tag(scope) != tag)
-      collect_scope(at, &child, memory, place);
+
     bool is_argument = tag == DW_TAG_formal_parameter;
     if ((!is_argument && tag != DW_TAG_variable) || place->variables.count == MAX_VARIABLES)
       continue;
     location where;
     item value = {.name = dwarf_diename(&child), .where = &where};
     if (!value.name || !die_reference(&child, DW_AT_type, &value.type) ||
-        (dwarf_hasattr_integrate(&child, DW_AT_artificial) && strcmp(value.name, "this") != 0))
+        is_compilers_own(&child, value.name))
       continue;
     printer out = {.at = at,
                    .memory = memory,
@@ -310,6 +319,10 @@ static void collect_scope(evaluation at, Dwarf_Die *scope, arena *memory, frame 
 
 void variables_collect(const activation *call, scope_chain *chain, int outermost, int innermost,
                        arena *memory, frame *place) {
+  evaluation at = {.call = call, .chain = chain};
   for (int scope = outermost; scope <= innermost; scope++)
-    collect_scope((evaluation){.call = call, .chain = chain}, &chain->scopes[scope], memory, place);
+    collect_scope(at, &chain->scopes[scope], memory, place);
+  DIE_EACH_CHILD(child, &chain->scopes[outermost])
+    if (dwarf_tag(&child) == DW_TAG_common_block)
+      collect_scope(at, &child, memory, place);
 }

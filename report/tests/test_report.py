@@ -156,7 +156,7 @@ class BadInput(Program):
             for suffix in suffixes:
                 path = copy / (record.stem + suffix)
                 path.write_bytes(path.read_bytes()[:300])
-            self.assertEqual(sites(self.findings(copy)), expected)
+            self.assertCountEqual(sites(self.findings(copy)), expected)
             self.assertIn(f"Cannot read {path}: ", self.report(copy))
 
     def test_a_lost_record_is_not_a_clean_run(self):

@@ -69,7 +69,7 @@ class Frames(ReportTest):
         self.assertRegex(text, r"^fpe: divide-by-zero in ratio at a\.c:5 +a, pid \d+\n")
         self.assertIn("  5 | return a / b;", text)
         self.assertIn(f"Command: {program} 'it'\\''s'  in {self.dir}", text)
-        self.assertIn(f"input from {self.dir}/in put", text)
+        self.assertIn("input from in put", text)
         self.assertRegex(text, r"File: a\.c, built by GNU C.* -O2 .*-fno-common")
         command = re.search("Reproduce: (.*)", text)[1]
         again = self.call("sh", "-c", command, cwd="/", env={"PATH": f"{FPE.parent}:/bin"})
@@ -206,7 +206,7 @@ class Variables(ReportTest):
 
     def test_optimised_values_come_from_registers_and_from_the_caller(self):
         source = """volatile double zero, sink;
-            __attribute__((noinline)) double leaf(double x, int n) { return x / zero + n * x; }
+            __attribute__((noipa)) double leaf(double x, int n) { return x / zero + n * x; }
             __attribute__((noipa)) void middle(int lost, int kept) {
               sink = leaf(sink + 1.5, kept + 6);
               sink = kept;
@@ -237,7 +237,7 @@ class Variables(ReportTest):
                 grid = reshape([1, 2, 3, 4], [2, 2])
                 heap = [0.5, 1.5]
                 by = n / by
-                print *, n, z, fixed, sized, open(1), shaped, flag, heap, grid
+                print *, n, z, fixed, sized, open(1), shaped, flag, heap, grid, allocated(never)
               end subroutine
             end module
             use m
