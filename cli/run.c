@@ -32,6 +32,8 @@ static const char help[] =
     "  --suppressions FILE  sites that run on and do not fail the run\n"
     "  --only GLOB          watch only the programs whose name or path matches\n"
     "  --poison             fill fresh heap and unused stack with signalling NaNs\n"
+    "  --poison-entries N   fill the stack on the first N entries to each function (100)\n"
+    "  --poison-floats      use the poison for floats everywhere, which doubles may not trap on\n"
     "  --strict             watch interpreters and tools too\n"
     "  --quiet              print nothing until the command has ended\n"
     "  --repeat N           run N times with the same input, and say how often each fault appears\n"

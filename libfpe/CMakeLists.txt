@@ -28,3 +28,5 @@ add_library(fpe_library SHARED)
 target_link_libraries(fpe_library PRIVATE fpe_preload)
 set_target_properties(fpe_library PROPERTIES OUTPUT_NAME fpe SOVERSION 0)
 install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+
+add_subdirectory(poison)

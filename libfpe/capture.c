@@ -1,5 +1,6 @@
 #include "libfpe/capture.h"
 
+#include "libfpe/hooks.h"
 #include "libfpe/memory.h"
 #include "libfpe/process.h"
 #include "libfpe/thread.h"
@@ -13,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { CAPACITY = 3 << 20, MAX_MAPS = 1 << 20, MAX_COMMAND = 1 << 18, MAX_MESSAGE = 4096 };
+enum { CAPACITY = 7 << 20, MAX_MAPS = 1 << 20, MAX_COMMAND = 1 << 18, MAX_MESSAGE = 4096 };
 
 // Static, because a process that is out of memory must be reported too. Unused pages cost nothing.
 static union {
@@ -254,5 +255,10 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   maps = file_add(FPE_SECTION_MAPS, "/proc/thread-self/maps", MAX_MAPS);
   bool seeking_flush_setter = state && (state->mxcsr & MXCSR_FLUSHES);
   dl_iterate_phdr(module_add, &seeking_flush_setter);
+  if (process.options.poison && fpe_poison_origins) {
+    size_t size;
+    const void *origins = fpe_poison_origins(&size);
+    section_add(FPE_SECTION_POISON, origins, size);
+  }
   return &record.header;
 }

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <ucontext.h>
 
 #define FPE_HOOK __attribute__((weak, visibility("hidden")))
@@ -23,5 +24,19 @@ FPE_HOOK void fpe_poison_start(void);
 
 // With the poison option only: offered each SIGTRAP first. Returns whether it was its own.
 FPE_HOOK bool fpe_poison_claim_trap(const siginfo_t *info, ucontext_t *context);
+
+// The rest are in libfpe_poison.so only.
+
+// Called in each new thread, before the program's routine.
+FPE_HOOK void fpe_poison_start_thread(void);
+
+// Lifts every breakpoint that is set now.
+FPE_HOOK void fpe_poison_stop(void);
+
+// Puts the program's own code back over the breakpoints in `bytes`, a copy of memory at `address`.
+FPE_HOOK void fpe_poison_hide(uintptr_t address, void *bytes, size_t size);
+
+// The payload of FPE_SECTION_POISON.
+FPE_HOOK const void *fpe_poison_origins(size_t *size);
 
 #endif

@@ -1,5 +1,6 @@
 #include "libfpe/memory.h"
 
+#include "libfpe/hooks.h"
 #include "libfpe/process.h"
 
 #include <errno.h>
@@ -19,7 +20,10 @@ size_t memory_read(uint64_t address, void *buffer, size_t size) {
     readable += MEMORY_PAGE - (address + readable) % MEMORY_PAGE;
   size_t count = size = readable < size ? readable : size;
   // Not memcpy(), whose sanitizer interceptors would object to what is read.
-  __asm__ volatile("rep movsb" : "+D"(buffer), "+S"(address), "+c"(count) : : "memory");
+  uint64_t to = (uintptr_t)buffer, from = address;
+  __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(count) : : "memory");
+  if (fpe_poison_hide)
+    fpe_poison_hide(address, buffer, size);
   return size;
 }
 

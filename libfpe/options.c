@@ -17,6 +17,8 @@ const struct option_row option_rows[] = {
     {"suppressions", OPTION_PATH, OPTION_EVERYWHERE, FIELD(suppressions)},
     {"only", OPTION_TEXT, OPTION_EVERYWHERE, FIELD(only)},
     {"poison", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(poison)},
+    {"poison_entries", OPTION_COUNT, OPTION_EVERYWHERE, FIELD(poison_entries)},
+    {"poison_floats", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(poison_floats)},
     {"strict", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(strict)},
     {"quiet", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(quiet)},
     {"repeat", OPTION_COUNT, OPTION_COMMAND_ONLY, FIELD(repeat)},
@@ -32,7 +34,8 @@ enum { TRAP_NAME_COUNT = sizeof trap_names / sizeof *trap_names };
 void options_reset(struct options *options) {
   options->traps = DEFAULT_TRAPS;
   options->repeat = 1;
-  options->keep_going = options->poison = options->strict = false;
+  options->poison_entries = 0;
+  options->keep_going = options->poison = options->poison_floats = options->strict = false;
   options->quiet = options->engine = false;
   options->console[0] = options->out[0] = options->suppressions[0] = options->only[0] = '\0';
 }
@@ -163,12 +166,16 @@ void options_format(const struct options *options, struct text *text) {
   size_t start = text->length;
   for (const struct option_row *row = option_rows; row < option_rows + OPTION_ROW_COUNT; row++) {
     const char *field = (const char *)options + row->offset;
-    if (row->scope == OPTION_COMMAND_ONLY ||
-        (row->type == OPTION_TRAPS ? options->traps == DEFAULT_TRAPS : !*field))
+    bool is_default = row->type == OPTION_TRAPS   ? options->traps == DEFAULT_TRAPS
+                      : row->type == OPTION_COUNT ? *(const unsigned *)field == 0
+                                                  : !*field;
+    if (row->scope == OPTION_COMMAND_ONLY || is_default)
       continue;
     name_format(row, text, start);
     if (row->type == OPTION_SWITCH) {
       text_add(text, "1");
+    } else if (row->type == OPTION_COUNT) {
+      text_add_decimal(text, *(const unsigned *)field);
     } else if (row->type == OPTION_TRAPS) {
       for (unsigned bit = 0; bit < TRAP_NAME_COUNT; bit++)
         if (options->traps >> bit & 1)

@@ -14,7 +14,8 @@ enum { OPTIONS_MAX_TEXT = 8 * PATH_MAX, OPTIONS_MAX_MESSAGE = 512 };
 struct options {
   unsigned traps; // enum trap
   unsigned repeat;
-  bool keep_going, poison, strict, quiet, engine;
+  unsigned poison_entries; // 0 if not given
+  bool keep_going, poison, poison_floats, strict, quiet, engine;
   char console[48];
   char out[PATH_MAX], suppressions[PATH_MAX], only[PATH_MAX];
 };
@@ -34,7 +35,7 @@ struct option_row {
   size_t offset, size; // of its field in struct options
 };
 
-enum { OPTION_ROW_COUNT = 11 };
+enum { OPTION_ROW_COUNT = 13 };
 extern const struct option_row option_rows[OPTION_ROW_COUNT];
 
 void options_reset(struct options *options);

@@ -21,8 +21,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { EXIT_BAD_OPTIONS = 125 };
-
 struct process process;
 
 bool environment_entry_is(const char *entry, const char *name) {

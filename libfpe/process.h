@@ -10,6 +10,8 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+enum { EXIT_BAD_OPTIONS = 125 };
+
 struct process {
   bool watching; // false for a program that `only` or the safe defaults leave alone
   enum program_class class;

@@ -19,7 +19,6 @@ static const char **text_field(struct fpe_record *record, uint32_t type) {
       [FPE_SECTION_SUPPRESSIONS] = &record->suppressions,
       [FPE_SECTION_MESSAGE] = &record->message,
       [FPE_SECTION_FLUSH_SETTER] = &record->flush_setter,
-      [FPE_SECTION_POISON] = &record->poison,
   };
   return type < sizeof fields / sizeof *fields ? fields[type] : NULL;
 }
@@ -46,6 +45,10 @@ static bool section_take(const struct fpe_section *section, struct fpe_record *r
     const struct fpe_raw_module *module = payload;
     return size > sizeof *module && terminated && module->build_id_size <= sizeof module->build_id;
   }
+  case FPE_SECTION_POISON:
+    record->origins = payload;
+    record->origin_count = size / sizeof *record->origins;
+    return size % sizeof *record->origins == 0;
   case FPE_SECTION_COMMAND:
     record->command_size = size;
     break;

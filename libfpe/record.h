@@ -10,6 +10,8 @@
 #ifndef FPE_RECORD_H
 #define FPE_RECORD_H
 
+#include "traps/poison.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -56,7 +58,7 @@ enum fpe_section_type {
   FPE_SECTION_SUPPRESSIONS, // text: the absolute path of the suppressions file
   FPE_SECTION_MESSAGE,      // text: what a failed assertion or the Fortran runtime said
   FPE_SECTION_FLUSH_SETTER, // text: the module that switched on flush-to-zero, if known
-  FPE_SECTION_POISON,       // text: where a poisoned value came from
+  FPE_SECTION_POISON,       // struct fpe_poison_origin[], by number
 };
 
 struct fpe_section {
@@ -117,7 +119,9 @@ struct fpe_record {
   const char *command; // arguments, each ending in NUL
   size_t command_size;
   const char *maps, *executable, *directory, *input, *host, *label, *options, *suppressions;
-  const char *message, *flush_setter, *poison;
+  const char *message, *flush_setter;
+  const struct fpe_poison_origin *origins; // none without the poison option
+  size_t origin_count;
 };
 
 // Checks `size` bytes (aligned to 8) and points `record` into them. Returns NULL, or a constant

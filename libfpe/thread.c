@@ -1,5 +1,6 @@
 #include "libfpe/thread.h"
 
+#include "libfpe/hooks.h"
 #include "libfpe/next.h"
 #include "libfpe/process.h"
 #include "libfpe/signals.h"
@@ -121,6 +122,8 @@ __attribute__((noinline)) static void launch_adopt(struct launch *launch) {
   pthread_setspecific(stack_key, thread.stack);
   stack_install();
   signals_unblock();
+  if (fpe_poison_start_thread)
+    fpe_poison_start_thread();
   traps_enable_only(traps_enabled() | launch->paused);
 }
 

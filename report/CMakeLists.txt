@@ -13,6 +13,7 @@ add_library(fpe_report STATIC
   json.c
   junit.c
   kind.c
+  poison.c
   report.c
   sarif.c
   suppression.c

@@ -1,5 +1,7 @@
 #include "report/unset.h"
 
+#include "report/poison.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -71,6 +73,9 @@ static bool is_wild_integer(int32_t number) {
 }
 
 const char *unset_explain(const struct fpe_record *record, const scalar *value, arena *memory) {
+  const char *poisoned = poison_explain(record, value, memory);
+  if (poisoned)
+    return poisoned;
   uint64_t bits = value->bits;
   const char *part = NULL;
   double number = (double)(int64_t)bits;

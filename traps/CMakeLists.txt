@@ -4,6 +4,7 @@ add_subdirectory(scan)
 # What the reporter knows of instructions. None of it is loaded into the user's process.
 add_library(fpe_decode STATIC
   execute.c follow.c follower.c influence.c lanes.c machine.c number.c operation.c overlay.c
+  poison.c
   verdict.c)
 target_link_libraries(fpe_decode PUBLIC Zydis::Zydis m)
 

@@ -1,0 +1,146 @@
+// Fills each fresh block with poison that names the calls which allocated it. The allocator is the
+// one that the program would have had.
+#include "libfpe/hooks.h"
+#include "libfpe/next.h"
+#include "libfpe/poison/entries.h"
+#include "libfpe/poison/origins.h"
+#include "libfpe/poison/stack.h"
+#include "libfpe/process.h"
+#include "libfpe/thread.h"
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <unwind.h>
+
+// Of one block. Filling makes memory real, and a program may reserve far more than it uses.
+enum { LARGEST_FILL = 256 << 20, REMEMBERED_SITES = 128 };
+
+// Unwinding takes microseconds. Checking that the same return addresses lie in the same places on
+// the stack takes nanoseconds.
+struct site {
+  uintptr_t frame;
+  uint32_t offsets[FPE_POISON_DEPTH]; // of each return address, from `frame`
+  uint16_t origin;
+  bool floats;
+};
+
+struct walk {
+  struct site site;
+  struct fpe_poison_origin origin;
+};
+
+static bool active;
+static size_t (*usable_size)(void *); // NULL if the allocator has none
+static _Thread_local struct site sites[REMEMBERED_SITES];
+static _Thread_local bool walking;
+
+static bool same_module(void *one, void *other) {
+  Dl_info first, second;
+  return dladdr(one, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
+}
+
+void fpe_poison_start(void) {
+  void *measure = dlsym(RTLD_NEXT, "malloc_usable_size");
+  if (same_module(measure, dlsym(RTLD_NEXT, "malloc")))
+    usable_size = measure;
+  stack_poison_start();
+  entries_start();
+  active = true;
+}
+
+static _Unwind_Reason_Code walk_step(struct _Unwind_Context *context, void *argument) {
+  struct walk *walk = argument;
+  const uintptr_t address = _Unwind_GetIP(context);
+  const uintptr_t place = _Unwind_GetCFA(context) - sizeof address;
+  if (place <= walk->site.frame) // still in this file
+    return _URC_NO_REASON;
+  if (!address || place - walk->site.frame > UINT32_MAX)
+    return _URC_END_OF_STACK;
+  walk->site.offsets[walk->origin.depth] = (uint32_t)(place - walk->site.frame);
+  walk->origin.addresses[walk->origin.depth++] = address;
+  return walk->origin.depth < FPE_POISON_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+static struct site site_walk(uintptr_t frame) {
+  struct walk walk = {.site.frame = frame, .origin.source = FPE_POISON_HEAP};
+  walking = true;
+  _Unwind_Backtrace(walk_step, &walk);
+  walking = false;
+  walk.site.origin = origin_number(&walk.origin);
+  walk.site.floats = process.options.poison_floats ||
+                     entries_only_floats(walk.origin.addresses, walk.origin.depth);
+  return walk.site;
+}
+
+static bool site_holds(const struct site *site, uintptr_t frame) {
+  const struct fpe_poison_origin *origin = origin_at(site->origin);
+  if (site->frame != frame)
+    return false;
+  for (size_t i = 0; i < origin->depth; i++)
+    if (*(const uintptr_t *)(frame + site->offsets[i]) != origin->addresses[i])
+      return false;
+  return true;
+}
+
+// Poisons the block from byte `kept` on. `frame` is that of the function that the program called.
+static void *block_poison(void *block, size_t kept, size_t size, const uintptr_t *frame) {
+  if (!block || !active || thread.busy || walking)
+    return block;
+  const uintptr_t caller = frame[1];
+  struct site *site = &sites[((uintptr_t)frame / 16 + caller) % REMEMBERED_SITES];
+  if (!site_holds(site, (uintptr_t)frame))
+    *site = site_walk((uintptr_t)frame);
+
+  // All of it, since realloc() may hand out the slack later.
+  size_t end = usable_size ? usable_size(block) : size;
+  kept = (kept + sizeof(float) - 1) & -sizeof(float);
+  if (end > kept + LARGEST_FILL)
+    end = kept + LARGEST_FILL;
+  poison_fill((uintptr_t)block + kept, (uintptr_t)block + end,
+              fpe_poison_word(site->origin, site->floats));
+  return block;
+}
+
+// The barrier prevents a tail call, which would give up the frame.
+#define POISONED(block, kept, size)                                                                \
+  __extension__({                                                                                  \
+    void *poisoned = block_poison(block, kept, size, __builtin_frame_address(0));                  \
+    __asm__ volatile("" : "+r"(poisoned));                                                         \
+    poisoned;                                                                                      \
+  })
+
+EXPORTED void *malloc(size_t size) {
+  static void *next;
+  return POISONED(NEXT_IN(next, malloc)(size), 0, size);
+}
+
+// glibc's reallocarray() calls this too.
+EXPORTED void *realloc(void *block, size_t size) {
+  static void *next;
+  const size_t kept = !block ? 0 : usable_size ? usable_size(block) : size;
+  return POISONED(NEXT_IN(next, realloc)(block, size), kept, size);
+}
+
+EXPORTED void *aligned_alloc(size_t alignment, size_t size) {
+  static void *next;
+  return POISONED(NEXT_IN(next, aligned_alloc)(alignment, size), 0, size);
+}
+
+EXPORTED void *memalign(size_t alignment, size_t size) {
+  static void *next;
+  return POISONED(NEXT_IN(next, memalign)(alignment, size), 0, size);
+}
+
+EXPORTED void *valloc(size_t size) {
+  static void *next;
+  return POISONED(NEXT_IN(next, valloc)(size), 0, size);
+}
+
+EXPORTED int posix_memalign(void **block, size_t alignment, size_t size) {
+  static void *next;
+  const int error = NEXT_IN(next, posix_memalign)(block, alignment, size);
+  if (!error)
+    POISONED(*block, 0, size);
+  return error;
+}
