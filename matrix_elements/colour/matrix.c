@@ -148,10 +148,11 @@ static colour_matrix extend_group(pool *p, const colour_matrix *m, const int32_t
   return larger;
 }
 
-/* Roughly, the operations per column. */
+/* Roughly, the operations per column. The transform is a pass over memory of its own. */
 static size_t cost_of(const colour_matrix *m) {
   size_t stages = (size_t)__builtin_ctzl(m->group_order), rows = m->orbit_count;
-  return m->group_order * (rows * (rows + 3) / 2 + rows * (stages + 4) / 2 + 1);
+  size_t transform = stages ? rows * (stages + 6) / 2 : 0;
+  return m->group_order * (rows * (rows + 3) / 2 + transform + 2);
 }
 
 static colour_matrix choose_group(pool *p, const colour_legs *legs, const flow *flows,

@@ -6,7 +6,7 @@
 
 enum {
   SLICE_EVENTS = 2048, /* the most that one call of a kernel gets */
-  RETRY_EVENTS = 32
+  RETRY_EVENTS = 32    /* whole vectors at any width */
 };
 
 static const uint64_t quiet_nan_bits = 0x7ff8000000000000U, sign_bit = 0x8000000000000000U;
@@ -110,6 +110,16 @@ static void run_retry(const fpe_me_process *process, int level, const fpe_me_bat
   r->count = 0;
 }
 
+/* Fills the last vector with copies of the last event, so that no lane is ever empty or stale. */
+static void run_tail(const fpe_me_process *process, int level, const fpe_me_batch *b, size_t first,
+                     void *memory) {
+  retry r;
+  r.count = process->rungs[level].kernel->lanes;
+  for (size_t i = 0; i < r.count; i++)
+    r.events[i] = first + i < b->count ? first + i : b->count - 1;
+  run_retry(process, level, b, &r, memory);
+}
+
 static void flag_event(const fpe_me_batch *b, size_t event, fpe_me_status status) {
   memcpy(&b->values[event], &quiet_nan_bits, sizeof quiet_nan_bits);
   if (b->statuses)
@@ -140,12 +150,16 @@ static void resolve_trouble(const fpe_me_process *process, int level, const fpe_
 static void run_rung(const fpe_me_process *process, int level, const fpe_me_batch *b,
                      void *memory) {
   const rung *r = &process->rungs[level];
+  fpe_me_batch whole = *b;
+  whole.count -= b->count % r->kernel->lanes;
   uint8_t troubled[SLICE_EVENTS];
-  r->kernel->run(process->plan, b, memory, r->tiles, troubled);
+  r->kernel->run(process->plan, &whole, memory, r->tiles, troubled);
   if (b->statuses)
-    memset(b->statuses, level ? FPE_ME_EVENT_RECOMPUTED : FPE_ME_EVENT_OK, b->count);
-  if (memchr(troubled, 1, b->count))
-    resolve_trouble(process, level + 1, b, troubled, memory);
+    memset(b->statuses, level ? FPE_ME_EVENT_RECOMPUTED : FPE_ME_EVENT_OK, whole.count);
+  if (memchr(troubled, 1, whole.count))
+    resolve_trouble(process, level + 1, &whole, troubled, memory);
+  if (whole.count < b->count)
+    run_tail(process, level, b, whole.count, memory);
 }
 
 /* ---- Slices and threads ---- */

@@ -10,9 +10,10 @@ typedef struct cpu_kernel {
   fpe_me_precision precision;
   unsigned lanes;
   unsigned slot_bytes;
-  /* Evaluates a batch whose channels and random numbers are valid, `tiles` vectors of events at a
-   * time, in a workspace of tiles * plan->slots slots. It sets troubled[i] to 1 if event i's
-   * results are not to be trusted, and else to 0. It does not touch the batch's statuses. */
+  /* Evaluates a batch of whole vectors, whose channels and random numbers are valid, `tiles`
+   * vectors of events at a time, in a workspace of tiles * plan->slots slots. It sets troubled[i]
+   * to 1 if event i's results are not to be trusted, and else to 0. It does not touch the batch's
+   * statuses. */
   void (*run)(const plan *p, const fpe_me_batch *batch, void *workspace, unsigned tiles,
               uint8_t *troubled);
 } cpu_kernel;

@@ -93,13 +93,27 @@ KERNEL_INLINE void product_pass(const machine *m, const operation *op, form f, b
   }
 }
 
+/* One state of each operand, as where all legs are massless fermions. */
+KERNEL_INLINE void product_once(const machine *m, const operation *op, form f, bool accumulate) {
+  const real coefficient = real_of((number)op->coefficient);
+  const size_t a = op->a, b = op->b, target = op->out;
+  FOR_EACH_TILE(m, tile) {
+    real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
+    UNROLLED for (int i = 0; i < f.a_slots; i++) x[i] = coefficient * tile[a + i];
+    load_slots(y, tile + b, f.b_slots);
+    load_or_clear(out, tile + target, f.out_slots, accumulate);
+    vertex_apply(f.kernel, x, y, out);
+    copy_slots(tile + target, out, f.out_slots);
+  }
+}
+
 /* Picks the loop order that loads least. Only SIMD builds have more than one. */
 KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, bool accumulate) {
-  const bool is_light = f.kernel == KERNEL_BRACKET || f.kernel == KERNEL_MIXED_DOT;
   const bool is_ordered = f.kernel == KERNEL_TRIPLE || f.out_slots <= 2 || f.a_slots == 8;
-  const bool pairs_a = f.a_slots <= f.b_slots;
-  if (KERNEL_BYTES && is_light && (pairs_a ? op->a_count : op->b_count) % 2 == 0)
-    product_pass(m, op, f, accumulate, pairs_a, 2);
+  if (KERNEL_BYTES && f.kernel != KERNEL_TRIPLE && op->a_count == 1 && op->b_count == 1)
+    product_once(m, op, f, accumulate);
+  else if (KERNEL_BYTES && f.kernel == KERNEL_BRACKET && op->a_count % 2 == 0)
+    product_pass(m, op, f, accumulate, true, 2);
   else if (KERNEL_BYTES && !is_ordered && op->a_count > op->b_count)
     product_pass(m, op, f, accumulate, false, 1);
   else
@@ -223,8 +237,9 @@ KERNEL_INLINE void mix_loop(const machine *m, const operation *op, int rows) {
 
 static void run_mix(const machine *m, const operation *op) {
   switch (op->a_count) {
-  case 1:
-    mix_loop(m, op, 1);
+  case 1: /* in place, so only a change of precision is work */
+    if (sizeof(narrow) != sizeof(real))
+      mix_loop(m, op, 1);
     break;
   case 2:
     mix_loop(m, op, 2);

@@ -10,7 +10,9 @@
 #define FPE_ME_KERNELS_SIMD_H
 
 #include <fpe/robust.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define KERNEL_INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
@@ -94,6 +96,13 @@ KERNEL_INLINE real real_of(number x) {
 #else
 #define KEEP_IN_REGISTER(x) (void)0
 #endif
+
+KERNEL_INLINE bool truth_any(truth t) {
+  uint64_t words[(sizeof t + 7) / 8] = {0}, any = 0;
+  memcpy(words, &t, sizeof t);
+  UNROLLED for (size_t i = 0; i < sizeof words / 8; i++) any |= words[i];
+  return any != 0;
+}
 
 KERNEL_INLINE real real_max(real a, real b) {
   return real_select(real_less(a, b), b, a);

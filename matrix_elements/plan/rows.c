@@ -54,10 +54,9 @@ static void plan_rotations(row_writer *w) {
   }
 }
 
-/* Computes one flow's amplitudes and weight, and returns their row, in the helicity basis. */
-static uint32_t write_row(row_writer *w, flow f, uint32_t weight) {
+/* Computes one flow's weight, and its amplitudes in the helicity basis. */
+static void write_row(row_writer *w, flow f, uint32_t weight, uint32_t row) {
   schedule *s = w->schedule;
-  uint32_t row = schedule_take(s, w->length);
   for (unsigned i = 0; i < w->amplitudes->sectors.count; i++)
     schedule_write(s, amplitudes_find(w->amplitudes, f, w->amplitudes->sectors.items[i]),
                    row + 2 * i * w->states, 2, w->all_legs);
@@ -70,7 +69,6 @@ static uint32_t write_row(row_writer *w, flow f, uint32_t weight) {
     op.out = row;
     schedule_add(s, op, op.a_count * (op.kernel == KERNEL_ROTATE ? 4.0 : 16.0));
   }
-  return row;
 }
 
 /* The first member of an orbit that is the same flow as member g. */
@@ -87,12 +85,16 @@ static void write_orbit(row_writer *w, const colour_matrix *m, size_t orbit, con
   const int32_t *members = &m->orbits[orbit * m->group_order];
   uint32_t rows[MAX_MIXED_ROWS];
   size_t distinct = 0;
+  bool is_in_place = m->group_order == 1;
   for (size_t g = 0; g < m->group_order; g++) {
     size_t first = first_copy(members, g);
     distinct += first == g;
-    rows[g] = first < g ? rows[first]
-                        : write_row(w, w->numbering->flows[members[g]],
-                                    flow_weights + (uint32_t)members[g]);
+    if (first < g) {
+      rows[g] = rows[first];
+      continue;
+    }
+    rows[g] = is_in_place ? blocks[0] + (uint32_t)orbit * w->pitch : schedule_take(s, w->length);
+    write_row(w, w->numbering->flows[members[g]], flow_weights + (uint32_t)members[g], rows[g]);
   }
   /* A short orbit's vanishing transforms need somewhere to go. */
   uint32_t discard = distinct < m->group_order ? schedule_take(s, w->length) : 0;
@@ -109,7 +111,7 @@ static void write_orbit(row_writer *w, const colour_matrix *m, size_t orbit, con
   if (discard)
     schedule_return(s, discard, w->length);
   for (size_t g = 0; g < m->group_order; g++)
-    if (first_copy(members, g) == g)
+    if (!is_in_place && first_copy(members, g) == g)
       schedule_return(s, rows[g], w->length);
 }
 
