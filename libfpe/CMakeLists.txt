@@ -11,7 +11,7 @@ add_library(fpe_preload OBJECT
   ${shared_sources} channel.c record.c
   capture.c defaults.c exec.c fallback.c fortran.c handler.c interface.c loader.c memory.c next.c
   process.c reporter.c signals.c sites.c stack.c store.c thread.c watch.c
-  ../traps/resume.c ../traps/resume_x87.c ../traps/state.c
+  ../traps/replay.c ../traps/resume.c ../traps/resume_x87.c ../traps/state.c
 )
 pkg_check_modules(LIBUNWIND REQUIRED libunwind)
 file(RELATIVE_PATH library_to_commands "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")

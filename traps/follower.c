@@ -201,7 +201,8 @@ static void pretend_system_call(struct follower *follower) {
       follower_stop(follower, FPE_FATE_SYSTEM_CALL);
     result = fpe_overlay_allocate(&follower->overlay, general[FPE_RSI]);
     break;
-  case SYS_brk: // it fails, and malloc turns to mmap
+  case SYS_getpid: // 0 makes the exit code of libfpe.so do nothing
+  case SYS_brk:    // it fails, and malloc turns to mmap
   case SYS_madvise:
   case SYS_mprotect:
   case SYS_munmap:

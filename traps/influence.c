@@ -1,6 +1,7 @@
 #include "traps/influence.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum { ARITHMETIC_FLAGS = 0x8d5, X87_CONDITION_CODES = 0x4700, WORD_COUNT = FPE_VECTOR_SIZE / 8 };
 
@@ -92,10 +93,9 @@ static void add_place(struct fpe_influence *influence, struct fpe_place place) {
     known++;
   if (known == influence->places + influence->place_count)
     influence->places[influence->place_count++] = place;
-  known->is_written |= place.is_written;
   known->is_selector |= place.is_selector;
-  if (known->element_size < place.element_size)
-    known->element_size = place.element_size;
+  known->read_size = MAX(known->read_size, place.read_size);
+  known->written_size = MAX(known->written_size, place.written_size);
 }
 
 static void add_register(const struct fpe_machine *machine, struct fpe_influence *influence,
@@ -125,6 +125,23 @@ static void add_memory(struct fpe_influence *influence, size_t size, struct fpe_
   add_place(influence, place);
 }
 
+static struct fpe_place describe_place(const struct fpe_instruction *instruction,
+                                       const ZydisDecodedOperand *operand) {
+  const bool is_second_byte = operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                              operand->reg.value >= ZYDIS_REGISTER_AH &&
+                              operand->reg.value <= ZYDIS_REGISTER_BH;
+  const uint8_t size = is_second_byte          ? 2
+                       : operand->element_size ? (operand->element_size + 7) / 8
+                                               : FPE_VECTOR_SIZE;
+  // Zydis gives the older forms of these the element size of their sources.
+  const bool packs = strncmp(fpe_instruction_name(instruction), "pack", 4) == 0;
+  return (struct fpe_place){
+      .read_size = operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? size : 0,
+      .written_size = !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) ? 0
+                      : packs                                               ? 1
+                                                                            : size};
+}
+
 bool fpe_influence_prepare(const struct fpe_machine *machine,
                            const struct fpe_instruction *instruction,
                            struct fpe_influence *influence) {
@@ -140,19 +157,18 @@ bool fpe_influence_prepare(const struct fpe_machine *machine,
   if (influence->is_x87) { // a push or a pop renames every register
     for (ZydisRegister reg = ZYDIS_REGISTER_ST0; reg <= ZYDIS_REGISTER_ST7; reg++)
       add_register(machine, influence, reg,
-                   (struct fpe_place){.element_size = 10, .is_written = true});
+                   (struct fpe_place){.read_size = 10, .written_size = 10});
     add_place(influence, (struct fpe_place){.kind = FPE_PLACE_X87_STATUS,
                                             .offsets = {FPE_XSAVE_X87_STATUS},
                                             .size = 2,
-                                            .is_written = true});
+                                            .written_size = 2});
   }
   if (info->meta.category == ZYDIS_CATEGORY_COND_BR)
-    add_memory(influence, 1, (struct fpe_place){.element_size = 1, .is_written = true});
+    add_memory(influence, 1, (struct fpe_place){.written_size = 1});
   for (int i = 0; i < info->operand_count; i++) {
     const ZydisDecodedOperand *operand = &instruction->operands[i];
-    struct fpe_place place = {.element_size = (uint8_t)((operand->element_size + 7) / 8),
-                              .is_written = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
-                              .is_selector = is_selector(instruction, selector, i)};
+    struct fpe_place place = describe_place(instruction, operand);
+    place.is_selector = is_selector(instruction, selector, i);
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
       if (operand->encoding != ZYDIS_OPERAND_ENCODING_MASK ||
           operand->reg.value != ZYDIS_REGISTER_K0)
@@ -160,7 +176,7 @@ bool fpe_influence_prepare(const struct fpe_machine *machine,
     } else if (operand == fpe_instruction_memory(instruction)) {
       add_memory(influence, operand->size / 8, place);
     } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) { // of `lea`
-      place = (struct fpe_place){.element_size = instruction->operands[0].size / 8};
+      place = (struct fpe_place){.read_size = instruction->operands[0].size / 8};
       add_register(machine, influence, operand->mem.base, place);
       add_register(machine, influence, operand->mem.index, place);
     }
@@ -197,10 +213,9 @@ static bool is_marked(const contents *marks) {
 }
 
 // Spreads each mark over its whole element.
-static void widen(const struct fpe_place *place, contents *marks) {
-  if (place->kind != FPE_PLACE_DATA)
+static void widen(const struct fpe_place *place, size_t step, contents *marks) {
+  if (place->kind != FPE_PLACE_DATA || !step)
     return;
-  const size_t step = place->element_size ? place->element_size : place->size;
   for (size_t start = 0; start < place->size; start += step) {
     const size_t size = place->size - start < step ? place->size - start : step;
     if (fpe_any_marked(marks->bytes + start, size))
@@ -229,7 +244,7 @@ void fpe_influence_mark_results(const struct fpe_influence *influence,
                                 struct fpe_registers *marks) {
   for (int i = 0; i < influence->place_count; i++) {
     const struct fpe_place *place = &influence->places[i];
-    if (!place->is_written)
+    if (!place->written_size)
       continue;
     contents all;
     memset(&all, 0xff, sizeof all);
@@ -290,15 +305,15 @@ static void keep_changes(struct experiment *experiment, struct fpe_registers *ma
     const contents *changes = &experiment->changes[i];
     if (place->kind == FPE_PLACE_FLAGS)
       flags_depend |= !influence->moves_bits && (changes->words[0] & influence->written_flags);
-    else if (place->is_written && !influence->is_x87)
-      flags_depend |= fpe_any_marked(changes, place->element_size);
+    else if (!influence->is_x87)
+      flags_depend |= fpe_any_marked(changes, place->written_size);
   }
   for (int i = 0; i < influence->place_count; i++) {
     const struct fpe_place *place = &influence->places[i];
-    if (!place->is_written)
+    if (!place->written_size)
       continue;
     if (!influence->moves_bits)
-      widen(place, &experiment->changes[i]);
+      widen(place, place->written_size, &experiment->changes[i]);
     mark_flags(influence, place, &experiment->changes[i], flags_depend);
     put(place, marks, &experiment->changes[i]);
   }
@@ -333,7 +348,7 @@ int fpe_influence_apply(const struct fpe_influence *influence,
     }
     if (influence->moves_bits)
       continue;
-    widen(place, &experiment.input_marks[i]);
+    widen(place, place->read_size, &experiment.input_marks[i]);
     // Our NaN outranks every other on the x87, which thus needs no neutral operands.
     if (place->kind == FPE_PLACE_DATA && !influence->is_x87)
       memset(&experiment.inputs[i], (uint8_t)neutral, sizeof(contents));

@@ -17,8 +17,8 @@ enum fpe_place_kind { FPE_PLACE_DATA, FPE_PLACE_MASK, FPE_PLACE_FLAGS, FPE_PLACE
 struct fpe_place {
   enum fpe_place_kind kind;
   int16_t offsets[4]; // of each 16 bytes, in struct fpe_registers
-  uint8_t size, element_size;
-  bool is_written;
+  uint8_t size;
+  uint8_t read_size, written_size; // of an element; 0 if the place is not read, or not written
   bool is_selector; // a shift count or a vector of indices, which experiments cannot exhaust
 };
 

@@ -202,6 +202,7 @@ static bool forbid_system_calls(void) {
       IF_EQUAL(SYS_getrusage, SECCOMP_RET_ALLOW),
       IF_EQUAL(SYS_brk, SECCOMP_RET_ALLOW),
       IF_EQUAL(SYS_munmap, SECCOMP_RET_ALLOW),
+      IF_EQUAL(SYS_getpid, SECCOMP_RET_ERRNO), // gives 0, so our exit code leaves a copy alone
       IF_EQUAL(SYS_fstat, SECCOMP_RET_ERRNO | ENOSYS), // malloc and stdio can do without these
       IF_EQUAL(SYS_newfstatat, SECCOMP_RET_ERRNO | ENOSYS),
       IF_EQUAL(SYS_getrandom, SECCOMP_RET_ERRNO | ENOSYS),

@@ -10,6 +10,7 @@ GUARDED_C = """#include <fpe/robust.h>
 #include <math.h>
 double a[8] = {1, 2, 1e300, 4, 5, 6, 7, 8}, b[8] = {1, 2, BAD, 4, 5, 6, 7, 8}, out[8];
 __attribute__((noinline)) void kernel(int n) {
+#pragma clang loop vectorize(enable)
   for (int i = 0; i < n; i++) {
     double x = a[i], y = b[i], r = -1;
     if (y > 0) { STATEMENT; }
@@ -96,8 +97,8 @@ class Advice(JudgingTest):
             ("gcc", "-4", "r = sqrt(y)", "r = fpe_safe_sqrt(y)"),
             ("gfortran", "-4", "r = sqrt(y)", "r = fpe_safe_sqrt(y)"),
             ("gcc", "-1e300", "r = x * y", "FPE_BARRIER(y); r = x * y"),
-            ("clang", "-1e300", "r = x * y", "FPE_BARRIER(y); r = x * y"),
-            ("gfortran", "-1d300", "r = x * y", "r = x * fpe_barrier(y)"),
+            ("clang", "-1e300", "r = y * y", "FPE_BARRIER(y); r = y * y"),
+            ("gfortran", "-1d300", "r = x * y", "call fpe_barrier(y); r = x * y"),
         ]:
             with self.subTest(compiler=compiler, statement=statement):
                 text = GUARDED_FORTRAN if compiler == "gfortran" else GUARDED_C

@@ -40,6 +40,9 @@ _Alignas(64) float numbers[5][16] = {
   X(shuffled_away, "", GONE, PACKED "shufps xmm0, xmm0, 0xf4; movaps " OUT ", xmm0", "") \
   X(shuffled_in, "", STORED, PACKED "shufps xmm0, xmm0, 2; movss " OUT ", xmm0", "") \
   X(arithmetic_keeps_lanes, "", GONE, PACKED "mulps xmm0, xmm0; sqrtps xmm0, xmm0; movlps " OUT ", xmm0", "") \
+  X(narrowed_in_place, "", GONE, PACKED "movhlps xmm0, xmm0; cvtps2pd xmm0, xmm0; cvttpd2dq xmm0, xmm0; pextrd " OUT ", xmm0, 1", "") \
+  X(packed_into_words, "", GONE, PACKED "packssdw xmm0, xmm0; pextrw " OUT ", xmm0, 3", "") \
+  X(second_byte_equal, "", BRANCH, "cvttss2si eax, " NANS "; mov al, 0; xor ah, 77; je 1f; 1:", "") \
   X(summed_across, "", STORED, PACKED "haddps xmm0, xmm0; movlps " OUT ", xmm0", "") \
   X(masked_by_and, "", GONE, PACKED "movaps xmm1, " DIVISORS "; cmpneqps xmm1, " ZEROS "; andps xmm0, xmm1; movaps " OUT ", xmm0", "") \
   X(blended_away, "avx", GONE, PACKED "vblendps xmm0, xmm0, " ONES ", 4; vmovaps " OUT ", xmm0", "") \
@@ -91,7 +94,7 @@ _Alignas(64) float numbers[5][16] = {
   X(scattered, "avx512f", STORED, WIDE MASK(4) "vpxord zmm1, zmm1, zmm1; vscatterdps [rbx+zmm1*4+256]{k1}, zmm0", "") \
   X(scattered_beside, "avx512f", GONE, WIDE MASK(3) "vpxord zmm1, zmm1, zmm1; vscatterdps [rbx+zmm1*4+256]{k1}, zmm0", "") \
   X(endless, "", TOO_LONG, SCALAR "1: jmp 1b", "") \
-  X(other_system_call, "", SYSTEM_CALL, SCALAR "mov eax, 39; syscall", "") \
+  X(other_system_call, "", SYSTEM_CALL, SCALAR "mov eax, 102; syscall", "") \
   X(crash, "", CRASH, SCALAR "xor eax, eax; mov eax, [rax]", "") \
   X(unbalanced_return, "", LEFT, SCALAR "call 1f; 1: push qword ptr [rsp]; ret", "") \
   X(segment_base, "", UNSUPPORTED, SCALAR "wrfsbase rax", "")

@@ -100,7 +100,7 @@ class Verdicts(JudgingTest):
 
     def test_replays_work_in_a_thread_beside_a_busy_one(self):
         text = """APART void *f(void *p) { kept = slowly(); return p; }
-        int main(void) { pthread_t t; pthread_create(&t, 0, f, 0); for (static volatile int n;;) n++; }"""
+        int main(void) { pthread_t t; pthread_create(&t, 0, f, 0); for (;;) zero = 0 * ++kept; }"""
         self.check(text, "used", "changed what the function stores")
 
     def test_agreeing_replays_prove_nothing(self):
@@ -119,7 +119,7 @@ class Verdicts(JudgingTest):
         self.check("int main(void) { volatile double q = 1 / zero; }", "unknown", "on the stack")
 
     def test_a_dummy_operation_in_a_library_is_not_called_discarded(self):
-        text = "#include <fenv.h>\nint main(void) { feraiseexcept(FE_DIVBYZERO); }"
+        text = "int main(void) { kept = nextafter(0x1.fffffffffffffp1023 + zero, INFINITY); }"
         self.check(text, "unknown", "dummy value")
 
     def test_an_error_in_libm_is_followed_into_the_caller(self):
