@@ -148,39 +148,52 @@ conclude(const trial *self, trial_status status, const char *format, ...) {
   return result;
 }
 
+/* Whether the case names a compiler, and the user has chosen another, which may lack its flags. */
+static bool is_foreign(const trial *self) {
+  return self->entry->compiler && strcmp(self->entry->compiler, self->compiler) != 0;
+}
+
+static trial_result try_fixes(const trial *self, const char *fault) {
+  size_t count = self->entry->fixes.count, built = 0;
+  for (size_t i = 0; i < count; i++) {
+    const case_fix *fix = &self->entry->fixes.items[i];
+    const char *program = arena_printf(self->memory, "fixed%zu", i + 1);
+    fprintf(self->transcript, "\n# Fix: %s\n", fix->how);
+    if (!build(self, program, fix->flags))
+      continue;
+    built++;
+    observation fixed = observe(self, program);
+    if (!fixed.is_clean)
+      return conclude(self, TRIAL_FAILED, "%s does not fix it: saw %s", fix->flags, fixed.text);
+  }
+  if (built == count)
+    return conclude(self, TRIAL_SHOWN, "%s; clean when fixed (%s)", fault, self->compiler);
+  return conclude(self, built && is_foreign(self) ? TRIAL_SHOWN : TRIAL_FAILED,
+                  "%s; %s can build %zu of its %zu fixes", fault, self->compiler, built, count);
+}
+
 static trial_result attempt(const trial *self) {
   const catalog_case *entry = self->entry;
   const char *reason = obstacle(self);
   if (reason)
     return conclude(self, TRIAL_SKIPPED, "%s", reason);
   if (!build(self, "faulty", ""))
-    return entry->compiler && strcmp(entry->compiler, self->compiler) != 0
+    return is_foreign(self)
                ? conclude(self, TRIAL_SKIPPED, "%s cannot build it; it is written for %s",
                           self->compiler, entry->compiler)
                : conclude(self, TRIAL_FAILED, "%s cannot build it", self->compiler);
 
   observation faulty = observe(self, "faulty");
   if (faulty.is_clean && entry->version)
-    return conclude(self, TRIAL_SKIPPED, "%s does not have this hazard; %s %s does", self->compiler,
+    return conclude(self, TRIAL_SKIPPED, "%s does not make this fault; %s %s does", self->compiler,
                     entry->compiler, entry->version);
   const char *expected =
       strcmp(entry->kind, WRONG_RESULT) == 0
           ? WRONG_RESULT
           : describe_fault(self->memory, entry->kind, entry->source, entry->line, entry->verdict);
-  if (strcmp(faulty.text, expected) != 0)
-    return conclude(self, TRIAL_FAILED, "expected %s; saw %s", expected, faulty.text);
-
-  for (size_t i = 0; i < entry->fixes.count; i++) {
-    const case_fix *fix = &entry->fixes.items[i];
-    const char *program = arena_printf(self->memory, "fixed%zu", i + 1);
-    fprintf(self->transcript, "\n# Fix: %s\n", fix->how);
-    if (!build(self, program, fix->flags))
-      return conclude(self, TRIAL_FAILED, "%s cannot build it with %s", self->compiler, fix->flags);
-    observation fixed = observe(self, program);
-    if (!fixed.is_clean)
-      return conclude(self, TRIAL_FAILED, "%s does not fix it: saw %s", fix->flags, fixed.text);
-  }
-  return conclude(self, TRIAL_SHOWN, "%s; clean when fixed (%s)", expected, self->compiler);
+  return strcmp(faulty.text, expected) == 0
+             ? try_fixes(self, expected)
+             : conclude(self, TRIAL_FAILED, "expected %s; saw %s", expected, faulty.text);
 }
 
 trial_result trial_run(const catalog_case *entry, const char *root, arena *memory) {

@@ -12,6 +12,6 @@ end subroutine
 program running
   implicit none
   real(8) :: scale2
-  call square(91.188d0, scale2)
+  call square(172.76d0, scale2)
   print *, scale2
 end program

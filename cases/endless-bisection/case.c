@@ -1,14 +1,13 @@
 #include <stdio.h>
 
-static double root_of(double square, double low, double high) {
-  double x = (low + high) / 2;
+#define MID ((a + b) / 2)
 #ifdef FIX
-  if (x == low || x == high)
-    return x;
+#define DONE (MID == a || MID == b)
+#else
+#define DONE (b - a < 1e-15)
 #endif
-  if (high - low < 1e-15)
-    return x;
-  return root_of(square, x * x < square ? x : low, x * x < square ? high : x); // FAULT
-}
 
-int main(void) { printf("%g\n", root_of(2e6, 0, 2e3)); }
+// The root of 2e6, between a and b. On one line, since any of its instructions may be the last.
+double root(double a, double b) { return DONE ? a : MID * MID < 2e6 ? root(MID, b) : root(a, MID); } // FAULT
+
+int main(void) { printf("%g\n", root(0, 2e3)); }

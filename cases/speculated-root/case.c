@@ -9,8 +9,7 @@ __attribute__((noinline)) void masses(void) {
 #ifdef FIX
   fpe_safe_sqrt_lanes(mass, mass2, PARTICLES);
 #else
-  for (int i = 0; i < PARTICLES; i++)
-    mass[i] = mass2[i] > 0 ? sqrt(mass2[i]) : 0; // FAULT
+  for (int i = 0; i < PARTICLES; i++) mass[i] = mass2[i] > 0 ? sqrt(mass2[i]) : 0; // FAULT
 #endif
 }
 
