@@ -28,6 +28,7 @@ sample bench_sample_create(const bench_settings *settings, const fpe_me_info *in
   double flop_limit = gpu ? 1e12 : 2e9 * (options->threads ? options->threads : 1);
   while (round > 32 && (double)round * info->flops > flop_limit)
     round /= 2;
+  round = settings->round ? settings->round : round;
   *batch = settings->batch ? settings->batch : round;
   return sample_create(info, (round + *batch - 1) / *batch * *batch);
 }
@@ -131,8 +132,9 @@ static int bench_run(int argc, char **argv) {
   const command_option options[] = {
       {"peer", "LIBRARY", "a library that exports madevent's bridge; may be repeated",
        .list = &peers},
-      {"batch", "N", "events in one call (16384, or fewer for a large process)",
-       .count = &settings.batch},
+      {"round", "N", "events drawn and timed at once (16384, or fewer for a large process)",
+       .count = &settings.round},
+      {"batch", "N", "events in one call (a whole round)", .count = &settings.batch},
       {"seconds", "X", "time to spend on each process (1)", .real = &settings.seconds},
       {"cpu-time", NULL, "use the calling thread's CPU time, for a busy machine",
        .flag = &settings.cpu_time},
@@ -142,8 +144,8 @@ static int bench_run(int argc, char **argv) {
   word_list operands =
       command_parse(&command_bench, argc, argv, options, TAKES_ALL, &settings.engine, 0, INT_MAX);
   settings.engine.options.channels = !settings.values_only;
-  if (settings.batch > BATCH_LIMIT)
-    die(EXIT_USAGE, "--batch may be at most %d", BATCH_LIMIT);
+  if (settings.batch > BATCH_LIMIT || settings.round > BATCH_LIMIT)
+    die(EXIT_USAGE, "--batch and --round may be at most %d", BATCH_LIMIT);
   if (peers.count && peers.count != operands.count)
     die(EXIT_USAGE, "each --peer LIBRARY needs the P* directory that it was built in");
   if (peers.count &&

@@ -7,7 +7,7 @@
 
 typedef struct bench_settings {
   engine_settings engine;
-  size_t batch; /* 0: chosen for each process */
+  size_t batch, round; /* events; 0: chosen for each process */
   double seconds;
   bool cpu_time, values_only;
 } bench_settings;

@@ -1,0 +1,1 @@
+../fbridge.inc

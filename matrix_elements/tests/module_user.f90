@@ -1,0 +1,55 @@
+! Uses each procedure of the Fortran module, and prints what test_fortran.py checks.
+program module_user
+  use, intrinsic :: iso_c_binding
+  use fpe_me
+  implicit none
+  integer, parameter :: events = 5
+  type(fpe_me_model) :: model
+  type(fpe_me_process) :: process
+  type(fpe_me_info) :: info
+  type(fpe_me_random) :: random
+  real(c_double) :: momenta(0:3, 4, events), values(events), weighted(2 * events), total(events)
+  real(c_double) :: randoms(events), mass, weight
+  integer(c_int32_t) :: helicities(events), flows(events)
+  integer(c_int8_t) :: statuses(events)
+  character(len=200) :: message
+  integer :: i, code
+
+  call fpe_me_model_create(model)
+  call fpe_me_model_read_card(model, 'card.dat  ')
+  call fpe_me_model_set(model, 'decay', 6, 2d0)
+  call fpe_me_model_get(model, 'mass', 6, mass)
+  call fpe_me_process_create(model, 'g g > t t~', process, &
+    fpe_me_options(colours=4, isa=FPE_ME_ISA_SCALAR, threads=2, channels=.true.))
+  info = fpe_me_process_info(process)
+  print *, 'info', mass, info%mass(4), info%pdg(4), info%numbering%channel_count, &
+    info%denominator, info%isa, info%lanes, fpe_me_isa_available(FPE_ME_ISA_SCALAR)
+  print *, 'sizes', c_sizeof(info), c_sizeof(fpe_me_options())
+
+  do i = 1, events
+    weight = fpe_me_rambo(random, info, 900d0, momenta(:, :, i))
+    randoms(i) = fpe_me_random_uniform(random)
+  end do
+  momenta(0, 1, events) = -1
+  call fpe_me_process_evaluate(process, momenta, values, statuses=statuses)
+  total = 0
+  do i = 1, 3
+    call fpe_me_process_evaluate(process, momenta, weighted(::2), gs=spread(2 * info%default_gs, 1, events), &
+      channels=spread(i, 1, events), flow_channels=spread(2, 1, events), helicity_random=0 * randoms, &
+      flow_random=randoms, helicities=helicities, flows=flows)
+    total = total + weighted(::2)
+  end do
+  do i = 1, events
+    print *, 'event', statuses(i), helicities(i), flows(i), values(i), total(i), momenta(:, :, i)
+  end do
+
+  call fpe_me_process_evaluate(process, momenta, values, gs=randoms(:2), code=code, message=message)
+  print *, 'short', code, trim(message)
+  call fpe_me_process_destroy(process)
+  call fpe_me_process_create(model, 'g g > top', process, code=code, message=message)
+  print *, 'unknown', code, trim(message)
+  call fpe_me_model_destroy(model)
+  call fpe_me_model_create(model)
+  call fpe_me_model_read_card(model, 'missing.dat')
+  print *, 'unreached'
+end program

@@ -1,0 +1,97 @@
+"""Real madevent with and without the engine. Opt-in, since it needs a peer that is already built.
+
+FPE_MADEVENT names a folder of X.mad trees with madevent_cpp built in double precision.
+FPE_GENERATE_EVENTS names one X.mad tree whose run card asks for double precision.
+"""
+
+import gzip
+import os
+import re
+import shutil
+from pathlib import Path
+
+from harness import BUILD, CommandTest, main
+
+ENGINE = {"LD_PRELOAD": str(BUILD / "lib" / "libfpeme_bridge.so")}
+CHANNELS = {
+    "ee_mumu": [1, 2],
+    "gg_tt": [1, 2, 3],
+    "gg_ttg": [1, 2, 7, 15],
+    "gg_ttgg": [1, 13, 104, 105],
+    "gg_ttggg": [1, 500, 945],
+    "gq_ttq": [1, 2, 4, 5],
+}
+
+
+class Madevent(CommandTest):
+    def given(self, variable):
+        if variable not in os.environ:
+            self.skipTest(f"{variable} does not name a built madevent")
+        return Path(os.environ[variable])
+
+    def programs(self, name):
+        tree = shutil.copytree(self.given("FPE_MADEVENT") / f"{name}.mad", self.dir / name, symlinks=True)
+        found = sorted(tree.glob("SubProcesses/P*/madevent_cpp"))
+        self.assertTrue(found, f"{name}.mad has no madevent_cpp")
+        return found
+
+    def job(self, program, channel, events, batch, env):
+        """Runs in a new G folder, since madevent starts from what an earlier run left."""
+        folder = program.parent / "G"
+        folder.mkdir()
+        env = {**env, "CUDACPP_RUNTIME_VECSIZEUSED": str(batch)}
+        result = self.call(
+            program, cwd=folder, env=env, input=f"{events} 1 1\n0.000001\n0\n1\n0\n{channel}\n", timeout=500
+        )
+        self.assertEqual(result.returncode, 0, result.stderr)
+        cross_section = float(re.search(r"Actual xsec +(\S+)", result.stdout)[1])
+        lhe = (folder / "events.lhe").read_bytes()
+        shutil.rmtree(folder)
+        self.assertIn(b"<event>", lhe)
+        return cross_section, lhe, [x for x in result.stderr.splitlines() if "libfpeme" in x]
+
+    def compare(self, program, channel, events, batch, message):
+        theirs, their_events, _ = self.job(program, channel, events, batch, {})
+        ours, our_events, said = self.job(program, channel, events, batch, ENGINE)
+        self.assertEqual(len(said), 1, said)
+        self.assertIn(message, said[0])
+        self.assertLess(abs(ours / theirs - 1), 1e-12)
+        self.assertTrue(our_events == their_events, "events.lhe differs")
+        count = our_events.count(b"<event>")
+        print(f"{program.parent.name} channel {channel}: {count} events, {ours / theirs - 1:.0e}")
+
+    def test_same_events_and_cross_section(self):
+        for name, channels in CHANNELS.items():
+            events = 1024 if name == "gg_ttggg" else 8192
+            for program in self.programs(name):
+                for channel in channels:
+                    with self.subTest(process=program.parent.name, channel=channel):
+                        batch = events if channel == 1 else 32
+                        self.compare(program, channel, events, batch, "32 events agree")
+
+    def test_another_model_is_handed_over(self):
+        for program in self.programs("susy_gg_t1t1"):
+            self.compare(program, 2, 8192, 32, "MSSM_SLHA2 is not supported; handing every call to")
+
+    def generate(self, env):
+        tree = shutil.copytree(self.given("FPE_GENERATE_EVENTS"), self.dir / "tree", symlinks=True)
+        card = tree / "Cards/run_card.dat"
+        card.write_text(re.sub(r"\d+(\s*= iseed)", r"21\1", card.read_text()))
+        result = self.call("bin/generate_events", "-f", "compared", cwd=tree, env=env, input="", timeout=7200)
+        self.assertEqual(result.returncode, 0, result.stdout[-2000:])
+        lhe = gzip.decompress((tree / "Events/compared/unweighted_events.lhe.gz").read_bytes())
+        logs = [log.read_text() for log in tree.glob("SubProcesses/P*/G*/compared_log.txt")]
+        shutil.rmtree(tree)
+        return lhe[lhe.index(b"<init>") :], logs
+
+    def test_generate_events(self):
+        ours, logs = self.generate(ENGINE)
+        self.assertTrue(logs)
+        for log in logs:
+            self.assertRegex(log, r"libfpeme: running .* events agree")
+        self.assertTrue(ours == self.generate({})[0], "unweighted_events.lhe differs")
+        print(f"{len(logs)} jobs, {ours.count(b'<event>')} events")
+
+
+if __name__ == "__main__":
+    main()
