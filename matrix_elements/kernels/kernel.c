@@ -141,7 +141,7 @@ KERNEL_INLINE void choose(int *indices, real *cumulative, size_t count, const do
   }
   *indices = fpe_choose((const double *)cumulative, (int)count, *randoms);
 #else
-  real rolls;
+  real rolls = real_of(0);
   UNROLLED for (int first = 0; first < LANES; first += WIDE_LANES) {
     store_wide(&rolls, first, (wide)gather(randoms + first, 1));
   }
