@@ -67,6 +67,10 @@ json_t *escape_json(const char *text) {
   return value;
 }
 
+const char *skip_byte_order_mark(const char *text) {
+  return strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3;
+}
+
 const char *shell_quote(arena *memory, const char *word) {
   bool is_plain = *word;
   for (const char *c = word; *c; c++)

@@ -24,6 +24,8 @@ const char *escape_text(arena *memory, escape_style style, const char *text);
 /* A JSON string, with U+FFFD for bytes that are not UTF-8; null for NULL. */
 json_t *escape_json(const char *text);
 
+const char *skip_byte_order_mark(const char *text);
+
 /* The word itself if it is plain, or else in single quotes. */
 const char *shell_quote(arena *memory, const char *word);
 

@@ -1,5 +1,6 @@
 #include "report/finding.h"
 
+#include "report/escape.h"
 #include "symbolize/debugfile.h"
 #include "symbolize/names.h"
 
@@ -83,9 +84,9 @@ static int64_t read_source(finding *found, const frame *blamed, FILE *file, aren
   found->excerpt_line = blamed->line > EXCERPT_MARGIN ? blamed->line - EXCERPT_MARGIN : 1;
   for (int64_t number = 1;
        number - EXCERPT_MARGIN <= blamed->line && getline(&line, &capacity, file) >= 0; number++) {
-    char *text = line + (number == 1 && !strncmp(line, "\xef\xbb\xbf", 3) ? 3 : 0);
-    text[strcspn(text, "\r\n")] = '\0';
-    text[strnlen(text, MAX_SOURCE_WIDTH)] = '\0';
+    line[strcspn(line, "\r\n")] = '\0';
+    line[strnlen(line, MAX_SOURCE_WIDTH)] = '\0';
+    const char *text = skip_byte_order_mark(line);
     if (number >= blamed->function_line && number < blamed->line)
       *LIST_ADD(scratch, earlier) = hash_text(HASH_START, text);
     if (number >= found->excerpt_line)
@@ -113,8 +114,7 @@ static bool is_newer_than_binary(FILE *source, const char *binary) {
 /* Reads the blamed line, and gives the steadiest thing known that tells it from the function's
  * other lines: its text, else its distance from the function's start. */
 static const char *identify_line(finding *found, const frame *blamed, arena *memory) {
-  int fd = blamed->file && blamed->line > 0 ? file_open_regular(blamed->file) : -1;
-  FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+  FILE *file = blamed->file && blamed->line > 0 ? file_read_regular(blamed->file) : NULL;
   found->source = NULL;
   found->excerpt = (string_list){0};
   if (file) {

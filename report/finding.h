@@ -57,9 +57,10 @@ typedef struct finding {
   int64_t process_count;
   string_list hosts;
   string_list ranks;
-  int64_t run_count;   /* of the report's repeated runs, how many had this finding */
-  bool is_in_baseline; /* and so does not fail the report */
-  bool was_shown;      /* in full, while the program ran */
+  int64_t run_count;          /* of the report's repeated runs, how many had this finding */
+  bool is_in_baseline;        /* and so does not fail the report */
+  const char *variables_file; /* where they are, until the report has read them */
+  bool was_shown;             /* in full, while the program ran */
 } finding;
 
 /* The innermost frame of the user's code, or else the innermost. Never NULL. */

@@ -29,8 +29,7 @@ static bool has_suffix(const char *name, const char *suffix) {
 
 /* Gives the number of bytes read, or -1. */
 static ssize_t read_start(const char *path, void *buffer, size_t capacity) {
-  int fd = file_open_regular(path);
-  FILE *in = fd >= 0 ? fdopen(fd, "r") : NULL;
+  FILE *in = file_read_regular(path);
   if (!in)
     return -1;
   setbuf(in, NULL);
@@ -40,10 +39,21 @@ static ssize_t read_start(const char *path, void *buffer, size_t capacity) {
   return failed ? -1 : (ssize_t)size;
 }
 
+static void load_variables(report *all, finding *found) {
+  const char *path = found->variables_file;
+  const char *problem = path ? json_load_variables(path, all->memory, found->frames) : NULL;
+  if (problem)
+    report_warn(all, "Cannot read %s: %s.", path, problem);
+  found->variables_file = NULL;
+}
+
 static void add_finding(loader *from, finding *found) {
   arena *memory = from->all->memory;
-  if (symbolizer_improve(from->modules, memory, &found->frames))
+  if (symbolizer_can_improve(from->modules, found->frames)) {
+    load_variables(from->all, found);
+    symbolizer_improve(from->modules, memory, &found->frames);
     finding_complete(found, memory);
+  }
   found->is_in_baseline = false;
   suppressions_apply(from->rules, found);
   report_add(from->all, found);
@@ -59,21 +69,20 @@ static void load_record(loader *from, const char *path) {
   if (damage)
     report_warn(all, "Cannot read %s: %s.", path, size < 0 ? strerror(errno) : damage);
 
-  const char *derived = finding_path(all->scratch, path);
-  stored_report stored;
-  const char *problem = json_read_file(derived, all->memory, &stored);
-  if (!problem && stored.findings.count != 1)
-    problem = "it does not hold one finding";
+  const char *derived = finding_path(all->memory, path);
+  finding found;
+  const char *problem = json_load(derived, all->memory, &found);
+  found.variables_file = derived;
   if (problem && access(derived, F_OK) == 0)
     report_warn(all, "Cannot read %s: %s.", derived, problem);
   if (damage && problem) {
     all->lost_count++;
     return;
   }
-  finding found =
-      problem ? explain_site(&record, -1, from->modules, all->memory) : *stored.findings.items;
-  if (problem)
+  if (problem) {
+    found = explain_site(&record, -1, from->modules, all->memory);
     explain_cause(&record, -1, &found, all->memory);
+  }
   if (!damage) {
     found.count = (int64_t)(record.header->count & INT64_MAX);
     found.was_shown = record.header->flags & FPE_RECORD_SHOWN;
@@ -173,10 +182,10 @@ static void list_unused(report *all, suppression_list rules, bool was_given) {
   const char *path = NULL;
   LIST_EACH(found, all->findings)
     path = path ? path : found->process.suppressions;
-  int fd = !was_given && path ? file_open_regular(path) : -1;
-  if (fd >= 0) {
-    suppressions_read(path, all->memory, &rules, NULL);
-    close(fd);
+  FILE *in = !was_given && path ? file_read_regular(path) : NULL;
+  if (in) {
+    suppressions_parse(in, path, all->memory, &rules, NULL);
+    fclose(in);
   }
   LIST_EACH(rule, rules) {
     bool is_used = false;
@@ -202,6 +211,8 @@ bool report_load(report *all, const char *const *paths, size_t count, const char
   string_list problems = symbolizer_problems(from.modules);
   LIST_EACH(problem, problems)
     report_warn(all, "%s", *problem);
+  LIST_EACH(found, all->findings)
+    load_variables(all, found);
   enforce_largest_counts(all);
   list_unused(all, from.rules, suppressions);
   report_sort(all);

@@ -2,6 +2,7 @@
 
 #include "report/escape.h"
 #include "report/formats.h"
+#include "symbolize/debugfile.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -58,6 +59,8 @@ static const field frame_fields[] = {
     {0},
 };
 static const field frame_item = ITEM(frame, frame_fields);
+
+static const field frame_variables = FIELD(frame, variables, ARRAY, true, &variable_item, 0);
 
 static const field blame_fields[] = {
     ALWAYS(frame, function, TEXT), ALWAYS(frame, file, TEXT),     ALWAYS(frame, line, NUMBER),
@@ -215,22 +218,75 @@ static const char *decode_report(const json_t *root, arena *memory, stored_repor
                : NULL;
 }
 
-static size_t read_block(void *buffer, size_t size, void *in) {
-  return fread(buffer, 1, size, in);
+/* Half of jansson's time goes on malloc and free, so values that are read live in an arena. */
+static arena *values;
+
+static void *allocate_value(size_t size) {
+  return arena_alloc(values, size, 1);
+}
+
+static void keep_value(void *value) {
+  (void)value;
+}
+
+/* Parses up to a delimiter. The value lasts until the next call, and is not to be released. */
+static const char *parse(FILE *in, int delimiter, arena *memory, const json_t **value) {
+  char *text = NULL;
+  size_t capacity = 0;
+  ssize_t length = getdelim(&text, &capacity, delimiter, in);
+  const char *start = length > 0 ? skip_byte_order_mark(text) : "";
+  values = values ? values : arena_create();
+  arena_clear(values);
+  json_error_t error;
+  json_set_alloc_funcs(allocate_value, keep_value);
+  *value = json_loadb(start, length > 0 ? (size_t)(text + length - start) : 0, 0, &error);
+  json_set_alloc_funcs(malloc, free);
+  free(text);
+  if (ferror(in))
+    return strerror(errno);
+  return *value
+             ? NULL
+             : arena_printf(memory, "it is not valid JSON (line %d: %s)", error.line, error.text);
 }
 
 const char *json_read(FILE *in, arena *memory, stored_report *stored) {
   *stored = (stored_report){0};
-  int first = getc(in);
-  if (first != 0xef || getc(in) != 0xbb || getc(in) != 0xbf) /* a byte order mark */
-    ungetc(first, in);
-  json_error_t error;
-  json_t *root = json_load_callback(read_block, in, 0, &error);
-  const char *problem =
-      root ? decode_report(root, memory, stored)
-           : arena_printf(memory, "it is not valid JSON (line %d: %s)", error.line, error.text);
-  json_decref(root);
-  return ferror(in) ? strerror(errno) : problem;
+  const json_t *root;
+  const char *problem = parse(in, '\0', memory, &root);
+  return problem ? problem : decode_report(root, memory, stored);
+}
+
+static const char *parse_line(const char *path, int skipped, arena *memory, const json_t **value) {
+  *value = NULL;
+  FILE *in = file_read_regular(path);
+  if (!in)
+    return strerror(errno);
+  for (int c; skipped > 0 && (c = getc_unlocked(in)) != EOF;)
+    skipped -= c == '\n';
+  const char *problem = parse(in, '\n', memory, value);
+  fclose(in);
+  return problem;
+}
+
+const char *json_load(const char *path, arena *memory, finding *found) {
+  const json_t *root;
+  stored_report stored = {0};
+  const char *problem = parse_line(path, 0, memory, &root);
+  if (problem || (problem = decode_report(root, memory, &stored)))
+    return problem;
+  if (stored.findings.count != 1)
+    return "it does not hold one finding";
+  *found = *stored.findings.items;
+  return NULL;
+}
+
+const char *json_load_variables(const char *path, arena *memory, frame_list frames) {
+  const json_t *lists;
+  const char *problem = parse_line(path, 1, memory, &lists);
+  for (size_t i = 0; i < frames.count && !problem; i++)
+    if (decode(&frame_variables, json_array_get(lists, i), &frames.items[i], memory))
+      problem = "its variables are damaged";
+  return problem;
 }
 
 const char *json_read_file(const char *path, arena *memory, stored_report *stored) {
@@ -285,7 +341,14 @@ void json_write(const report *all, FILE *out) {
 }
 
 void json_store(const finding *found, FILE *out) {
-  fprintf(out, "{\"schema\": %d", JSON_SCHEMA);
-  write_findings("findings", found, 1, out);
-  fputs("}\n", out);
+  json_t *value = encode_finding(found), *variables = json_array(), *place;
+  size_t i;
+  json_array_foreach(json_object_get(value, "frames"), i, place) {
+    json_array_append(variables, json_object_get(place, "variables"));
+    json_object_del(place, "variables");
+  }
+  json_put(json_pack("{s:i, s:[o]}", "schema", JSON_SCHEMA, "findings", value), out);
+  fputc('\n', out);
+  json_put(variables, out);
+  fputc('\n', out);
 }

@@ -1,4 +1,5 @@
-/* Reads back what json_write() wrote: a report, a baseline, or the finding stored with a record. */
+/* Reads back what json_write() wrote: a report or a baseline. Also stores a finding with its
+ * record. */
 #ifndef REPORT_JSON_H
 #define REPORT_JSON_H
 
@@ -18,8 +19,11 @@ typedef struct stored_report {
 const char *json_read(FILE *in, arena *memory, stored_report *stored);
 const char *json_read_file(const char *path, arena *memory, stored_report *stored);
 
-/* The least that json_read() needs to give the finding back. */
+/* The file beside a record has two lines: a report of its one finding, and then the variables of
+ * each frame. Those are most of the bytes, and are wanted from only one process of each site. */
 void json_store(const finding *found, FILE *out);
+const char *json_load(const char *path, arena *memory, finding *found);
+const char *json_load_variables(const char *path, arena *memory, frame_list frames);
 
 /* Writes a value on one line, and releases it. */
 void json_put(struct json_t *value, FILE *out);

@@ -8,6 +8,7 @@ const finding_kind finding_kinds[] = {
     {"overflow", "A floating-point result is too large for its type.", true},
     {"underflow", "A floating-point result is too small for its type.", true},
     {"denormal", "A floating-point operand is a subnormal number.", true},
+    {"inexact", "A floating-point result is rounded, and the program traps that.", true},
     {"integer-divide", "An integer is divided by zero, or the quotient does not fit.", false},
     {"segv", "The program uses memory that it may not.", false},
     {"stack-overflow", "A thread has run out of stack.", false},

@@ -141,7 +141,7 @@ bool suppressions_parse(FILE *in, const char *name, arena *memory, suppression_l
                           : c == '\0'         ? "this is not text in UTF-8"
                           : ended && c != EOF ? "the line is longer than 4095 bytes"
                                               : NULL;
-    char *text = line + (strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3);
+    char *text = line + (skip_byte_order_mark(line) - line);
     drop_comment(text);
     text = trim(text);
     if (!problem && !*text)

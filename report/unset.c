@@ -8,13 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Any 32 bits are the low half of an address in a mapping of 4 GB. Within these limits a value
- * that has nothing to do with addresses passes for one about once in a thousand times. */
-enum { MAX_HALF_MATCH_BYTES = 4 << 20, MIN_LOW_HALF = 1 << 20 };
+/* Any 32 bits are the low half of some address in 4 GB of memory. So of a large mapping only the
+ * part that most pointers point to counts: the top of a stack, and the start of anything else. */
+enum { LOW_HALF_WINDOW = 2 << 20, MIN_LOW_HALF = 1 << 20 };
 
 typedef struct mapping {
   uint64_t start, end;
   const char *what; /* "a stack", "a heap", ... */
+  bool is_stack, is_reserved;
 } mapping;
 
 /* Reads a line of /proc/self/maps, and moves past it. */
@@ -28,8 +29,10 @@ static bool next_mapping(const struct fpe_record *record, const char **maps, map
   *maps = end + (*end == '\n');
   uint64_t stack_pointer = record->frame_count ? record->frames[0].registers[7] : 0;
   size_t length = (size_t)(end - line);
-  if (memmem(line, length, "[stack]", 7) ||
-      (stack_pointer >= found->start && stack_pointer < found->end))
+  found->is_reserved = memmem(line, length, " ---", 4);
+  found->is_stack = memmem(line, length, "[stack]", 7) ||
+                    (stack_pointer >= found->start && stack_pointer < found->end);
+  if (found->is_stack)
     found->what = "a stack";
   else if (fpe_record_find_module(record, found->start) || memchr(line, '/', length))
     found->what = "a code or data";
@@ -42,19 +45,19 @@ static const char *describe_part(const struct fpe_record *record, uint64_t bits,
                                  bool may_be_low, arena *memory) {
   const char *maps = record->maps, *best = NULL;
   for (mapping each; next_mapping(record, &maps, &each);) {
-    uint64_t size = each.end - each.start;
+    uint64_t size = each.end - each.start, window = size < LOW_HALF_WINDOW ? size : LOW_HALF_WINDOW;
+    uint64_t window_start = each.is_stack ? each.end - window : each.start;
     const char *part = NULL;
     /* Below 4 GB, where a program that is not position-independent lies, are ordinary numbers. */
-    if (each.start >> 32 == 0 || each.start >> 63)
+    if (each.start >> 32 == 0 || each.start >> 63 || each.is_reserved)
       continue;
     if (is_whole && bits - each.start < size)
       part = "";
     else if (!is_whole && bits == each.start >> 32)
       part = "the high half of ";
-    else if (!is_whole && may_be_low && size <= MAX_HALF_MATCH_BYTES &&
-             (uint32_t)(bits - each.start) < size)
+    else if (!is_whole && may_be_low && (uint32_t)(bits - window_start) < window)
       part = "the low half of ";
-    if (part && (!best || !strcmp(each.what, "a stack")))
+    if (part && (!best || each.is_stack))
       best = arena_printf(memory, "%s%s address", part, each.what);
   }
   return best;
@@ -92,9 +95,11 @@ const char *unset_explain(const struct fpe_record *record, const scalar *value, 
   } else if (value->is_float) { /* a 64-bit integer may hold an address on purpose */
     part = describe_part(record, bits, true, false, memory);
   }
-  return part ? arena_printf(memory,
-                             "%s (0x%" PRIx64 ") looks like %s, so it is probably uninitialised, "
-                             "and the fault may come and go.",
-                             value->label, bits, part)
-              : NULL;
+  if (!part)
+    return NULL;
+  const char *hexadecimal =
+      strstr(value->label, "0x") ? "" : arena_printf(memory, " (0x%" PRIx64 ")", bits);
+  return arena_printf(
+      memory, "%s%s looks like %s, so it is probably uninitialised, and the fault may come and go.",
+      value->label, hexadecimal, part);
 }

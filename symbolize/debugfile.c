@@ -32,6 +32,11 @@ int file_open_regular(const char *path) {
   return -1;
 }
 
+FILE *file_read_regular(const char *path) {
+  int fd = file_open_regular(path);
+  return fd >= 0 ? fdopen(fd, "r") : NULL;
+}
+
 bool debugfile_add_folder(const char *path) {
   const char *others = getenv(DEBUG_PATH_VARIABLE);
   char *joined;

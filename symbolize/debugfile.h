@@ -8,6 +8,7 @@
 #include <libelf.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Folders or files, separated by colons, to search by build ID besides /usr/lib/debug. */
 #define DEBUG_PATH_VARIABLE "FPE_DEBUG_PATH"
@@ -23,7 +24,8 @@ const char *debugfile_find_by_id(arena *memory, const char *build_id);
 const char *debugfile_find_by_link(arena *memory, const char *binary, const char *build_id,
                                    const char *link, uint32_t checksum);
 
-/* Opens a regular file for reading, without ever waiting on a pipe or device. */
+/* Each opens a regular file for reading, without ever waiting on a pipe or device. */
 int file_open_regular(const char *path);
+FILE *file_read_regular(const char *path);
 
 #endif

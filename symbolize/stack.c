@@ -237,36 +237,40 @@ void symbolizer_describe(symbolizer *modules, const struct fpe_record *record,
   extend_runtimes(frames);
 }
 
-/* Gives no frames unless they say more than the old one. */
-static frame_list describe_again(symbolizer *modules, const frame *old, arena *memory) {
-  frame_list described = {0};
+/* The module that knows more about a frame than the frame does, or NULL. */
+static module *better_source(symbolizer *modules, const frame *old) {
   if (old->file || old->runtime || old->inlined || !old->module || !old->build_id)
-    return described;
-  activation call = {.code = look_up(modules, old->module, old->build_id)->code,
-                     .path = old->module,
-                     .build_id = old->build_id,
-                     .address = old->offset,
-                     .is_return_address = old->is_return_address};
-  Dwarf_Addr bias;
-  if (!call.code || (old->function && !dwfl_module_getdwarf(call.code->file, &bias)))
-    return described;
-  activation_describe(&call, memory, &described);
-  described.items[described.count - 1].tail_call = old->tail_call;
-  bool gains = described.items->file || (described.items->function && !old->function);
-  return gains ? described : (frame_list){0};
+    return NULL;
+  module *code = look_up(modules, old->module, old->build_id)->code;
+  uint64_t address = old->offset - old->is_return_address;
+  scope_chain chain;
+  symbol holder;
+  return code && (scope_chain_find(code, address, &chain) ||
+                  (!old->function && module_find_symbol(code, address, &holder)))
+             ? code
+             : NULL;
 }
 
-bool symbolizer_improve(symbolizer *modules, arena *memory, frame_list *frames) {
+bool symbolizer_can_improve(symbolizer *modules, frame_list frames) {
+  LIST_EACH(old, frames)
+    if (better_source(modules, old))
+      return true;
+  return false;
+}
+
+void symbolizer_improve(symbolizer *modules, arena *memory, frame_list *frames) {
   frame_list better = {0};
-  bool any_gain = false;
   LIST_EACH(old, *frames) {
-    frame_list described = describe_again(modules, old, memory);
-    any_gain |= described.count > 0;
-    if (described.count == 0)
+    activation call = {.code = better_source(modules, old),
+                       .path = old->module,
+                       .build_id = old->build_id,
+                       .address = old->offset,
+                       .is_return_address = old->is_return_address};
+    if (call.code)
+      activation_describe(&call, memory, &better);
+    else
       *LIST_ADD(memory, better) = *old;
-    LIST_EACH(place, described)
-      *LIST_ADD(memory, better) = *place;
+    better.items[better.count - 1].tail_call = old->tail_call;
   }
   *frames = better;
-  return any_gain;
 }

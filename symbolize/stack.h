@@ -15,9 +15,11 @@ void symbolizer_destroy(symbolizer *modules);
 void symbolizer_describe(symbolizer *modules, const struct fpe_record *record,
                          const machine *process, arena *memory, frame_list *frames);
 
-/* Describes again the frames that have no line, if their debug files are now to be found by
- * build ID. Gives whether any has gained from it. */
-bool symbolizer_improve(symbolizer *modules, arena *memory, frame_list *frames);
+/* Whether a frame that has no line can now gain from a file found by its build ID. */
+bool symbolizer_can_improve(symbolizer *modules, frame_list frames);
+
+/* Describes those frames again. */
+void symbolizer_improve(symbolizer *modules, arena *memory, frame_list *frames);
 
 /* A sentence for each module that symbolizer_describe() could not use. */
 string_list symbolizer_problems(const symbolizer *modules);
