@@ -7,20 +7,23 @@
 // Each list is of words. A word matches a name that has only a version or a suffix after it:
 // "python" matches python3.11, and "libm" matches libm.so.6 but not libmine.so.
 
-static const char tools[] = "sh bash dash ash zsh ksh mksh csh tcsh fish busybox awk gawk mawk "
-                            "nawk original-awk jq gnuplot cc1 cc1plus cc1obj f951 lto1 clang "
-                            "clang++ clang-tidy clang-format flang flang-new rustc cicc ptxas "
-                            "cudafe++ cmake ctest ninja gmake ld.lld lld sqlite gdb";
+static const char tools[] = "bash dash zsh ksh mksh tcsh busybox awk gawk mawk nawk original-awk "
+                            "gnuplot cc1 cc1plus cc1obj f951 lto1 clang clang++ clang-tidy "
+                            "clang-format flang flang-new rustc cicc ptxas cudafe++ cmake ctest "
+                            "gmake ld.lld sqlite gdb";
 
 // Names that a user's own program might have too.
-static const char system_tools[] = "sort seq printf od numfmt sleep timeout tail dd bc dc make "
-                                   "xargs find time top ps gs convert vim emacs git";
+static const char system_tools[] =
+    "sh ash csh fish jq sort seq printf od numfmt sleep timeout tail "
+    "dd bc dc make ninja lld xargs find time top ps gs convert vim "
+    "emacs git";
 
 static const char interpreters[] = "python pypy perl node nodejs deno bun java ruby lua luajit "
                                    "php tclsh wish R julia octave octave-cli";
 
 static const char interpreter_libraries[] =
-    "libpython libpypy libperl libnode libv8 libjvm libjava libjsvml libawt libruby liblua libtcl "
+    "libpython libpypy libperl libnode libv8 libjvm libjava libjli libjimage libjsvml libawt "
+    "libruby liblua libtcl "
     "libR libjulia liboctave liboctinterp libLLVM libclang libnvrtc";
 
 // Under site-packages or dist-packages.
@@ -53,6 +56,7 @@ static bool name_is_in(const char *name, const char *words) {
 static bool path_is_system(const char *path) {
   return string_starts_with(path, "/bin/") || string_starts_with(path, "/lib/") ||
          string_starts_with(path, "/lib64/") || string_starts_with(path, "linux-vdso") ||
+         strstr(path, "/jvm/") ||
          (string_starts_with(path, "/usr/") && !string_starts_with(path, "/usr/local/") &&
           !string_starts_with(path, "/usr/src/"));
 }

@@ -7,6 +7,8 @@
 
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -64,7 +66,7 @@ static size_t list_length(char *const *list) {
 static int start_watched(const struct start *start, char *const *environment) {
   obstacle_check(start);
   const char *preloads = environment_get(environment, "LD_PRELOAD");
-  bool has_library = preloads && strstr(preloads, "libfpe");
+  bool has_library = environment_has_library(environment);
   bool has_options = environment_get(environment, OPTIONS_VARIABLE) ||
                      !process.options_entry[sizeof OPTIONS_VARIABLE];
   if (!process.library || (has_library && has_options))
@@ -150,3 +152,19 @@ EXPORTED int fexecve(int fd, char *const arguments[], char *const environment[])
 
 SPAWN(posix_spawn, false)
 SPAWN(posix_spawnp, true)
+
+// These start their shell inside glibc, with no way to pass it another environment.
+static void shell_check(void) {
+  if (process.library && !environment_has_library(environ))
+    store_notice(process.executable, "removed LD_PRELOAD and ran a shell, which was not watched");
+}
+
+EXPORTED int system(const char *command) {
+  shell_check();
+  return NEXT(system)(command);
+}
+
+EXPORTED FILE *popen(const char *command, const char *mode) {
+  shell_check();
+  return NEXT(popen)(command, mode);
+}

@@ -24,9 +24,12 @@ static bool part_starts_with(const struct iovec *part, const char *text) {
 static int message_find(const struct iovec *parts, int count) {
   if (count == 6 && part_starts_with(parts, "In file '") && part_is(parts + 1, ": "))
     return 2;
-  return count >= 3 && (part_is(parts, "Fortran runtime error: ") ||
-                        part_is(parts, "\nFortran runtime error: ") ||
-                        part_is(parts, "Operating system error: "));
+  for (int i = 0; i < 2 && i + 3 <= count; i++) // the first may say where
+    if (part_is(parts + i, "Fortran runtime error: ") ||
+        part_is(parts + i, "\nFortran runtime error: ") ||
+        part_is(parts + i, "Operating system error: "))
+      return i + 1;
+  return 0;
 }
 
 __attribute__((noinline)) static void error_report(const struct iovec *parts, int count) {

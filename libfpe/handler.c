@@ -16,6 +16,7 @@
 struct delivery {
   struct fault *fault;
   bool is_reported;
+  bool blocks_signal; // as a handler without SA_NODEFER does
 };
 
 // Whether the stack still holds the delivery: the handler may have jumped out of it.
@@ -51,19 +52,31 @@ static bool handler_may_recover(const struct sigaction *action) {
   return !path || !string_starts_with(file_name(path), "libgfortran");
 }
 
-static void die(const struct fault *fault) {
+static bool signal_is_being_handled(int number) {
+  return thread.delivery && thread.delivery->blocks_signal &&
+         thread.delivery->fault->info->si_signo == number;
+}
+
+// The process ends as it would have without us, with none of our frames in a backtrace or a core.
+static void die_by(const struct sigaction *action, const struct fault *fault) {
   sites_wait();
-  signals_die(fault->info, fault->context);
+  thread.is_dying = true;
+  signals_hand_over(action, fault->info, fault->context);
+}
+
+static void die(const struct fault *fault) {
+  die_by(&(struct sigaction){0}, fault);
 }
 
 // Does what the program asked for. Returns whether its handler carried on.
 static bool program_handle(struct fault *fault, const struct sigaction *action, bool is_reported) {
-  if (!action_has_handler(action)) {
-    die(fault);
+  if (!handler_may_recover(action)) {
+    die_by(action_has_handler(action) ? action : &(struct sigaction){0}, fault);
     return false;
   }
   int number = fault->info->si_signo;
-  struct delivery delivery = {fault, is_reported}, *outer = thread.delivery;
+  struct delivery delivery = {fault, is_reported, !(action->sa_flags & SA_NODEFER)};
+  struct delivery *outer = thread.delivery;
   thread.delivery = &delivery;
   signals_deliver(action, fault->info, fault->context);
   thread.delivery = outer;
@@ -128,12 +141,12 @@ static void trap_handle(struct fault *fault, const struct sigaction *action) {
   if (!fault->raised)
     return;
   bool is_handled = fault->raised & handled;
-  fault->can_resume = !is_handled && !(is_x87 && fault->raised >= TRAP_OVERFLOW);
+  fault->can_resume = !is_handled;
 
   struct hit hit = sites_hit_again(fault, fault->raised, true);
   if (!hit.site && (!is_handled || (fault->raised & process.options.traps)))
     hit = sites_hit(fault);
-  if (fault->can_resume && site_lets_run_on(hit.site)) {
+  if (fault->can_resume && (site_lets_run_on(hit.site) || signal_is_being_handled(SIGFPE))) {
     trap_resume(fault, hit, TRAP_ALL);
     return;
   }
@@ -170,7 +183,7 @@ static void crash_handle(struct fault *fault, const struct sigaction *action) {
                      module_path_at(fault->pc, NULL));
   if (is_certain && thread.delivery)
     delivery_report(thread.delivery);
-  bool ends_earlier_fault = thread.delivery && was_sent;
+  bool ends_earlier_fault = was_sent && (thread.delivery || thread.is_dying);
   if (is_certain && number != SIGTRAP && !ends_earlier_fault)
     sites_hit(fault);
   program_handle(fault, action, is_certain || number == SIGTRAP);
@@ -182,10 +195,13 @@ static void signal_handle(siginfo_t *info, ucontext_t *context) {
       ((info->si_code == TRAP_TRACE && resume_finish_step(context)) ||
        (process.options.poison && fpe_poison_claim_trap && fpe_poison_claim_trap(info, context))))
     return;
-  if (signals_postpone(info, context))
-    return;
   handler_forget_abandoned(context);
-  struct sigaction action = signals_action(number);
+  bool is_nested = signal_is_being_handled(number);
+  if (signal_was_sent(info) && (is_nested || signal_is_blocked(number))) {
+    signals_postpone(info, context);
+    return;
+  }
+  struct sigaction action = is_nested ? (struct sigaction){0} : signals_action(number);
   const greg_t *registers = context->uc_mcontext.gregs;
   struct fault fault = {.info = info, .context = context, .pc = registers[REG_RIP]};
   if (number == SIGFPE && !signal_was_sent(info) &&

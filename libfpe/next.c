@@ -1,5 +1,6 @@
 #include "libfpe/next.h"
 
+#include "libfpe/memory.h"
 #include "libfpe/store.h"
 
 #include <dlfcn.h>
@@ -9,6 +10,13 @@
 #define NEXT_DEFINE(name) void *next_##name;
 NEXT_LIBC(NEXT_DEFINE)
 
+symbol_finder *next_dlsym(void) {
+  static void *real;
+  if (!real)
+    real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+  return (symbol_finder *)real;
+}
+
 void next_resolve_libc(void) {
 #define NEXT_RESOLVE(name) next_##name = dlsym(RTLD_NEXT, #name);
   NEXT_LIBC(NEXT_RESOLVE)
@@ -16,11 +24,10 @@ void next_resolve_libc(void) {
 
 // The handle stays open, so that the definition does not go away.
 static void *local_find(const char *name) {
-  void *ours = dlsym(RTLD_DEFAULT, name);
   for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
     void *library = NEXT(dlopen)(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
     void *found = library ? dlsym(library, name) : NULL;
-    if (found && found != ours)
+    if (found && !module_is_ours((uintptr_t)found))
       return found;
     if (library)
       NEXT(dlclose)(library);

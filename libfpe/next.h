@@ -6,13 +6,17 @@
 #define NEXT_LIBC(X)                                                                               \
   X(__libc_start_main)                                                                             \
   X(_exit)                                                                                         \
-  X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(pthread_create) X(thrd_create)  \
-      X(writev) X(pipe2) X(dlopen) X(dlclose) X(pthread_sigmask)
+  X(execve)                                                                                        \
+  X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(pthread_create) X(thrd_create) X(writev)  \
+      X(pipe2) X(dlopen) X(dlclose) X(pthread_sigmask) X(system) X(popen)
 
 #define NEXT_DECLARE(name) extern void *next_##name;
 NEXT_LIBC(NEXT_DECLARE)
 
 void next_resolve_libc(void);
+
+typedef void *symbol_finder(void *library, const char *name);
+symbol_finder *next_dlsym(void);
 
 // Finds `name` even in a library that was loaded with RTLD_LOCAL, and keeps it in `*cache`.
 // Ends the process if there is none.

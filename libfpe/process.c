@@ -34,8 +34,42 @@ const char *environment_get(char *const *environment, const char *name) {
   return NULL;
 }
 
+bool environment_has_library(char *const *environment) {
+  const char *preloads = environment_get(environment, "LD_PRELOAD");
+  return preloads && (strstr(preloads, "libfpe.so") || strstr(preloads, "libfpe_poison.so"));
+}
+
 bool process_is_borrowed(void) {
   return getpid() != process.pid;
+}
+
+// For children that start in another directory.
+static void environment_replace(const char *name, char *entry) {
+  for (char **variable = process.environment; *variable; variable++)
+    if (environment_entry_is(*variable, name))
+      *variable = entry;
+}
+
+static void library_locate(void) {
+  static char absolute[PATH_MAX], entry_buffer[4 * PATH_MAX];
+  const char *preloads = environment_get(process.environment, "LD_PRELOAD");
+  if (!environment_has_library(process.environment))
+    return;
+  process.library = module_path_at((uintptr_t)&process, NULL);
+  const char *listed = strstr(preloads, process.library);
+  if (*process.library == '/' || !listed || !getcwd(absolute, sizeof absolute) ||
+      strpbrk(absolute, " :"))
+    return;
+  struct text path = {absolute, sizeof absolute, strlen(absolute), false};
+  struct text entry = TEXT_ON(entry_buffer);
+  text_add(&path, "/", process.library);
+  text_add(&entry, "LD_PRELOAD=");
+  text_add_bytes(&entry, preloads, (size_t)(listed - preloads));
+  text_add(&entry, absolute, listed + strlen(process.library));
+  if (!path.overflowed && !entry.overflowed) {
+    process.library = absolute;
+    environment_replace("LD_PRELOAD", entry_buffer);
+  }
 }
 
 static bool options_load(struct text *error) {
@@ -53,14 +87,13 @@ static bool options_load(struct text *error) {
   struct text entry = TEXT_ON(process.options_entry);
   text_add(&entry, OPTIONS_VARIABLE "=");
   options_format(options, &entry);
-  for (char **variable = process.environment; anchored && *variable; variable++)
-    if (environment_entry_is(*variable, OPTIONS_VARIABLE))
-      *variable = process.options_entry; // for children that start in another directory
+  if (anchored)
+    environment_replace(OPTIONS_VARIABLE, process.options_entry);
   return true;
 }
 
-// An x87 overflow or underflow cannot be undone by the time it traps, so where the program may
-// have to run on they stay masked, and watch_check_at_exit() reports their flags.
+// An x87 overflow or underflow is mostly a store to a double, which has been read by the time the
+// trap arrives. Where the program is to run on they stay masked; watch_check_at_exit() sees them.
 static trap_set traps_choose(const struct options *options) {
   bool may_resume = options->keep_going || *options->suppressions || process.class != PROGRAM_PLAIN;
   unsigned final = TRAP_OVERFLOW | TRAP_UNDERFLOW;
@@ -83,9 +116,7 @@ static void start(void *unused) {
   }
   next_resolve_libc();
   process.pid = getpid();
-  const char *preloads = environment_get(process.environment, "LD_PRELOAD");
-  if (preloads && strstr(preloads, "libfpe"))
-    process.library = module_path_at((uintptr_t)&process, NULL);
+  library_locate();
   pthread_atfork(NULL, NULL, fork_finish);
 
   const struct options *options = &process.options;
@@ -144,13 +175,13 @@ static void exit_prepare(void) {
   if (process.watching && !process_is_borrowed()) {
     handler_before_exit();
     sites_wait();
+    watch_check_at_exit();
   }
 }
 
 __attribute__((destructor)) static void process_finish(void) {
   exit_prepare();
   if (process.watching && !process_is_borrowed()) {
-    watch_check_at_exit();
     sites_summarize();
   }
 }

@@ -29,6 +29,9 @@ extern struct process process;
 const char *environment_get(char *const *environment, const char *name);
 bool environment_entry_is(const char *entry, const char *name);
 
+// Whether LD_PRELOAD names this library.
+bool environment_has_library(char *const *environment);
+
 // True in the child of vfork(), which must leave its parent's memory alone.
 bool process_is_borrowed(void);
 

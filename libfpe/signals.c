@@ -63,6 +63,7 @@ static void handler_call(const struct sigaction *action, siginfo_t *info, uconte
 static void relay(int number, siginfo_t *info, void *context) {
   struct sigaction action = actions[number];
   handler_forget_abandoned(context);
+  mask_change(SIG_UNBLOCK, CAUSED); // sigsuspend() and ppoll() may have blocked them
   if (action_has_handler(&action))
     handler_call(&action, info, context, number);
 }
@@ -78,7 +79,6 @@ static int action_install(int number, const struct sigaction *wanted) {
   } else if (action_has_handler(wanted)) {
     real.sa_sigaction = relay;
     real.sa_flags |= SA_SIGINFO;
-    *bits_of(&real.sa_mask) &= ~CAUSED;
   }
   return __sigaction(number, &real, NULL);
 }
@@ -99,7 +99,8 @@ void signals_deliver(const struct sigaction *action, siginfo_t *info, ucontext_t
   if (action->sa_flags & SA_RESETHAND)
     actions[number].sa_handler = SIG_DFL;
   uint64_t blocked = *bits_of(&context->uc_sigmask) | *(const uint64_t *)&action->sa_mask;
-  mask_change(SIG_SETMASK, blocked | (action->sa_flags & SA_NODEFER ? 0 : BIT(number)));
+  blocked |= action->sa_flags & SA_NODEFER ? 0 : BIT(number);
+  mask_change(SIG_SETMASK, blocked & ~(BIT(SIGFPE) | BIT(SIGTRAP)));
   handler_call(action, info, context, number);
   mask_change(SIG_BLOCK, UINT64_MAX);
 }
@@ -109,20 +110,21 @@ static void signal_requeue(siginfo_t *info) {
     syscall(SYS_tgkill, getpid(), gettid(), info->si_signo);
 }
 
-bool signals_postpone(siginfo_t *info, ucontext_t *context) {
-  if (!signal_was_sent(info) || !(thread.hidden_blocked & BIT(info->si_signo)))
-    return false;
+bool signal_is_blocked(int number) {
+  return thread.hidden_blocked & BIT(number);
+}
+
+void signals_postpone(siginfo_t *info, ucontext_t *context) {
   *bits_of(&context->uc_sigmask) |= BIT(info->si_signo);
   if (info->si_code == SI_TKILL)
     signal_requeue(info);
   else
     kill(getpid(), info->si_signo);
-  return true;
 }
 
-void signals_die(siginfo_t *info, ucontext_t *context) {
-  __sigaction(info->si_signo, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-  *bits_of(&context->uc_sigmask) = ~BIT(info->si_signo);
+void signals_hand_over(const struct sigaction *action, siginfo_t *info, ucontext_t *context) {
+  __sigaction(info->si_signo, action, NULL);
+  *bits_of(&context->uc_sigmask) &= ~BIT(info->si_signo);
   signal_requeue(info);
 }
 
@@ -184,6 +186,17 @@ EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler) {
 
 EXPORTED sighandler_t sysv_signal(int number, sighandler_t handler) {
   return __sysv_signal(number, handler);
+}
+
+EXPORTED sighandler_t sigset(int number, sighandler_t handler) {
+  sigset_t one, old_mask;
+  struct sigaction old;
+  sigemptyset(&one);
+  if (sigaddset(&one, number) != 0 || sigaction(number, NULL, &old) != 0 ||
+      (handler != SIG_HOLD && handler_set(number, handler, 0) == SIG_ERR))
+    return SIG_ERR;
+  pthread_sigmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &old_mask);
+  return sigismember(&old_mask, number) ? SIG_HOLD : old.sa_handler;
 }
 
 EXPORTED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old_set) {

@@ -19,14 +19,18 @@ void signals_restore(const sigset_t *saved);
 // What the program asked to happen on a signal.
 struct sigaction signals_action(int number);
 
-// Calls the program's handler from ours, as the kernel would have.
+// Calls the program's handler from ours, as the kernel would have, but with SIGFPE and SIGTRAP
+// unblocked: traps are on in it.
 void signals_deliver(const struct sigaction *action, siginfo_t *info, ucontext_t *context);
 
-// If the program has blocked this sent signal, makes it pending again and returns true.
-bool signals_postpone(siginfo_t *info, ucontext_t *context);
+// Whether the program believes that this thread has the signal blocked.
+bool signal_is_blocked(int number);
 
-// Has the process die of this signal as soon as our handler returns.
-void signals_die(siginfo_t *info, ucontext_t *context);
+// Makes a sent signal pending again, and blocks it.
+void signals_postpone(siginfo_t *info, ucontext_t *context);
+
+// Steps aside: as soon as our handler returns, the kernel itself applies `action` to this signal.
+void signals_hand_over(const struct sigaction *action, siginfo_t *info, ucontext_t *context);
 
 static inline bool action_has_handler(const struct sigaction *action) {
   return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;

@@ -4,6 +4,7 @@
 #include "libfpe/next.h"
 #include "libfpe/process.h"
 #include "libfpe/signals.h"
+#include "libfpe/watch.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -43,6 +44,7 @@ static void stack_install(void) {
 }
 
 static void stack_release(void *stack) {
+  watch_check_at_exit();
   stack_t current, none = {.ss_flags = SS_DISABLE};
   alternate_stack_set(NULL, &current);
   if (current.ss_sp == stack && alternate_stack_set(&none, NULL) != 0)
@@ -102,15 +104,17 @@ void thread_call(void (*function)(void *), void *argument) {
 struct launch {
   void *(*routine)(void *);
   void *argument;
-  trap_set own, paused;
+  trap_set own, set_aside;
   uint64_t hidden_blocked;
 };
 
 static struct launch *launch_create(void *(*routine)(void *), void *argument) {
   struct launch *launch = process.watching ? (void *)stack_map() : NULL;
+  trap_set set_aside = thread.is_resting    ? process.watched
+                       : thread.pause_depth ? thread.before_pause
+                                            : 0;
   if (launch)
-    *launch = (struct launch){routine, argument, thread.own,
-                              thread.pause_depth ? thread.before_pause : 0, thread.hidden_blocked};
+    *launch = (struct launch){routine, argument, thread.own, set_aside, thread.hidden_blocked};
   return launch;
 }
 
@@ -124,7 +128,7 @@ __attribute__((noinline)) static void launch_adopt(struct launch *launch) {
   signals_unblock();
   if (fpe_poison_start_thread)
     fpe_poison_start_thread();
-  traps_enable_only(traps_enabled() | launch->paused);
+  traps_enable_only(traps_enabled() | launch->set_aside);
 }
 
 // Ends in a tail call, so the routine's frame lies where it would without us.

@@ -2,12 +2,14 @@
 // with our traps taken away, so it sees and does what it would without us.
 #include "libfpe/watch.h"
 
+#include "libfpe/loader.h"
 #include "libfpe/next.h"
 #include "libfpe/process.h"
 #include "libfpe/store.h"
 #include "libfpe/thread.h"
 
 #include <fenv.h>
+#include <stdatomic.h>
 #include <string.h>
 
 trap_set watch_leave(void) {
@@ -26,18 +28,26 @@ void watch_set(trap_set watching) {
     traps_enable_only(thread.own | watching);
 }
 
-void watch_check_at_exit(void) {
-  if (process.class != PROGRAM_PLAIN || thread.pause_depth)
-    return;
+static const char *gap_describe(void) {
   trap_set wanted = traps_make(process.options.traps, process.options.traps);
-  trap_set unseen = traps_raised() & wanted & ~traps_enabled();
-  if (unseen & traps_make(0, ~traps_x87(process.watched) & TRAP_ALL))
-    store_notice(process.executable,
-                 "had an overflow or underflow in long double arithmetic; to see "
-                 "where, run it without keep-going and suppressions");
-  else if (unseen)
-    store_notice(process.executable, "switched traps off for good and raised a floating-point "
-                                     "exception, which may not have been reported");
+  trap_set unseen = thread.pause_depth ? 0 : traps_raised() & wanted & ~traps_enabled();
+  if (process.class == PROGRAM_INTERPRETER)
+    return thread.is_resting && loader_has_users_code()
+               ? "had a thread that was not watched, because another thread loaded the native code"
+               : NULL;
+  if (unseen & process.watched)
+    return "switched traps off for good and raised a floating-point exception, which may not have "
+           "been reported";
+  return unseen ? "had an overflow or underflow in long double arithmetic; to see where, run it "
+                  "without keep-going and suppressions"
+                : NULL;
+}
+
+void watch_check_at_exit(void) {
+  static atomic_flag is_told = ATOMIC_FLAG_INIT;
+  const char *gap = gap_describe();
+  if (gap && !atomic_flag_test_and_set(&is_told))
+    store_notice(process.executable, gap);
 }
 
 // A saved environment must also say what was held off when it was saved. That goes in the unused

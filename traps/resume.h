@@ -54,8 +54,8 @@ void resume_retry(ucontext_t *context);
 // For SIGFPE. If this is that second trap, restores the flags and returns those raised; else 0.
 unsigned resume_finish_retry(ucontext_t *context);
 
-// Runs the x87 instruction whose invalid, denormal or divide-by-zero trap has arrived, late as
-// always. Returns false if it is a store whose target may have been read in the meantime.
+// Completes the x87 instruction whose trap has arrived, late as always. Returns false if it is a
+// store whose target may have been read in the meantime.
 bool resume_x87(ucontext_t *context);
 
 #endif
