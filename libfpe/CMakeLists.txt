@@ -30,3 +30,7 @@ set_target_properties(fpe_library PROPERTIES OUTPUT_NAME fpe SOVERSION 0)
 install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
+
+foreach(name crashes jobs keep_going run unchanged)
+  fpe_add_command_test(preload_${name} tests/test_${name}.py)
+endforeach()
