@@ -120,10 +120,13 @@ static void fault_add(const struct fault *fault) {
   section_add(FPE_SECTION_FAULT, &raw, sizeof raw);
 }
 
-static void xsave_add(const struct _libc_fpstate *state) {
+// Of the sticky flags, only those that this instruction raised are kept.
+static void xsave_add(const struct _libc_fpstate *state, unsigned raised) {
+  struct _libc_fpstate *copy = section_open(0);
   const struct _fpx_sw_bytes *extent = (const struct _fpx_sw_bytes *)(state + 1) - 1;
   section_add(FPE_SECTION_XSAVE, state,
               extent->magic1 == FP_XSTATE_MAGIC1 ? extent->xstate_size : sizeof *state);
+  copy->mxcsr = (copy->mxcsr & ~TRAP_ALL) | raised;
 }
 
 // The name under which a module was loaded may be relative, or a link; the kernel knows better.
@@ -239,7 +242,7 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   const struct _libc_fpstate *state = fault->info ? fault->context->uc_mcontext.fpregs : NULL;
   fault_add(fault);
   if (state)
-    xsave_add(state);
+    xsave_add(state, fault->raised);
   section_add(FPE_SECTION_FRAMES, stack->frames, stack->count * sizeof *stack->frames);
 
   struct utsname system;

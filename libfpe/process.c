@@ -149,6 +149,9 @@ __attribute__((constructor)) static void process_start(int count, char **argumen
   (void)count;
   process.arguments = arguments;
   process.environment = environment;
+  // A sanitizer starts at the first call that it intercepts, and takes that stack for the main one.
+  volatile size_t length = strspn(process.executable, "/.");
+  (void)length;
   thread_call(start, NULL);
   if (process.watching) {
     thread_start_main();

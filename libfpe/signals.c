@@ -103,6 +103,7 @@ void signals_deliver(const struct sigaction *action, siginfo_t *info, ucontext_t
   mask_change(SIG_SETMASK, blocked & ~(BIT(SIGFPE) | BIT(SIGTRAP)));
   handler_call(action, info, context, number);
   mask_change(SIG_BLOCK, UINT64_MAX);
+  traps_enable_only(0);
 }
 
 static void signal_requeue(siginfo_t *info) {

@@ -165,7 +165,8 @@ ctypes.CDLL('{self.library(PLUGIN)}').invert()"""
     def test_lapack_probe(self):
         self.assert_clean(self.build("""
             integer function ieeeck(zero)
-              real, volatile :: zero, x
+              real :: zero
+              real, volatile :: x
               x = 1 / zero
               x = x * zero
               ieeeck = 1

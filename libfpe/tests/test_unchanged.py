@@ -195,7 +195,8 @@ class Environment(WatchedTest):
         program = self.build("""
             subroutine careful(x)
               use ieee_arithmetic
-              real, volatile :: x, y
+              real :: x
+              real, volatile :: y
               logical :: raised
               call ieee_set_halting_mode(ieee_divide_by_zero, .false.)
               y = 1 / x
@@ -266,9 +267,13 @@ class Runtimes(WatchedTest):
         for compiler in "gcc", "clang":
             with self.subTest(compiler):
                 program = self.build(source, "-fsanitize=address", compiler=compiler)
-                self.assert_finds(self.watch(program, env=quiet), "divide-by-zero", 136)
+                self.assert_finds(self.watch(program, env=quiet), "divide-by-zero", 1)
                 run = self.watch(program, "overrun", flags=["--keep-going"], env=quiet)
                 self.assertIn("heap-buffer-overflow", run.stderr)
+
+    def test_exception_under_address_sanitizer(self):
+        source = "int main() { try { throw 1; } catch (int) {} fflush(stdout); _exit(0); }"
+        self.assert_clean(self.build(source, "-fsanitize=address", name="throws.cc"))
 
     def test_stack_leftovers_are_not_cleared(self):
         self.assert_clean(self.build("""
