@@ -2,6 +2,7 @@
 
 #include "report/escape.h"
 #include "report/formats.h"
+#include "symbolize/names.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -57,14 +58,18 @@ static const char *or_empty(const char *text) {
   return text ? text : "";
 }
 
-/* The runtimes' frames are left out: they differ between hosts, and between threads of one loop. */
+/* The runtimes' frames are left out: they differ between hosts. So is whatever started an OpenMP
+ * region, which only one of its threads has on its stack. */
 static const char *site_key(const finding *found, arena *memory) {
   text_buffer key;
   FILE *out = text_buffer_open(&key);
   fprintf(out, "site %s\n%s\n%s", found->kind, or_empty(found->called),
           or_empty(found->suppressed_by));
   const frame *blamed = finding_blame(found);
+  static const char *const thread_pools[] = {"libgomp[.-]*", "libomp[.-]*", "libiomp5.*", NULL};
   LIST_EACH(place, found->frames) {
+    if (place > blamed && text_matches_any(path_name(place->module), thread_pools))
+      break;
     if (place != blamed && (place < blamed || place->runtime))
       continue;
     if (place->line)
@@ -82,6 +87,11 @@ static int gravity(const finding *found) {
   return finding_has_verdict(found, "discarded") ? 0
          : finding_has_verdict(found, "unknown") ? 1
                                                  : 2;
+}
+
+static bool is_better_example(const finding *a, const finding *b) {
+  return a->frames.count != b->frames.count ? a->frames.count > b->frames.count
+                                            : a->process.time_us < b->process.time_us;
 }
 
 static int64_t add_counts(int64_t a, int64_t b) {
@@ -112,7 +122,7 @@ finding *report_add(report *all, const finding *found) {
 
   finding *merged = &all->findings.items[index];
   int graver = gravity(found) - gravity(&before);
-  if (!known || graver > 0 || (graver == 0 && found->process.time_us < before.process.time_us))
+  if (!known || graver > 0 || (graver == 0 && is_better_example(found, &before)))
     *merged = *found;
   merged->was_shown = graver > 0 || !known ? found->was_shown
                                            : before.was_shown || (graver == 0 && found->was_shown);

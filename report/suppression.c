@@ -206,19 +206,15 @@ static bool tail_matches(const char *pattern, const char *name, size_t length,
 /* Fortran's names may be written in capitals, or with the linker's underscore, and templates
  * without their arguments. */
 static bool function_matches(const char *pattern, const char *name) {
-  char bare[MAX_LINE_LENGTH];
-  size_t length = 0;
-  int depth = 0;
-  for (const char *c = name; *c && length + 2 < sizeof bare; c++) {
-    depth += *c == '<';
-    if (depth == 0)
-      bare[length++] = *c;
-    depth -= depth > 0 && *c == '>';
-  }
-  memcpy(bare + length, "_", 2);
   bool any_case = !strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-  return tail_matches(pattern, name, strlen(name), "::", any_case) ||
-         (depth == 0 && tail_matches(pattern, bare, length, "::", any_case)) ||
+  if (tail_matches(pattern, name, strlen(name), "::", any_case))
+    return true;
+  char bare[MAX_LINE_LENGTH];
+  if (strlen(name) + sizeof "_" > sizeof bare)
+    return false;
+  size_t length = strlen(name_without_templates(name, bare));
+  memcpy(bare + length, "_", sizeof "_");
+  return tail_matches(pattern, bare, length, "::", any_case) ||
          (any_case && tail_matches(pattern, bare, length + 1, "::", true));
 }
 

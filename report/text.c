@@ -120,23 +120,30 @@ static void widen(int *width, const char *text) {
     *width = (int)length;
 }
 
-static bool is_same_call(const frame *a, const frame *b) {
-  return a->offset == b->offset && a->line == b->line && a->inlined == b->inlined;
+/* Of a run of frames that are not the user's, the way in is enough, and the faulting instruction.
+ * Of a recursion, one round is. */
+static bool is_worth_a_line(const finding *found, const frame *place) {
+  const frame *first = found->frames.items, *blamed = finding_blame(found);
+  bool is_last = place + 1 == first + found->frames.count;
+  if (place == blamed || (place == first && found->instruction))
+    return true;
+  if (place < blamed)
+    return place + 1 == blamed;
+  for (const frame *inner = blamed + 1; inner < place; inner++)
+    if (inner->offset == place->offset && inner->line == place->line &&
+        inner->column == place->column)
+      return false;
+  return is_last || blamed->runtime || !place->runtime || !place[1].runtime;
 }
 
 static void put_frames(page *to, const finding *found) {
   const frame *frames = found->frames.items, *blamed = finding_blame(found);
   bool is_full = to->all->is_full;
   size_t count = is_full ? found->frames.count : frames_of_interest(found);
-  /* Of what the blamed frame called, the way in and the faulting end are enough. */
   LIST(const frame *) shown = {0};
-  for (const frame *place = frames; place < frames + count; place++) {
-    bool is_dull =
-        place > frames && (place < blamed ? place + 1 < blamed
-                                          : place > blamed + 1 && is_same_call(place, place - 1));
-    if (is_full || (!is_dull && shown.count < MAX_FRAMES))
-      *LIST_ADD(to->memory, shown) = place;
-  }
+  for (size_t i = 0; i < count && (is_full || shown.count < MAX_FRAMES); i++)
+    if (is_full || is_worth_a_line(found, &frames[i]))
+      *LIST_ADD(to->memory, shown) = &frames[i];
   int name_width = 0, place_width = 0;
   LIST_EACH(place, shown) {
     widen(&name_width, word_function(to->memory, *place));

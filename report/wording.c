@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_NAMES = 8 };
+enum { MAX_NAMES = 8, MAX_TEMPLATE_NAME = 48 };
 
 #define SAY(list, ...) (*LIST_ADD(memory, list) = arena_printf(memory, __VA_ARGS__))
 
@@ -16,10 +16,17 @@ const char *word_count(arena *memory, int64_t count, const char *noun) {
   return arena_printf(memory, "%" PRId64 " %s%s", count, noun, ending);
 }
 
+static const char *shorten(arena *memory, const char *function) {
+  return strlen(function) > MAX_TEMPLATE_NAME
+             ? name_without_templates(function, arena_strdup(memory, function))
+             : function;
+}
+
 const char *word_function(arena *memory, const frame *place) {
   if (place->function && !place->file && place->symbol_offset && !place->runtime)
-    return arena_printf(memory, "%s+0x%" PRIx64, place->function, place->symbol_offset);
-  return place->function ? place->function : "??";
+    return arena_printf(memory, "%s+0x%" PRIx64, shorten(memory, place->function),
+                        place->symbol_offset);
+  return place->function ? shorten(memory, place->function) : "??";
 }
 
 const char *word_place(arena *memory, const frame *place) {
@@ -32,7 +39,9 @@ const char *word_place(arena *memory, const frame *place) {
 }
 
 const char *word_call(arena *memory, const frame *place) {
-  const char *how = place->inlined ? " (inlined)" : place->tail_call ? " (tail call)" : "";
+  const char *how = place->inlined                        ? " (inlined)"
+                    : place->tail_call && !place->runtime ? " (tail call)"
+                                                          : "";
   return arena_printf(memory, "%s%s", word_place(memory, place), how);
 }
 
@@ -43,7 +52,8 @@ const char *word_status(const finding *found) {
 const char *word_title(arena *memory, const finding *found) {
   const frame *blamed = finding_blame(found);
   return arena_printf(memory, "%s%s%s at %s", found->kind, blamed->function ? " in " : "",
-                      blamed->function ? blamed->function : "", word_place(memory, blamed));
+                      blamed->function ? shorten(memory, blamed->function) : "",
+                      word_place(memory, blamed));
 }
 
 static const char *append(arena *memory, const char *text, const char *joint, const char *more) {
@@ -117,7 +127,7 @@ string_list word_explanation(arena *memory, const report *all, const finding *fo
   string_list lines = {0};
   /* A name such as __assert_fail says nothing that its message does not. */
   if (found->called && (*found->called != '_' || found->lanes.count))
-    SAY(lines, "It happened inside %s, which this %s calls%s.", found->called,
+    SAY(lines, "It happened inside %s, which this %s calls%s.", shorten(memory, found->called),
         finding_blame(found)->line ? "line" : "function",
         found->lanes.count && finding_blame(found) > found->frames.items &&
                 !finding_blame(found)[-1].file

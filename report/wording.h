@@ -7,7 +7,8 @@
 /* "1 finding", "2 findings"; "2 processes". */
 const char *word_count(arena *memory, int64_t count, const char *noun);
 
-/* "sigmaKin", with "+0x1c" if it has no line; "??" if it has no name. */
+/* "sigmaKin", with "+0x1c" if it has no line; "??" if it has no name. A long name loses its
+ * template arguments. */
 const char *word_function(arena *memory, const frame *place);
 
 /* "CPPProcess.cc:1189", or else "libfoo.so+0xe121". */

@@ -87,6 +87,23 @@ const char *name_from_die(arena *memory, Dwarf_Die *function) {
   return is_c || linkage ? name : qualify(memory, *function, name);
 }
 
+char *name_without_templates(const char *name, char *bare) {
+  char *end = bare;
+  int depth = 0;
+  for (const char *c = name; *c; c++) {
+    if (depth == 0 && !strncmp(c, "operator<", 9)) { /* its own brackets do not pair up */
+      end = stpcpy(end, c);
+      break;
+    }
+    depth += *c == '<';
+    if (depth == 0)
+      *end++ = *c;
+    depth -= depth > 0 && *c == '>';
+  }
+  *end = '\0';
+  return bare;
+}
+
 const char *path_name(const char *path) {
   const char *slash = path ? strrchr(path, '/') : NULL;
   return slash ? slash + 1 : path;

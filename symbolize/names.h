@@ -9,6 +9,9 @@
 /* "_ZN2ns1fEd.isra.0" gives "ns::f", "__mod_MOD_f" gives "mod::f", and "rotxxx_" gives "rotxxx". */
 const char *name_from_symbol(arena *memory, const char *linker_name);
 
+/* "Box<double>::volume" gives "Box::volume". `bare` has room for the name. */
+char *name_without_templates(const char *name, char *bare);
+
 bool symbols_name_one_function(const char *a, const char *b);
 
 /* The readable name, from a function's or an inlined call's DIE. NULL if it has none. */

@@ -12,8 +12,8 @@
 enum {
   MAX_VARIABLES = 200,
   MAX_ELEMENTS = 8, /* of an array; a vector is shown whole */
-  MAX_SCALARS = 64, /* in one variable, however nested */
-  MAX_NESTING = 6,
+  MAX_ITEMS = 100,  /* in one variable, however nested */
+  MAX_NESTING = 10,
   MAX_RANK = 15,
 };
 
@@ -21,7 +21,7 @@ typedef struct printer {
   evaluation at;
   arena *memory;
   bool is_fortran;
-  int scalars_left;
+  int items_left;
   bool any_known;
   const char *warning;
 } printer;
@@ -41,7 +41,6 @@ static const char *format_item(printer *out, item value);
 static bool fetch(printer *out, item value, void *buffer, size_t size) {
   bool known = location_read(out->at.call->process, value.where, value.offset, buffer, size);
   out->any_known |= known || value.where->in_memory;
-  out->scalars_left--;
   return known;
 }
 
@@ -134,38 +133,6 @@ static const char *join(printer *out, const char *list, const char *next) {
   return list ? arena_printf(out->memory, "%s, %s", list, next) : next;
 }
 
-static const char *format_structure(printer *out, item value) {
-  const char *list = NULL, *only = NULL;
-  int count = 0;
-  DIE_EACH_CHILD(member, &value.type) {
-    int tag = dwarf_tag(&member);
-    item part = value;
-    part.is_part = true;
-    if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
-        dwarf_hasattr(&member, DW_AT_declaration) || dwarf_hasattr(&member, DW_AT_artificial) ||
-        dwarf_hasattr(&member, DW_AT_bit_size) || dwarf_hasattr(&member, DW_AT_virtuality) ||
-        !die_reference(&member, DW_AT_type, &part.type))
-      continue;
-    if (count++ == MAX_ELEMENTS || out->scalars_left <= 0)
-      return arena_printf(out->memory, "{%s}", join(out, list, "..."));
-    const char *name = dwarf_diename(&member);
-    if (name && *name != '_')
-      part.name = arena_printf(out->memory, "%s%c%s", value.name, ".%"[out->is_fortran], name);
-    Dwarf_Attribute attribute;
-    Dwarf_Op *ops;
-    size_t op_count;
-    if (dwarf_getlocation(dwarf_attr(&member, DW_AT_data_member_location, &attribute), &ops,
-                          &op_count) == 0 &&
-        op_count == 1)
-      part.offset += ops->number;
-    const char *text = format_item(out, part);
-    /* A library's wrapper, such as std::complex or std::array, reads best as what it wraps. */
-    only = !name || *name == '_' ? text : NULL;
-    list = join(out, list, name ? arena_printf(out->memory, "%s=%s", name, text) : text);
-  }
-  return count == 1 && only ? only : arena_printf(out->memory, "{%s}", list ? list : "");
-}
-
 typedef struct dimension {
   int64_t lower, extent, stride;
 } dimension;
@@ -229,9 +196,23 @@ static bool is_character(Dwarf_Die type) {
   return name && !strcmp(name, "char");
 }
 
+static const char *format_elements(printer *out, item first, const shape *array, int limit) {
+  const char *list = NULL;
+  first.is_part = true;
+  for (int position = 0;; position++) {
+    item element = first;
+    bool exists = select_element(out, array, position, &element);
+    if (exists && position < limit && out->items_left > 0) {
+      list = join(out, list, format_item(out, element));
+      continue;
+    }
+    list = exists || array->is_open ? join(out, list, "...") : list;
+    return arena_printf(out->memory, "{%s}", list ? list : "");
+  }
+}
+
 static const char *format_array(printer *out, item value) {
   item first = value;
-  first.is_part = true;
   Dwarf_Word element_size;
   if (!die_reference(&value.type, DW_AT_type, &first.type) || is_character(first.type) ||
       dwarf_aggregate_size(&first.type, &element_size) != 0)
@@ -249,21 +230,80 @@ static const char *format_array(printer *out, item value) {
     first.offset = 0;
   }
   shape array = read_shape(out, at, &value.type, element_size);
-  int limit = dwarf_hasattr(&value.type, DW_AT_GNU_vector) ? MAX_SCALARS : MAX_ELEMENTS;
-  const char *list = NULL;
-  for (int position = 0;; position++) {
-    item element = first;
-    bool exists = select_element(out, &array, position, &element);
-    if (exists && position < limit && out->scalars_left > 0) {
-      list = join(out, list, format_item(out, element));
+  int limit = dwarf_hasattr(&value.type, DW_AT_GNU_vector) ? MAX_ITEMS : MAX_ELEMENTS;
+  return format_elements(out, first, &array, limit);
+}
+
+/* `bounds` is the first of a std::vector's two pointers: to its start, and past its end. */
+static const char *format_std_vector(printer *out, item bounds) {
+  uint64_t ends[2];
+  Dwarf_Word size;
+  if (!die_reference(&bounds.type, DW_AT_type, &bounds.type) || is_character(bounds.type) ||
+      dwarf_aggregate_size(&bounds.type, &size) != 0 || size == 0)
+    return "...";
+  if (!fetch(out, bounds, ends, sizeof ends))
+    return missing(bounds);
+  location data = {.in_memory = true, .address = ends[0]};
+  shape array = {{{.extent = (int64_t)((ends[1] - ends[0]) / size), .stride = (int64_t)size}},
+                 .rank = 1};
+  return format_elements(out, (item){.name = bounds.name, .type = bounds.type, .where = &data},
+                         &array, MAX_ELEMENTS);
+}
+
+static bool select_member(Dwarf_Die *member, item *part) {
+  int tag = dwarf_tag(member);
+  Dwarf_Attribute attribute;
+  Dwarf_Op *ops;
+  size_t count;
+  if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+      dwarf_hasattr(member, DW_AT_declaration) || dwarf_hasattr(member, DW_AT_artificial) ||
+      dwarf_hasattr(member, DW_AT_bit_size) || dwarf_hasattr(member, DW_AT_virtuality) ||
+      !die_reference(member, DW_AT_type, &part->type) ||
+      dwarf_peel_type(&part->type, &part->type) != 0)
+    return false;
+  if (dwarf_getlocation(dwarf_attr(member, DW_AT_data_member_location, &attribute), &ops, &count) ==
+          0 &&
+      count == 1)
+    part->offset += ops->number;
+  return true;
+}
+
+static const char *format_structure(printer *out, item value) {
+  static const char *const internal[] = {"_M_*", "__*", NULL}, *const vector_start[] = {
+                                                                   "_M_start", "__begin_", NULL};
+  const char *list = NULL, *text = NULL, *name = NULL;
+  int count = 0;
+  bool is_librarys = false;
+  DIE_EACH_CHILD(member, &value.type) {
+    item part = value;
+    if (!select_member(&member, &part))
       continue;
+    if (count == MAX_ELEMENTS || out->items_left <= 0)
+      return arena_printf(out->memory, "{%s}", join(out, list, "..."));
+    name = dwarf_diename(&member);
+    if (text_matches_any(name, vector_start) && dwarf_tag(&part.type) == DW_TAG_pointer_type)
+      return format_std_vector(out, part);
+    is_librarys |= text_matches_any(name, internal);
+    if (name && !is_librarys) {
+      part.name = arena_printf(out->memory, "%s%c%s", value.name, ".%"[out->is_fortran], name);
+      part.is_part = true;
     }
-    list = exists || array.is_open ? join(out, list, "...") : list;
-    return arena_printf(out->memory, "{%s}", list ? list : "");
+    const char *own = format_item(out, part);
+    if (!name && !strcmp(own, "{}")) /* an empty base class */
+      continue;
+    text = own;
+    list = join(out, list, name ? arena_printf(out->memory, "%s=%s", name, text) : text);
+    count++;
   }
+  /* A wrapper, such as std::complex or std::array, reads best as what it wraps. The insides of the
+   * standard library's other types would tell the user nothing. */
+  if (count == 1 && (is_librarys || !name))
+    return text;
+  return is_librarys ? "..." : arena_printf(out->memory, "{%s}", list ? list : "");
 }
 
 static const char *format_item(printer *out, item value) {
+  out->items_left--;
   if (++value.nesting > MAX_NESTING || dwarf_peel_type(&value.type, &value.type) != 0)
     return "...";
   switch (dwarf_tag(&value.type)) {
@@ -304,10 +344,8 @@ static void collect_scope(evaluation at, Dwarf_Die *scope, arena *memory, frame 
     if (!value.name || !die_reference(&child, DW_AT_type, &value.type) ||
         is_compilers_own(&child, value.name))
       continue;
-    printer out = {.at = at,
-                   .memory = memory,
-                   .is_fortran = die_is_fortran(&child),
-                   .scalars_left = MAX_SCALARS};
+    printer out = {
+        .at = at, .memory = memory, .is_fortran = die_is_fortran(&child), .items_left = MAX_ITEMS};
     const char *text = location_of_variable(at, &child, &where) ? format_item(&out, value) : NULL;
     if (out.any_known || is_argument)
       *LIST_ADD(memory, place->variables) =

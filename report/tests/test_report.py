@@ -49,6 +49,17 @@ class Merging(Program):
         self.assertEqual((merged[0]["process_count"], merged[0]["ranks"]), (4, ["0", "2", "10"]))
         self.assertIn("Seen 15 times in 3 processes, ranks 0, 2, 10.", self.report(ranks))
 
+    def test_the_threads_of_an_openmp_loop_share_a_finding(self):
+        source = """volatile double zero, sink;
+            int main(void) {
+            #pragma omp parallel num_threads(4)
+              sink = 1 / zero;
+            }"""
+        self.build("a.c", source, "-g -fopenmp")
+        (found,) = self.findings(self.job("./a"))
+        self.assertEqual(found["count"], 4)
+        self.assertIn("GOMP_parallel", [frame["function"] for frame in found["frames"]])
+
     def test_json_reports_merge_and_a_used_result_outweighs_a_discarded_one(self):
         report = json.loads(self.report(self.job("./a 2"), "--format", "json"))
         for host, verdict in [("a", "discarded"), ("b", "used"), ("c", "unknown")]:

@@ -166,6 +166,23 @@ class Blame(ReportTest):
         self.assertEqual((found["blame"]["function"], found["blame"]["line"]), ("demo", 3))
 
 
+class Screen(ReportTest):
+    def test_a_recursion_and_a_runtimes_insides_are_left_out(self):
+        source = """#include <stdlib.h>
+            volatile double zero;
+            int odd(int n);
+            int compare(const void *a, const void *b) { return 1 / zero > 0; }
+            int even(int n) {
+              int many[64] = {0};
+              return n ? odd(n - 1) : (qsort(many, 64, sizeof *many, compare), 0);
+            }
+            int odd(int n) { return even(n - 1); }
+            int main(void) { return even(100); }"""
+        self.record(self.build("a.c", source, "-g"))
+        shown = re.findall(r"^  #\d+ +(\S+)", self.run_result.stderr, re.M)
+        self.assertEqual(shown, ["compare", "qsort", "even", "odd", "even", "main"])
+
+
 class Variables(ReportTest):
     def test_c_values_of_every_shape(self):
         source = """#include <complex.h>
@@ -216,12 +233,15 @@ class Variables(ReportTest):
         self.assertEqual(variables(found, "leaf"), {"x": "1.5", "n": "7"})
         self.assertEqual(variables(found, "middle"), {"lost": "17", "kept": "1"})
 
-    def test_cpp_references_and_complex_numbers(self):
+    def test_cpp_references_complex_numbers_and_vectors(self):
         source = """#include <complex>
-            double f(const std::complex<double> &z, double &by) { return z.real() / by; }
-            int main() { double zero = 0; return f({1, 2}, zero) > 0; }"""
+            #include <vector>
+            double f(const std::complex<double> &z, std::vector<int> v, double &by) {
+              return z.real() / by;
+            }
+            int main() { double zero = 0; return f({1, 2}, {3, 4, 5}, zero) > 0; }"""
         found = self.finding(self.build("a.cc", source, "-g"))
-        self.assertEqual(variables(found, "f"), {"z": "(1, 2)", "by": "0"})
+        self.assertEqual(variables(found, "f"), {"z": "(1, 2)", "v": "{3, 4, 5}", "by": "0"})
 
     def test_fortran_arguments_by_reference(self):
         source = """module m
