@@ -6,6 +6,8 @@
 #include "libfpe/process.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <stdarg.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
@@ -23,7 +25,7 @@ struct range {
 
 static _Thread_local struct {
   struct range whole;
-  struct range lent; // spans the coroutine stacks that are local arrays of this thread
+  struct range lent; // spans the other stacks that are local arrays of this thread
   bool is_main;
 } stack;
 
@@ -77,17 +79,22 @@ bool stack_poison(const ucontext_t *context, const struct stack_fill *fill) {
   return true;
 }
 
-// Below the stack pointer of such a coroutine lie the live frames of the thread itself.
+// Below the stack pointer of a stack that is a local array lie the live frames of the thread itself.
+static void stack_lend(struct range part) {
+  if (!range_has(stack.whole, part.high - 1))
+    return;
+  if (!stack.lent.high || part.low < stack.lent.low)
+    stack.lent.low = part.low;
+  if (part.high > stack.lent.high)
+    stack.lent.high = part.high;
+}
+
+// Unless makecontext() made it, a context has anything at all in `uc_stack`.
 static void stack_note_coroutine(const ucontext_t *context) {
   const uintptr_t low = (uintptr_t)context->uc_stack.ss_sp;
   const struct range own = {low, low + context->uc_stack.ss_size};
-  if (!range_has(stack.whole, low) ||
-      !range_has(own, (uintptr_t)context->uc_mcontext.gregs[REG_RSP]))
-    return;
-  if (!stack.lent.low || own.low < stack.lent.low)
-    stack.lent.low = own.low;
-  if (own.high > stack.lent.high)
-    stack.lent.high = own.high;
+  if (range_has(own, (uintptr_t)context->uc_mcontext.gregs[REG_RSP]))
+    stack_lend(own);
 }
 
 EXPORTED int swapcontext(ucontext_t *saved, const ucontext_t *context) {
@@ -100,4 +107,15 @@ EXPORTED int setcontext(const ucontext_t *context) {
   static void *next;
   stack_note_coroutine(context);
   return NEXT_IN(next, setcontext)(context);
+}
+
+EXPORTED int clone(int (*routine)(void *), void *top, int flags, void *argument, ...) {
+  static void *next;
+  va_list rest;
+  va_start(rest, argument);
+  void *parent_id = va_arg(rest, void *), *storage = va_arg(rest, void *);
+  void *child_id = va_arg(rest, void *);
+  va_end(rest);
+  stack_lend((struct range){(uintptr_t)__builtin_frame_address(0), (uintptr_t)top});
+  return NEXT_IN(next, clone)(routine, top, flags, argument, parent_id, storage, child_id);
 }
