@@ -14,7 +14,9 @@
 #include <unwind.h>
 
 // Of one block. Filling makes memory real, and a program may reserve far more than it uses.
-enum { LARGEST_FILL = 256 << 20, REMEMBERED_SITES = 128 };
+enum { LARGEST_FILL = 256 << 20 };
+
+enum { SITE_SETS = 13, SITE_WAYS = 8 };
 
 // Unwinding takes microseconds. Checking that the same return addresses lie in the same places on
 // the stack takes nanoseconds.
@@ -32,7 +34,7 @@ struct walk {
 
 static bool active;
 static size_t (*usable_size)(void *); // NULL if the allocator has none
-static _Thread_local struct site sites[REMEMBERED_SITES];
+static _Thread_local struct site sites[SITE_SETS][SITE_WAYS];
 static _Thread_local bool walking;
 
 static bool same_module(void *one, void *other) {
@@ -83,14 +85,23 @@ static bool site_holds(const struct site *site, uintptr_t frame) {
   return true;
 }
 
+static const struct site *site_find(const uintptr_t *frame) {
+  static _Thread_local unsigned misses;
+  const uintptr_t caller = frame[1];
+  struct site *set = sites[((uintptr_t)frame + caller) % SITE_SETS];
+  for (const struct site *site = set; site < set + SITE_WAYS; site++)
+    if (site_holds(site, (uintptr_t)frame))
+      return site;
+  struct site *replaced = &set[misses++ % SITE_WAYS];
+  *replaced = site_walk((uintptr_t)frame);
+  return replaced;
+}
+
 // Poisons the block from byte `kept` on. `frame` is that of the function that the program called.
 static void *block_poison(void *block, size_t kept, size_t size, const uintptr_t *frame) {
   if (!block || !active || thread.busy || walking)
     return block;
-  const uintptr_t caller = frame[1];
-  struct site *site = &sites[((uintptr_t)frame / 16 + caller) % REMEMBERED_SITES];
-  if (!site_holds(site, (uintptr_t)frame))
-    *site = site_walk((uintptr_t)frame);
+  const struct site *site = site_find(frame);
 
   // All of it, since realloc() may hand out the slack later.
   size_t end = usable_size ? usable_size(block) : size;

@@ -50,8 +50,14 @@ void poison_fill(uintptr_t start, uintptr_t end, uint64_t word) {
     *(uint32_t *)start = (uint32_t)(word >> 32);
     start += 4;
   }
-  for (; start + 8 <= end; start += 8)
+  typedef uint64_t pair __attribute__((vector_size(16), aligned(8)));
+#pragma GCC unroll 8
+  for (; start + sizeof(pair) <= end; start += sizeof(pair))
+    *(pair *)start = (pair){word, word};
+  if (start + 8 <= end) {
     *(uint64_t *)start = word;
+    start += 8;
+  }
   if (start + 4 <= end)
     *(uint32_t *)start = (uint32_t)word;
 }
