@@ -2,7 +2,6 @@
 
 #include "report/escape.h"
 #include "report/instruction.h"
-#include "report/poison.h"
 #include "report/unset.h"
 #include "symbolize/names.h"
 #include "traps/machine.h"
@@ -179,7 +178,7 @@ static void note_unset_values(const struct fpe_record *record, finding *found, a
   LIST_EACH(each, finding_blame(found)->variables)
     if (found->notes.count < limit && finding_reads(found, each->name))
       finding_note(found, memory, each->warning);
-  poison_note_registers(record, found, memory);
+  unset_note_registers(record, found, memory);
 }
 
 finding explain_site(const struct fpe_record *record, int channel, symbolizer *modules,

@@ -5,10 +5,6 @@
 #include "traps/poison.h"
 
 #include <inttypes.h>
-#include <string.h>
-#include <ucontext.h>
-
-#define NEVER_WRITTEN "was never written"
 
 enum { MAX_CALLERS = 3 };
 
@@ -64,30 +60,6 @@ const char *poison_explain(const struct fpe_record *record, const scalar *value,
   const int number = fpe_poison_identify(value->bits, value->size);
   if (number < 0 || (size_t)number >= record->origin_count)
     return NULL;
-  return arena_printf(memory, "%s " NEVER_WRITTEN ": %s.", value->label,
+  return arena_printf(memory, "%s was never written: %s.", value->label,
                       describe_origin(record, &record->origins[number], memory));
-}
-
-void poison_note_registers(const struct fpe_record *record, finding *found, arena *memory) {
-  static const char *const names[] = {
-      [REG_RAX] = "rax", [REG_RBX] = "rbx", [REG_RCX] = "rcx", [REG_RDX] = "rdx",
-      [REG_RSI] = "rsi", [REG_RDI] = "rdi", [REG_RBP] = "rbp", [REG_R8] = "r8",
-      [REG_R9] = "r9",   [REG_R10] = "r10", [REG_R11] = "r11", [REG_R12] = "r12",
-      [REG_R13] = "r13", [REG_R14] = "r14", [REG_R15] = "r15"};
-  if (strcmp(found->kind, "segv") != 0 && strcmp(found->kind, "bus") != 0)
-    return;
-  LIST_EACH(note, found->notes)
-    if (strstr(*note, NEVER_WRITTEN))
-      return;
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-    const uint64_t bits = record->fault->gregs[i];
-    const scalar value = {
-        arena_printf(memory, "The probable cause, 0x%" PRIx64 " in %s,", bits, names[i]), bits,
-        sizeof bits, false};
-    const char *sentence = poison_explain(record, &value, memory);
-    if (sentence) {
-      finding_note(found, memory, sentence);
-      return;
-    }
-  }
 }

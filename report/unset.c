@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ucontext.h>
 
 /* Any 32 bits are the low half of some address in 4 GB of memory. So of a large mapping only the
  * part that most pointers point to counts: the top of a stack, and the start of anything else. */
@@ -102,4 +103,24 @@ const char *unset_explain(const struct fpe_record *record, const scalar *value, 
   return arena_printf(
       memory, "%s%s looks like %s, so it is probably uninitialised, and the fault may come and go.",
       value->label, hexadecimal, part);
+}
+
+void unset_note_registers(const struct fpe_record *record, finding *found, arena *memory) {
+  static const char *const names[] = {
+      [REG_RAX] = "rax", [REG_RBX] = "rbx", [REG_RCX] = "rcx", [REG_RDX] = "rdx",
+      [REG_RSI] = "rsi", [REG_RDI] = "rdi", [REG_RBP] = "rbp", [REG_R8] = "r8",
+      [REG_R9] = "r9",   [REG_R10] = "r10", [REG_R11] = "r11", [REG_R12] = "r12",
+      [REG_R13] = "r13", [REG_R14] = "r14", [REG_R15] = "r15"};
+  if (strcmp(found->kind, "segv") != 0 && strcmp(found->kind, "bus") != 0)
+    return;
+  LIST_EACH(note, found->notes)
+    if (strstr(*note, "never written") || strstr(*note, "uninitialised"))
+      return;
+  const char *sentence = NULL;
+  for (size_t i = 0; i < sizeof names / sizeof *names && !sentence; i++) {
+    const uint64_t bits = record->fault->gregs[i];
+    const char *label = arena_printf(memory, "The 0x%" PRIx64 " in register %s", bits, names[i]);
+    sentence = unset_explain(record, &(scalar){label, bits, bits >> 32 ? 8 : 4, false}, memory);
+  }
+  finding_note(found, memory, sentence);
 }

@@ -1,5 +1,5 @@
 // glibc calls a timer's function in a thread of its own making with every signal blocked, where
-// the first breakpoint would be fatal.
+// a trap would kill the program with no report.
 #include "libfpe/next.h"
 #include "libfpe/process.h"
 #include "libfpe/signals.h"
