@@ -165,18 +165,18 @@ static void run_rung(const fpe_me_process *process, int level, const fpe_me_batc
 /* ---- Slices and threads ---- */
 
 static fpe_me_batch slice_of(const fpe_me_batch *b, size_t legs, size_t first, size_t most) {
-#define FROM_FIRST(array) .array = b->array ? b->array + first : NULL
+#define FROM_FIRST(array) (b->array ? b->array + first : NULL)
   return (fpe_me_batch){.count = b->count - first < most ? b->count - first : most,
                         .momenta = b->momenta + 4 * legs * first,
-                        FROM_FIRST(gs),
-                        FROM_FIRST(channels),
-                        FROM_FIRST(flow_channels),
-                        FROM_FIRST(helicity_random),
-                        FROM_FIRST(flow_random),
-                        FROM_FIRST(values),
-                        FROM_FIRST(helicities),
-                        FROM_FIRST(flows),
-                        FROM_FIRST(statuses)};
+                        .gs = FROM_FIRST(gs),
+                        .channels = FROM_FIRST(channels),
+                        .flow_channels = FROM_FIRST(flow_channels),
+                        .helicity_random = FROM_FIRST(helicity_random),
+                        .flow_random = FROM_FIRST(flow_random),
+                        .values = FROM_FIRST(values),
+                        .helicities = FROM_FIRST(helicities),
+                        .flows = FROM_FIRST(flows),
+                        .statuses = FROM_FIRST(statuses)};
 }
 
 static bool run_slice(const fpe_me_process *process, const fpe_me_batch *b, size_t first,

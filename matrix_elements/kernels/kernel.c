@@ -11,6 +11,9 @@
 enum { WIDE_LANES = KERNEL_BYTES ? KERNEL_BYTES / sizeof(double) : 1 };
 typedef double wide __attribute__((vector_size(WIDE_LANES * sizeof(double))));
 typedef int64_t wide_bits __attribute__((vector_size(WIDE_LANES * sizeof(double))));
+#if !defined(KERNEL_EXTENDED)
+typedef number part __attribute__((vector_size(WIDE_LANES * sizeof(number)), may_alias));
+#endif
 
 #define EXPONENT_BITS INT64_C(0x7ff0000000000000)
 #define EXPONENT_ONE INT64_C(0x0010000000000000)
@@ -23,8 +26,6 @@ typedef struct scaling {
 
 /* A register of doubles, to and from the lanes of a slot from `first` on. */
 #if KERNEL_BYTES
-
-typedef number part __attribute__((vector_size(WIDE_LANES * sizeof(number)), may_alias));
 
 KERNEL_INLINE void store_wide(real *slot, int first, wide x) {
   *(part *)((number *)slot + first) = CONVERT(x, part);
@@ -141,12 +142,12 @@ KERNEL_INLINE void choose(int *indices, real *cumulative, size_t count, const do
   }
   *indices = fpe_choose((const double *)cumulative, (int)count, *randoms);
 #else
-  real rolls = real_of(0);
+  number rolls[LANES];
   UNROLLED for (int first = 0; first < LANES; first += WIDE_LANES) {
-    store_wide(&rolls, first, (wide)gather(randoms + first, 1));
+    part some = __builtin_convertvector((wide)gather(randoms + first, 1), part);
+    memcpy(rolls + first, &some, sizeof some);
   }
-  FOR_NUMBER(fpe_choose_lanes)
-  (indices, (const number *)cumulative, (int)count, (const number *)&rolls, LANES);
+  FOR_NUMBER(fpe_choose_lanes)(indices, (const number *)cumulative, (int)count, rolls, LANES);
 #endif
   UNROLLED for (int lane = 0; lane < LANES; lane++) {
     indices[lane] = indices[lane] == FPE_NO_CHOICE ? 0 : indices[lane];

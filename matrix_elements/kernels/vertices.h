@@ -175,7 +175,7 @@ KERNEL_INLINE void density_spinor(const real *a, real *out) {
 KERNEL_INLINE void density_cross(const real *left, const real *right, real *out) {
   UNROLLED for (int i = 0; i < 2; i++) {
     UNROLLED for (int j = 0; j < 2; j++) {
-      real *entry = out + 2 * i + j;
+      real *entry = &out[2 * i + j];
       entry[0] = entry[0] + left[i] * right[j] + left[i + 2] * right[j + 2];
       entry[4] = entry[4] + left[i + 2] * right[j] - left[i] * right[j + 2];
     }

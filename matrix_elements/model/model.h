@@ -44,9 +44,9 @@ typedef struct vertex {
 typedef struct parameter {
   const char *block;
   int index;
+  bool may_be_zero;
   double value;
   double least, most;
-  bool may_be_zero;
 } parameter;
 
 /* Holds no memory of its own, so assignment copies it. */

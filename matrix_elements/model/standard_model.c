@@ -12,21 +12,21 @@ enum { AEWM1, GF, AS, MB, MT, MTA, MZ, MH, YMB, YMT, YMTAU, WT, WZ, WW, WH, PARA
 enum { NO_PARAMETER = -1 };
 
 static const parameter defaults[PARAMETER_COUNT] = {
-    [AEWM1] = {"sminputs", 1, 132.507, 1, 1e12, false},
-    [GF] = {"sminputs", 2, 1.16639e-5, 1e-14, 1, false},
-    [AS] = {"sminputs", 3, 0.118, 1e-12, 100, true},
-    [MB] = {"mass", 5, 4.7, 1e-6, 1e6, true},
-    [MT] = {"mass", 6, 173, 1e-6, 1e6, true},
-    [MTA] = {"mass", 15, 1.777, 1e-6, 1e6, true},
-    [MZ] = {"mass", 23, 91.188, 1e-3, 1e6, false},
-    [MH] = {"mass", 25, 125, 1e-6, 1e6, true},
-    [YMB] = {"yukawa", 5, 4.7, 1e-6, 1e6, true},
-    [YMT] = {"yukawa", 6, 173, 1e-6, 1e6, true},
-    [YMTAU] = {"yukawa", 15, 1.777, 1e-6, 1e6, true},
-    [WT] = {"decay", 6, 1.4915, 1e-30, 1e6, true},
-    [WZ] = {"decay", 23, 2.441404, 1e-30, 1e6, true},
-    [WW] = {"decay", 24, 2.0476, 1e-30, 1e6, true},
-    [WH] = {"decay", 25, 6.382339e-3, 1e-30, 1e6, true},
+    [AEWM1] = {"sminputs", 1, false, 132.507, 1, 1e12},
+    [GF] = {"sminputs", 2, false, 1.16639e-5, 1e-14, 1},
+    [AS] = {"sminputs", 3, true, 0.118, 1e-12, 100},
+    [MB] = {"mass", 5, true, 4.7, 1e-6, 1e6},
+    [MT] = {"mass", 6, true, 173, 1e-6, 1e6},
+    [MTA] = {"mass", 15, true, 1.777, 1e-6, 1e6},
+    [MZ] = {"mass", 23, false, 91.188, 1e-3, 1e6},
+    [MH] = {"mass", 25, true, 125, 1e-6, 1e6},
+    [YMB] = {"yukawa", 5, true, 4.7, 1e-6, 1e6},
+    [YMT] = {"yukawa", 6, true, 173, 1e-6, 1e6},
+    [YMTAU] = {"yukawa", 15, true, 1.777, 1e-6, 1e6},
+    [WT] = {"decay", 6, true, 1.4915, 1e-30, 1e6},
+    [WZ] = {"decay", 23, true, 2.441404, 1e-30, 1e6},
+    [WW] = {"decay", 24, true, 2.0476, 1e-30, 1e6},
+    [WH] = {"decay", 25, true, 6.382339e-3, 1e-30, 1e6},
 };
 
 /* Weak doublets, the upper member first. */

@@ -72,7 +72,7 @@ static uint64_t tree_tag(recursion *r, recursion_mode mode, tree t) {
 static uint64_t vertex_tag(recursion *r, const branch *b, const rule *vertex_rule,
                            recursion_mode mode, const component *inputs[3]) {
   flow f = 0;
-  for (int i = 0; i < 3 && inputs[i] && mode != BY_DIAGRAM; i++)
+  for (int i = 0; i < 2 + (inputs[2] != NULL) && mode != BY_DIAGRAM; i++)
     f = flow_join(f, mode == BY_FLOW ? inputs[i]->tag : r->trees.items[inputs[i]->tag].flow);
   f = recursion_vertex_flow(r, vertex_rule, f);
   if (mode == BY_FLOW)
@@ -111,7 +111,7 @@ static void add_vertex_terms(recursion *r, const branch *b, const split *s, recu
                              const component *inputs[3], keyed_term_list *out) {
   field fields[3];
   uint64_t sector = 0;
-  for (int i = 0; i < 3 && inputs[i]; i++) {
+  for (int i = 0; i < 2 + (inputs[2] != NULL); i++) {
     fields[i] = inputs[i]->field;
     sector |= inputs[i]->sector;
   }

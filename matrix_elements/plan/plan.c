@@ -147,8 +147,10 @@ static fpe_me_code try_build(pool *p, const request *wanted, plan *out) {
 
 static fpe_me_code create(const request *wanted, plan **out, fpe_me_error *error) {
   *out = calloc(1, sizeof **out);
-  if (!*out)
-    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
+  if (!*out) {
+    fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
+    return FPE_ME_SYSTEM;
+  }
   pool scratch = {.error = error};
   fpe_me_code code = try_build(&scratch, wanted, *out);
   pool_close(&scratch);

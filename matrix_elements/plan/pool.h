@@ -43,10 +43,10 @@ void *pool_grow(pool *p, void *items, size_t *capacity, size_t size);
 /* The item is evaluated first, so it may itself add to the list. */
 #define LIST_ADD(pool, list, ...)                                                                  \
   do {                                                                                             \
-    __typeof__(*(list).items) added_ = __VA_ARGS__;                                                \
+    __typeof__(*(list).items) added_[1] = {__VA_ARGS__};                                           \
     if ((list).count == (list).capacity)                                                           \
       (list).items = pool_grow(pool, (list).items, &(list).capacity, sizeof added_);               \
-    (list).items[(list).count++] = added_;                                                         \
+    (list).items[(list).count++] = *added_;                                                        \
   } while (0)
 
 /* A hash table from keys to indices. All zeros is empty. */
