@@ -1,2 +1,6 @@
 add_executable(robust-cost EXCLUDE_FROM_ALL robust_cost.c)
 target_link_libraries(robust-cost PRIVATE fpe_headers m)
+add_executable(trap_workload trap_workload.c)
+target_compile_options(trap_workload PRIVATE -g)
+target_link_libraries(trap_workload PRIVATE m)
+set_target_properties(trap_workload PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bench")
