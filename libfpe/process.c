@@ -143,15 +143,25 @@ static void start(void *unused) {
     fpe_poison_start();
 }
 
+// A sanitizer intercepts our calls to libc, and must have started, on the main stack, by then.
+static void sanitizers_start(void) {
+  __attribute__((weak)) extern void __asan_init(void), __lsan_init(void), __msan_init(void),
+      __tsan_init(void);
+  void (*const starts[])(void) = {__asan_init, __lsan_init, __msan_init, __tsan_init};
+  for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+    if (starts[i]) {
+      starts[i]();
+      break;
+    }
+}
+
 // The work runs on a stack of our own, so that the program finds the leftovers that it would have.
 __attribute__((constructor)) static void process_start(int count, char **arguments,
                                                        char **environment) {
   (void)count;
   process.arguments = arguments;
   process.environment = environment;
-  // A sanitizer starts at the first call that it intercepts, and takes that stack for the main one.
-  volatile size_t length = strspn(process.executable, "/.");
-  (void)length;
+  sanitizers_start();
   thread_call(start, NULL);
   if (process.watching) {
     thread_start_main();
@@ -159,9 +169,10 @@ __attribute__((constructor)) static void process_start(int count, char **argumen
   }
 }
 
-static void unwinder_load(void *unused) {
+static void start_finish(void *unused) {
   (void)unused;
   stack_load_unwinder();
+  signals_start(); // a sanitizer may have gone around sigaction()
 }
 
 // The first moment at which libc and all other libraries are ready, and dlopen() is safe.
@@ -170,7 +181,7 @@ EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *in
 int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
                       void *linker_fini, void *stack_end) {
   if (process.watching)
-    thread_call(unwinder_load, NULL);
+    thread_call(start_finish, NULL);
   return NEXT(__libc_start_main)(main, count, arguments, init, fini, linker_fini, stack_end);
 }
 

@@ -84,9 +84,13 @@ static int action_install(int number, const struct sigaction *wanted) {
 }
 
 void signals_start(void) {
+  struct sigaction found;
   for (int number = 1; number < NSIG; number++)
-    if ((BIT(number) & CAUGHT) && __sigaction(number, NULL, &actions[number]) == 0)
-      action_install(number, &actions[number]);
+    if ((BIT(number) & CAUGHT) && __sigaction(number, NULL, &found) == 0 &&
+        found.sa_sigaction != handler_on_signal) {
+      actions[number] = found;
+      action_install(number, &found);
+    }
   signals_unblock();
 }
 

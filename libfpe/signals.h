@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
+// Takes over the signals that faults raise. May be called again, to take them back.
 void signals_start(void);
 
 // Unblocks the signals that faults raise in this thread, noting those that were blocked.

@@ -271,6 +271,15 @@ class Runtimes(WatchedTest):
                 run = self.watch(program, "overrun", flags=["--keep-going"], env=quiet)
                 self.assertIn("heap-buffer-overflow", run.stderr)
 
+    def test_other_sanitizers(self):
+        source = 'int main(void) {\nprintf("%g", one / zero); // FAULT\nfflush(stdout); _exit(0); }'
+        for compiler, sanitizer in ("clang", "thread"), ("gcc", "thread"), ("gcc", "leak"):
+            with self.subTest(compiler=compiler, sanitizer=sanitizer):
+                program = self.build(source, f"-fsanitize={sanitizer}", compiler=compiler)
+                if any(self.call(program).returncode for _ in range(5)):
+                    self.skipTest("this sanitizer cannot run on this kernel")
+                self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
+
     def test_exception_under_address_sanitizer(self):
         source = "int main() { try { throw 1; } catch (int) {} fflush(stdout); _exit(0); }"
         self.assert_clean(self.build(source, "-fsanitize=address", name="throws.cc"))
