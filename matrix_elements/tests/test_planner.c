@@ -141,12 +141,13 @@ static void eight_legs_keep_bose_symmetry(void **state) {
   fpe_me_process *process = plan("g g > t t~ g g g g", (fpe_me_options){0}, NULL);
   assert_int_equal(fpe_me_process_info(process)->numbering.flow_count, 720);
   sample events = sample_evaluated(process, 1);
+  double before = evaluate_one(process, events.momenta);
   double(*p)[4] = (double(*)[4])events.momenta, swapped[4];
   memcpy(swapped, p[5], sizeof swapped);
   memcpy(p[5], p[6], sizeof swapped);
   memcpy(p[6], swapped, sizeof swapped);
-  assert_true(events.values[0] > 0);
-  assert_close("swapped", evaluate_one(process, events.momenta), events.values[0], 1e-11);
+  assert_true(before > 0);
+  assert_close("swapped", evaluate_one(process, events.momenta), before, 1e-11);
   sample_free(&events);
   fpe_me_process_destroy(process);
 }
