@@ -31,6 +31,6 @@ install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
 
-foreach(name crashes jobs keep_going run unchanged)
+foreach(name crashes jobs keep_going poison run unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()

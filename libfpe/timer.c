@@ -30,8 +30,8 @@ EXPORTED int timer_create(clockid_t clock, struct sigevent *event, timer_t *time
   struct callback *callback = malloc(sizeof *callback);
   if (!callback)
     return -1;
-  *callback = (struct callback){.function = event->sigev_notify_function,
-                                .argument = event->sigev_value};
+  *callback =
+      (struct callback){.function = event->sigev_notify_function, .argument = event->sigev_value};
   callback->older = atomic_exchange(&callbacks, callback);
   struct sigevent wrapped = *event;
   wrapped.sigev_notify_function = callback_run;

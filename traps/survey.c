@@ -67,19 +67,19 @@ static bool instruction_is_prologue(const struct decoded *at) {
 
 // Only what cannot fault, since a fault in the copy would have no place in the program.
 static bool instruction_is_movable(const struct decoded *at) {
-  switch (at->info.mnemonic) {
-  case ZYDIS_MNEMONIC_LEA:
+  const ZydisMnemonic mnemonic = at->info.mnemonic;
+  if (mnemonic == ZYDIS_MNEMONIC_LEA)
     return !(at->info.attributes & ZYDIS_ATTRIB_IS_RELATIVE);
-  case ZYDIS_MNEMONIC_MOV:
-  case ZYDIS_MNEMONIC_MOVSXD:
-  case ZYDIS_MNEMONIC_XOR:
-  case ZYDIS_MNEMONIC_TEST:
-  case ZYDIS_MNEMONIC_CMP:
-    return at->operands[0].type != ZYDIS_OPERAND_TYPE_MEMORY &&
-           at->operands[1].type != ZYDIS_OPERAND_TYPE_MEMORY;
-  default:
-    return instruction_is_prologue(at);
-  }
+  if (instruction_is_prologue(at))
+    return true;
+  for (int i = 0; i < at->info.operand_count; i++)
+    if (at->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
+      return false;
+  const ZydisInstructionCategory category = at->info.meta.category;
+  return category == ZYDIS_CATEGORY_DATAXFER || category == ZYDIS_CATEGORY_LOGICAL ||
+         category == ZYDIS_CATEGORY_LOGICAL_FP ||
+         (category == ZYDIS_CATEGORY_BINARY && mnemonic != ZYDIS_MNEMONIC_DIV &&
+          mnemonic != ZYDIS_MNEMONIC_IDIV);
 }
 
 // Adds what the code shows to `survey`, until it has seen any of the `enough` arithmetic.

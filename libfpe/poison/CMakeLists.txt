@@ -9,4 +9,3 @@ set_target_properties(fpe_poison PROPERTIES SOVERSION 0)
 install(TARGETS fpe_poison LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 target_sources(fpe_library PRIVATE relaunch.c)
-fpe_add_command_test(poison tests/test_poison.py)

@@ -33,11 +33,6 @@ struct visit {
   bool (*watch)(const struct code *);
 };
 
-uint32_t code_function_offset(const struct code *code, size_t number) {
-  return (uint32_t)((const uint8_t *)code->index + code->index->rows[number].function -
-                    code->start);
-}
-
 bool code_set_writable(void *start, size_t size, bool writable) {
   const size_t into_page = (uintptr_t)start % MEMORY_PAGE;
   return mprotect((char *)start - into_page, into_page + size,
@@ -61,24 +56,42 @@ static bool module_is_users(const struct dl_phdr_info *module) {
          !segment_find(module, (uintptr_t)module_is_users);
 }
 
-static bool code_find(const struct dl_phdr_info *module, struct code *code) {
+static const struct unwind_index *index_find(const struct dl_phdr_info *module) {
   const struct unwind_index *index = NULL;
   for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum; at++)
     if (at->p_type == PT_GNU_EH_FRAME)
       index = (const void *)(module->dlpi_addr + at->p_vaddr);
-  if (!index || memcmp(index->format, unwind_index_format, sizeof index->format) != 0 ||
-      index->count == 0)
-    return false;
+  const bool is_usable =
+      index && memcmp(index->format, unwind_index_format, sizeof index->format) == 0;
+  return is_usable ? index : NULL;
+}
 
-  const Elf64_Phdr *segment = segment_find(module, (uintptr_t)index + index->rows[0].function);
-  if (!segment || segment->p_flags != (PF_R | PF_X))
-    return false;
-  *code = (struct code){.start = (uint8_t *)(module->dlpi_addr + segment->p_vaddr),
-                        .size = segment->p_memsz,
-                        .function_count = index->count,
-                        .index = index};
-  while (code_function_offset(code, code->function_count - 1) >= code->size)
-    code->function_count--;
+static uintptr_t index_function(const struct unwind_index *index, size_t row) {
+  return (uintptr_t)index + index->rows[row].function;
+}
+
+uint32_t code_function_offset(const struct code *code, size_t number) {
+  return (uint32_t)(index_function(code->index, code->first_row + number) - (uintptr_t)code->start);
+}
+
+// There are several where a tool such as BOLT has rearranged the code.
+static bool segments_watch(const struct dl_phdr_info *module, const struct unwind_index *index,
+                           bool (*watch)(const struct code *)) {
+  struct code code = {.index = index};
+  module_bounds(module, &code.module_start, &code.module_end);
+  for (size_t row = 0; row < index->count;) {
+    code.first_row = row++;
+    const Elf64_Phdr *segment = segment_find(module, index_function(index, code.first_row));
+    while (row < index->count && segment_find(module, index_function(index, row)) == segment)
+      row++;
+    if (!segment || segment->p_flags != (PF_R | PF_X))
+      continue;
+    code.start = (uint8_t *)(module->dlpi_addr + segment->p_vaddr);
+    code.size = segment->p_memsz;
+    code.function_count = row - code.first_row;
+    if (!watch(&code))
+      return false;
+  }
   return true;
 }
 
@@ -109,17 +122,18 @@ static void module_give_up(const struct dl_phdr_info *module, const char *reason
 static int module_visit(struct dl_phdr_info *module, size_t size, void *argument) {
   (void)size;
   const struct visit *visit = argument;
-  struct code code;
-  if ((visit->address && !segment_find(module, visit->address)) || !module_is_users(module))
+  const bool is_program = !*module->dlpi_name;
+  if ((visit->address && (is_program || !segment_find(module, visit->address))) ||
+      !module_is_users(module))
     return 0;
-  if (module_is_essential(module)) {
-    if (!*module->dlpi_name)
-      module_give_up(module, "it replaces functions of the C library");
-  } else if (!code_find(module, &code)) {
-    if (!*module->dlpi_name)
-      module_give_up(module, "it has no unwind table");
-  } else if (!visit->watch(&code)) {
-    module_give_up(module, "breakpoints cannot be set in it");
+  const struct unwind_index *index = index_find(module);
+  const bool is_essential = module_is_essential(module);
+  if (index && !is_essential) {
+    if (!segments_watch(module, index, visit->watch))
+      module_give_up(module, "breakpoints cannot be set in it");
+  } else if (is_program) {
+    module_give_up(module, is_essential ? "it replaces functions of the C library"
+                                        : "it has no unwind table");
   }
   return 0;
 }

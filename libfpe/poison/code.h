@@ -6,15 +6,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// One executable segment.
 struct code {
-  uint8_t *start; // of the segment that holds its first function
+  uint8_t *start;
   size_t size;
   size_t function_count;
+  uint64_t module_start, module_end;
   const struct unwind_index *index;
+  size_t first_row;
 };
 
-// Calls `watch` on each loaded module of the user's, or only on the one at `address` if that is
-// not 0. Tells the user of a module that cannot be watched, or for which `watch` gives false.
+// Calls `watch` on the code of each loaded module of the user's, or only of the library at
+// `address` if that is not 0. Tells the user if `watch` fails, or the program has to be left out.
 void code_visit(uintptr_t address, bool (*watch)(const struct code *));
 
 // From `start`. They ascend with `number`.

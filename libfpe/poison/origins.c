@@ -29,8 +29,11 @@ uint16_t origin_number(const struct fpe_poison_origin *origin) {
 
   for (size_t slot = hash >> (64 - INDEX_BITS);; slot = (slot + 1) % (1 << INDEX_BITS)) {
     uint16_t number = numbers[slot];
-    if (number == 0) // threads that race here give one origin two numbers, which is harmless
-      return numbers[slot] = origin_append(origin);
+    if (number == 0) { // threads that race here give one origin two numbers, which is harmless
+      number = origin_append(origin);
+      numbers[slot] = number;
+      return number;
+    }
     if (memcmp(&origins[number], origin, sizeof *origin) == 0)
       return number;
   }

@@ -79,7 +79,7 @@ bool stack_poison(const ucontext_t *context, const struct stack_fill *fill) {
   return true;
 }
 
-// Below the stack pointer of a stack that is a local array lie the live frames of the thread itself.
+// Below a stack that is a local array lie the live frames of the thread itself.
 static void stack_lend(struct range part) {
   if (!range_has(stack.whole, part.high - 1))
     return;

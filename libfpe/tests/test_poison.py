@@ -1,31 +1,18 @@
 """`fpe run --poison`: memory that was never written is found, and correct programs do not change."""
 
-import json
 import re
+import sys
 
 import harness
-from harness import FPE, LIBFPE
+from harness import LIBFPE
+from watched import WatchedTest
 
 PRELUDE = """
-#define _GNU_SOURCE
-#include <dlfcn.h>
 #include <malloc.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/select.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <ucontext.h>
-#include <unistd.h>
 #define APART __attribute__((noinline))
-volatile double sink;
-volatile float float_sink;
-volatile int one = 1;
+static volatile float float_sink;
+static volatile int second = 1;
 """
 
 # Reads an element that it wrote only if `wrong` is 0.
@@ -52,48 +39,37 @@ STACK = "never written: it is from the stack, poisoned on entry to "
 HEAP = "never written: it is from the heap, allocated in "
 
 
-class PoisonTest(harness.CommandTest):
-    def build(self, text, *flags, compiler="gcc", name="program.c"):
-        source = self.write(name, text if name.endswith(".f90") else PRELUDE + text)
-        return self.compile(compiler, source, "-g", "-w", "-pthread", *flags)
+class PoisonTest(WatchedTest):
+    def build(self, text, *flags, name="program.c", compiler=""):
+        prelude = "" if name.endswith(".f90") else PRELUDE
+        return super().build(prelude + text, "-w", "-O0", *flags, name=name, compiler=compiler)
 
-    def findings(self, *command, options=()):
-        self.runs = getattr(self, "runs", 0) + 1
-        out = self.dir / f"out{self.runs}"
-        self.call(FPE, "run", "--poison", *options, "--out", out, "--", *command)
-        return json.loads(self.call(FPE, "report", out, "--format", "json").stdout)["findings"]
+    def watch(self, *command, flags=(), **options):
+        return super().watch(*command, flags=["--poison", *flags], **options)
 
-    def assert_unset(self, origin, *command, kind="invalid", options=()):
-        found = self.findings(*command, options=options)
-        self.assertEqual([each["kind"] for each in found], [kind])
-        self.assertRegex("\n".join(found[0].get("notes", [])), origin)
-        return found[0]
-
-    def assert_unchanged(self, *command):
-        plain = self.call(*command)
-        self.assertEqual(plain.returncode, 0, plain.stderr)
-        self.assertTrue(plain.stdout)
-        poisoned = self.call(FPE, "run", "--poison", "--out", "out", "--", *command)
-        self.assertEqual((poisoned.returncode, poisoned.stdout, poisoned.stderr),
-                         (0, plain.stdout, plain.stderr))
+    def assert_unset(self, origin, *command, kind="invalid", flags=()):
+        run = self.watch(*command, flags=flags)
+        self.assertEqual([each["kind"] for each in run.findings], [kind], run.stderr)
+        self.assertRegex("\n".join(run.findings[0].get("notes", [])), origin)
+        return run.findings[0]
 
 
 class Stack(PoisonTest):
     def test_every_kind_of_build(self):
-        text = PARTLY_SET + "int main(void) { sink = partly_set(0); sink = partly_set(one); }"
+        text = PARTLY_SET + "int main(void) { sink = partly_set(0); sink = partly_set(second); }"
         for compiler, *flags in (["gcc", "-O0"], ["gcc", "-O2", "-no-pie"], ["clang", "-O2"],
                                  ["gcc", "-O2", "-fcf-protection", "-fstack-clash-protection"]):
             with self.subTest(compiler=compiler, flags=flags):
                 self.assert_unset(STACK + "partly_set", self.build(text, *flags, compiler=compiler))
 
     def test_stripped(self):
-        program = self.build(PARTLY_SET + "int main(void) { sink = partly_set(one); }", "-O2", "-s")
+        program = self.build(PARTLY_SET + "int main(void) { sink = partly_set(second); }", "-O2", "-s")
         self.assert_unset(STACK + r"program\+0x", program)
 
     def test_leaf_function_in_the_red_zone(self):
         self.assert_unset(STACK + "leaf", self.build("""
             APART double leaf(int i) { volatile double few[4]; few[0] = 1; return few[i] * 2; }
-            int main(void) { puts("dirty"); sink = leaf(one); }""", "-O2"))
+            int main(void) { puts("dirty"); sink = leaf(second); }""", "-O2"))
 
     def test_later_entries(self):
         program = self.build(PARTLY_SET + """
@@ -103,11 +79,11 @@ class Stack(PoisonTest):
                 clean(), sink = partly_set(call == atoi(words[1]));
             }""", "-O2")
         self.assert_unset(STACK, program, "100")
-        self.assertEqual(self.findings(program, "256"), [])
-        self.assert_unset(STACK, program, "256", options=["--poison-entries", "256"])
+        self.assertEqual(self.watch(program, "256").findings, [])
+        self.assert_unset(STACK, program, "256", flags=["--poison-entries", "256"])
 
     def test_large_and_varying_frames(self):
-        for size in ("500000", "100000 * one"):
+        for size in ("500000", "100000 * second"):
             with self.subTest(size=size):
                 self.assert_unset(STACK + "large", self.build(f"""
                     APART double large(void) {{ volatile double a[{size}]; return a[99] * 2; }}
@@ -115,7 +91,7 @@ class Stack(PoisonTest):
 
     def test_thread_that_blocks_every_signal(self):
         self.assert_unset(STACK + "partly_set", self.build(PARTLY_SET + """
-            void *run(void *unused) { sink = partly_set(one); return NULL; }
+            void *run(void *unused) { sink = partly_set(second); return NULL; }
             int main(void) {
               sigset_t all; sigfillset(&all); pthread_sigmask(SIG_BLOCK, &all, NULL);
               pthread_t id; pthread_create(&id, NULL, run, NULL); pthread_join(id, NULL);
@@ -132,6 +108,18 @@ class Stack(PoisonTest):
               dlopen("./plugin", RTLD_NOW);
             }""", "-ldl"))
 
+    def test_library_under_an_interpreter(self):
+        library = self.library(PARTLY_SET, "-O2")
+        self.assert_unset(STACK + "partly_set", sys.executable, "-c",
+                          f"import ctypes; ctypes.CDLL('{library}').partly_set(1)")
+
+    def test_library_with_two_code_segments(self):
+        library = self.library(WORK.replace("APART", '__attribute__((section(".far")))') +
+                               PARTLY_SET.replace("APART", ""), "-Wl,--section-start=.far=0x4000000")
+        self.assert_unset(STACK + "partly_set", self.build("""
+            long work(int); double partly_set(int);
+            int main(void) { sink = partly_set(work(2) != 0); }""", library))
+
     def test_floats_at_both_alignments(self):
         only_floats = self.build("""
             APART float get(int i) { volatile float a[8]; return a[i] * 3; }
@@ -146,7 +134,7 @@ class Stack(PoisonTest):
 
     def test_pointer(self):
         self.assert_unset(STACK + "follow", self.build("""
-            int follow(void) { int *pointers[2]; return *pointers[one]; }
+            int follow(void) { int *pointers[2]; return *pointers[second]; }
             int main(void) { return follow(); }"""), kind="segv")
 
     def test_shared_faults(self):
@@ -180,26 +168,26 @@ class Heap(PoisonTest):
                 self.assert_unset(HEAP + f"get at program.c:{line}, called from main", program, str(i))
 
     def test_callers_of_one_wrapper_are_told_apart(self):
-        self.assert_unset(HEAP + "wrap at .*, called from second ", self.build("""
+        self.assert_unset(HEAP + "wrap at .*, called from other ", self.build("""
             double *wrap() { return new double[8]; }
             double *first() { return wrap(); }
-            double *second() { return wrap(); }
-            int main() { first(); double *values = second(); first(); sink = values[1] * 2; }
-            """, compiler="g++", name="program.cc"))
+            double *other() { return wrap(); }
+            int main() { first(); double *values = other(); first(); sink = values[1] * 2; }
+            """, name="program.cc"))
 
     def test_fortran_allocate(self):
         self.assert_unset(HEAP + r"\w+ at program.f90:3", self.build(
             "program p\n real(8), allocatable :: a(:)\n allocate(a(9))\n a(1:8) = 1\n"
-            " print *, sum(a)\nend\n", compiler="gfortran", name="program.f90"))
+            " print *, sum(a)\nend\n", name="program.f90"))
 
     def test_float_at_an_odd_index(self):
-        text = "int main(void) { float *a = malloc(40); float_sink = a[one] * 3; %s }"
+        text = "int main(void) { float *a = malloc(40); float_sink = a[second] * 3; %s }"
         self.assert_unset(HEAP + "main", self.build(text % ""))
-        self.assert_unset(HEAP + "main", self.build(text % "sink *= 3;"), options=["--poison-floats"])
+        self.assert_unset(HEAP + "main", self.build(text % "sink *= 3;"), flags=["--poison-floats"])
 
     def test_quiet_half_is_known_when_it_traps_later(self):
         self.assert_unset(HEAP + "main", self.build("""
-            int main(void) { float *a = malloc(40); sink = a[one] * 3.1; return sink < 1; }"""))
+            int main(void) { float *a = malloc(40); sink = a[second] * 3.1; return sink < 1; }"""))
 
     def test_bare_preload(self):
         program = self.build("int main(void) { double *a = malloc(8); sink = *a * 2; }")
@@ -210,12 +198,12 @@ class Heap(PoisonTest):
         self.need_program("nm")
         self.assertNotRegex(self.call("nm", "-D", "--defined-only", LIBFPE).stdout, r" malloc\b")
         program = self.build('int main(void) { printf("%a", *(double *)malloc(1 << 24)); }')
-        self.assertEqual(self.call(FPE, "run", "--out", "out", "--", program).stdout, "0x0p+0")
+        self.assertEqual(WatchedTest.watch(self, program).stdout, "0x0p+0")
 
 
 class CorrectPrograms(PoisonTest):
     def test_realloc_and_calloc_keep_their_bytes(self):
-        self.assert_unchanged(self.build("""
+        self.assert_clean(self.build("""
             int main(void) {
               unsigned char *bytes = NULL; long sum = 0;
               for (int size = 1; size < 300000; size++)
@@ -226,7 +214,7 @@ class CorrectPrograms(PoisonTest):
             }"""))
 
     def test_red_zone_in_a_cold_part_and_in_a_loop_at_the_entry(self):
-        self.assert_unchanged(self.build(r"""
+        self.assert_clean(self.build(r"""
             long split(long), looping(long, long);
             __asm__(".text; split: .cfi_startproc; mov %rdi, -8(%rsp); jmp cold; .cfi_endproc;"
                     "cold: .cfi_startproc; xor %eax, %eax; add -8(%rsp), %rax; ret; .cfi_endproc;"
@@ -237,7 +225,7 @@ class CorrectPrograms(PoisonTest):
 
     def test_threads_that_race_and_fork(self):
         functions = "".join(f"APART long f{i}(void) {{ return work({i % 5}) + {i}; }}\n" for i in range(200))
-        self.assert_unchanged(self.build(WORK + functions + """
+        self.assert_clean(self.build(WORK + functions + """
             void *run(void *sum) {
               for (int i = 0; i < 20; i++) {
                 *(long *)sum += %s;
@@ -271,10 +259,10 @@ class CorrectPrograms(PoisonTest):
             }"""
         for flags in (["-O2"], ["-O0", "-static-libstdc++", "-static-libgcc"], ["-fsanitize=address"]):
             with self.subTest(flags=flags):
-                self.assert_unchanged(self.build(text, *flags, compiler="g++", name="program.cc"))
+                self.assert_clean(self.build(text, *flags, name="program.cc"))
 
     def test_fortran_with_openmp(self):
-        self.assert_unchanged(self.build("""
+        self.assert_clean(self.build("""
             real(8) function total(n)
               real(8) :: automatic(n)
               real(8), allocatable :: grown(:)
@@ -289,10 +277,10 @@ class CorrectPrograms(PoisonTest):
             end do
             print *, results
             end
-            """, "-O3", "-fopenmp", compiler="gfortran", name="program.f90"))
+            """, "-O3", "-fopenmp", name="program.f90"))
 
     def test_stacks_that_are_local_arrays(self):
-        self.assert_unchanged(self.build(WORK + """
+        self.assert_clean(self.build(WORK + """
             ucontext_t home, away;
             void coroutine(void) { printf("%ld\\n", work(3)); }
             void handler(int number) { sink = work(4); }
@@ -314,7 +302,7 @@ class CorrectPrograms(PoisonTest):
             }"""))
 
     def test_clone_on_a_local_array(self):
-        self.assert_unchanged(self.build(WORK + """
+        self.assert_clean(self.build(WORK + """
             int child(void *unused) { sink = work(3); return 0; }
             APART void visit(char *top) {
               volatile long kept = 42;
@@ -324,7 +312,7 @@ class CorrectPrograms(PoisonTest):
             int main(void) { char stack[32768]; visit(stack + sizeof stack); }"""))
 
     def test_code_that_runs_with_signals_blocked(self):
-        self.assert_unchanged(self.build(WORK + """
+        self.assert_clean(self.build(WORK + """
             volatile int done;
             void handler(int number) { printf("%ld\\n", work(2)); }
             void expired(union sigval value) { printf("%ld\\n", work(value.sival_int)); done = 1; }
@@ -345,7 +333,7 @@ class CorrectPrograms(PoisonTest):
             }""", "-lrt"))
 
     def test_own_breakpoint_and_lowered_stack_limit(self):
-        self.assert_unchanged(self.build(WORK + """
+        self.assert_clean(self.build(WORK + """
             void handler(int number) { printf("%ld\\n", work(2)); }
             APART void deep(void) { volatile char room[3 << 19]; room[0] = printf("%ld\\n", work(2)); }
             int main(void) {
@@ -357,7 +345,7 @@ class CorrectPrograms(PoisonTest):
 
     def test_stack_overflow_is_still_reported(self):
         program = self.build(WORK + "int main(void) { sink = work(1 << 30); }")
-        found = self.findings(program, options=["--poison-entries", "1000000"])
+        found = self.watch(program, flags=["--poison-entries", "1000000"]).findings
         self.assertEqual([(each["kind"], each["blame"]["function"]) for each in found],
                          [("stack-overflow", "work")])
 
@@ -365,7 +353,7 @@ class CorrectPrograms(PoisonTest):
         program = self.build("""
             void *memcpy(void *to, const void *from, size_t size) { return memmove(to, from, size); }
             int main(void) { puts("ran"); }""", "-fno-builtin")
-        result = self.call(FPE, "run", "--poison", "--out", "out", "--", program)
+        result = self.watch(program)
         self.assertEqual((result.returncode, result.stdout), (0, "ran\n"))
         self.assertRegex(result.stderr, "not poisoned.*" + re.escape(str(program)))
 
