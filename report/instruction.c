@@ -2,9 +2,11 @@
 
 #include "report/advice.h"
 #include "report/unset.h"
+#include "symbolize/names.h"
 #include "traps/verdict.h"
 
 #include <signal.h>
+#include <string.h>
 
 static size_t read_from_channel(void *channel, uint64_t address, void *buffer, size_t size) {
   int fd = *(int *)channel;
@@ -102,14 +104,20 @@ static bool replay_over_channel(void *channel, const struct fpe_replay_plan *pla
          sizeof *answer;
 }
 
-/* The unwinder may have guessed, so its word is taken only if the return address is really there.
- */
+/* The unwinder may have guessed, so we check that the return address is really there. */
 static uint64_t find_frame_end(const struct fpe_record *record, int channel) {
   uint64_t return_address;
   if (record->frame_count < 2 ||
       fpe_channel_read(channel, record->frames[0].cfa - 8, &return_address, 8) != 8)
     return 0;
   return return_address == record->frames[1].pc ? record->frames[0].cfa : 0;
+}
+
+static const struct fpe_raw_module *find_libc(const struct fpe_record *record) {
+  const struct fpe_raw_module *each = fpe_record_next_module(record, NULL);
+  while (each && strcmp(path_name(each->path), "libc.so.6") != 0)
+    each = fpe_record_next_module(record, each);
+  return each;
 }
 
 static const frame *find_function(const finding *found) {
@@ -136,7 +144,7 @@ void instruction_judge(const struct fpe_record *record, int channel, finding *fo
       const frame *function = find_function(found);
       const struct fpe_verdict_request request = {
           .site = {&stopped, &instruction, &lanes, find_frame_end(record, channel),
-                   function->result_size, function->result_is_float},
+                   function->result_size, function->result_is_float, find_libc(record)},
           .is_in_runtime = function->runtime,
           .replay = replay_over_channel};
       fpe_verdict_reach(&request, &verdict);

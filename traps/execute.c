@@ -1,5 +1,6 @@
 #include "traps/execute.h"
 
+#include <cpuid.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
@@ -87,7 +88,20 @@ static void catch_signal(int number, siginfo_t *info, void *context) {
   siglongjmp(executor.escape, 1);
 }
 
+// A stored record may come from another kind of processor.
+static bool has_our_layout(const struct fpe_machine *machine) {
+  for (unsigned component = 2; component < 8; component++) {
+    unsigned size, offset = 0, unused, recorded = machine->fault->xsave_offsets[component];
+    if (recorded && (!__get_cpuid_count(0xd, component, &size, &offset, &unused, &unused) ||
+                     offset != recorded))
+      return false;
+  }
+  return true;
+}
+
 bool fpe_execute_open(const struct fpe_machine *machine) {
+  if (!has_our_layout(machine))
+    return false;
   uint8_t *mapping = mmap(NULL, MAPPING_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED)

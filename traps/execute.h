@@ -14,7 +14,7 @@ struct fpe_code {
 };
 
 // Takes over SIGFPE, SIGILL and SIGSEGV until it is closed, so there is one at a time. Fails where
-// the system forbids executable memory.
+// the system forbids executable memory, and for the registers of another kind of processor.
 bool fpe_execute_open(const struct fpe_machine *machine);
 void fpe_execute_close(void);
 

@@ -159,6 +159,9 @@ static void run(struct follower *follower, bool every_hit, uint64_t budget) {
               awaits_hits && step->instruction.address == follower->site->instruction->address);
     if (follower->marks.general[FPE_RSP])
       follower_stop(follower, FPE_FATE_ADDRESS);
+    if (follower->depth &&
+        registers->general[FPE_RSP] > follower->return_slots[follower->depth - 1])
+      follower_stop(follower, FPE_FATE_LEFT);
     if (registers->general[FPE_RSP] > follower->frame_end)
       follower->frame_end = registers->general[FPE_RSP];
     trail->instruction_count++;

@@ -39,6 +39,7 @@ struct fpe_fault_site {
   // The number that the function returns, if known. Without it, only a use by the caller counts.
   size_t result_size;
   bool result_is_float;
+  const struct fpe_raw_module *libc; // NULL if unknown
 };
 
 // Finishes the instruction with its default result, and marks that result's bits. Needs the

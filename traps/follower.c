@@ -177,9 +177,36 @@ static void return_from_call(struct follower *follower) {
   }
 }
 
-// The calls that allocating and printing make are answered here; no call is ever made.
+static bool is_in_libc(const struct follower *follower, uint64_t address) {
+  const struct fpe_raw_module *libc = follower->site->libc;
+  return libc && libc->start <= address && address < libc->end;
+}
+
+static uint64_t find_caller(struct follower *follower) {
+  struct word address = {0};
+  if (follower->depth)
+    load(follower, follower->return_slots[follower->depth - 1], &address.value, &address.marks, 8);
+  return address.value;
+}
+
+static void check_output(struct follower *follower, uint64_t start, uint64_t size) {
+  for (uint64_t i = 0; i < size && follower->overlay.marked_bytes && !follower->trail->fate; i++) {
+    struct word byte = {0};
+    load(follower, start + i, &byte.value, &byte.marks, 1);
+    if (byte.marks)
+      follower_stop(follower, FPE_FATE_OUTPUT);
+  }
+}
+
+// The calls that allocating, printing and exiting make are answered here; no call is ever made.
 static void pretend_system_call(struct follower *follower) {
   const uint64_t *general = follower->machine.registers.general, *marks = follower->marks.general;
+  if (is_in_libc(
+          follower,
+          follower->machine.registers.rip)) { // which keeps nothing in vector registers over a call
+    memset(follower->marks.xsave + FPE_XSAVE_XMM, 0, FPE_XSAVE_SIZE - FPE_XSAVE_XMM);
+    follower->marks_changed = true;
+  }
   uint64_t result = 0;
   switch (general[FPE_RAX]) {
   case SYS_exit:
@@ -187,41 +214,29 @@ static void pretend_system_call(struct follower *follower) {
     follower_stop(follower, (uint32_t)marks[FPE_RDI] ? FPE_FATE_OUTPUT : FPE_FATE_GONE);
     break;
   case SYS_write:
-    for (; result < general[FPE_RDX] && follower->overlay.marked_bytes && !follower->trail->fate;
-         result++) {
-      struct word byte = {0};
-      load(follower, general[FPE_RSI] + result, &byte.value, &byte.marks, 1);
-      if (byte.marks)
-        follower_stop(follower, FPE_FATE_OUTPUT);
-    }
-    result = general[FPE_RDX];
+    check_output(follower, general[FPE_RSI], result = general[FPE_RDX]);
     break;
   case SYS_mmap:
     if (!(general[10] & MAP_ANONYMOUS) || (general[10] & MAP_FIXED))
       follower_stop(follower, FPE_FATE_SYSTEM_CALL);
     result = fpe_overlay_allocate(&follower->overlay, general[FPE_RSI]);
     break;
-  case SYS_getpid: // 0 makes the exit code of libfpe.so do nothing
-  case SYS_brk:    // it fails, and malloc turns to mmap
-  case SYS_madvise:
   case SYS_mprotect:
   case SYS_munmap:
     break;
-  case SYS_fstat: // malloc and stdio can do without these
+  case SYS_fstat: // these fail, which malloc and stdio take in their stride; the program might not
   case SYS_newfstatat:
   case SYS_getrandom:
-    result = -ENOSYS;
+  case SYS_brk:
+    if (!is_in_libc(follower, find_caller(follower)))
+      follower_stop(follower, FPE_FATE_SYSTEM_CALL);
+    result = general[FPE_RAX] == SYS_brk ? 0 : -ENOSYS;
     break;
   default:
-    // The call is made from a function of the C library, which preserves no vector register.
-    if (follower->depth) {
-      memset(follower->marks.xsave, 0, FPE_XSAVE_SIZE);
-      follower->marks_changed = true;
-    }
     follower_stop(follower, FPE_FATE_SYSTEM_CALL);
     return;
   }
-  if (general[FPE_RAX] == SYS_write && (marks[FPE_RDI] || marks[FPE_RSI] || marks[FPE_RDX]))
+  if (marks[FPE_RAX] || marks[FPE_RDI] || marks[FPE_RSI] || marks[FPE_RDX])
     follower_stop(follower, FPE_FATE_OUTPUT);
   set_general(follower, FPE_RAX, (struct word){.value = result});
 }

@@ -133,8 +133,8 @@ static void conclude_gone(const struct fpe_verdict_request *request, const struc
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "nothing was seen to depend on it, yet replays with other "
                                   "values ended otherwise.");
   else
-    CONCLUDE(FPE_DISCARDED, "The result is discarded: with this input, nothing that the program "
-                            "keeps, prints or decides depends on it.");
+    CONCLUDE(FPE_DISCARDED, "The result is discarded: nothing that the program keeps, prints or "
+                            "decides depends on it (shown for this input, at the first hit).");
 }
 
 static void conclude_unfinished(const struct fpe_verdict_request *request,

@@ -95,6 +95,9 @@ _Alignas(64) float numbers[5][16] = {
   X(scattered_beside, "avx512f", GONE, WIDE MASK(3) "vpxord zmm1, zmm1, zmm1; vscatterdps [rbx+zmm1*4+256]{k1}, zmm0", "") \
   X(endless, "", TOO_LONG, SCALAR "1: jmp 1b", "") \
   X(other_system_call, "", SYSTEM_CALL, SCALAR "mov eax, 102; syscall", "") \
+  X(after_a_false_answer, "", SYSTEM_CALL, SCALAR "mov eax, 5; syscall; test eax, eax; jnz 1f; movss " OUT ", xmm0; 1:" CLEAR, "") \
+  X(size_of_a_mapping, "", OUTPUT, "cvttss2si esi, " NANS "; mov r10d, 34; mov eax, 9; syscall", "") \
+  X(long_jump, "", LEFT, SCALAR "call 1f; 1: pop rax", "") \
   X(crash, "", CRASH, SCALAR "xor eax, eax; mov eax, [rax]", "") \
   X(unbalanced_return, "", LEFT, SCALAR "call 1f; 1: push qword ptr [rsp]; ret", "") \
   X(segment_base, "", UNSUPPORTED, SCALAR "wrfsbase rax", "")

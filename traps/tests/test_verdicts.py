@@ -135,6 +135,15 @@ class Verdicts(JudgingTest):
         text = 'int main(void) { printf("%g", 1 / zero); }'
         self.check(text, "used", "decides a branch", "-Wl,-z,lazy")
 
+    def test_a_use_that_hangs_on_a_system_call_is_not_missed(self):
+        text = """#include <sys/stat.h>
+        int main(void) {
+          __attribute__((vector_size(16))) double q = {1, 1}, by = {zero, 1};
+          q /= by; __asm__ volatile("" : "+x"(q));
+          if (stat(".", &(struct stat){0}) == 0) kept = q[0];
+        }"""
+        self.check(text, "unknown", "at a system call")
+
     def test_replays_leave_no_trace(self):
         program = self.build(EFFECTS)
         for effect in ["output", "write", "mapped", "shared", "protected", "kill", "unlink"]:
