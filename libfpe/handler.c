@@ -146,7 +146,7 @@ static void trap_handle(struct fault *fault, const struct sigaction *action) {
   struct hit hit = sites_hit_again(fault, fault->raised, true);
   if (!hit.site && (!is_handled || (fault->raised & process.options.traps)))
     hit = sites_hit(fault);
-  if (fault->can_resume && (site_lets_run_on(hit.site) || signal_is_being_handled(SIGFPE))) {
+  if (!is_handled && (site_lets_run_on(hit.site) || signal_is_being_handled(SIGFPE))) {
     trap_resume(fault, hit, TRAP_ALL);
     return;
   }
@@ -156,7 +156,7 @@ static void trap_handle(struct fault *fault, const struct sigaction *action) {
     return;
   // The handler did not expect our trap, and has returned to it.
   struct sigaction now = signals_action(SIGFPE);
-  if (fault->can_resume && action_has_handler(&now))
+  if (action_has_handler(&now))
     trap_resume(fault, hit, TRAP_ALL);
   else
     die(fault);

@@ -3,12 +3,12 @@
 #define FPE_NEXT_H
 
 // Those that may be called in a signal handler or after vfork(), and so are looked up at start-up.
-#define NEXT_LIBC(X)                                                                               \
-  X(__libc_start_main)                                                                             \
-  X(_exit)                                                                                         \
-  X(execve)                                                                                        \
-  X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(pthread_create) X(thrd_create) X(writev)  \
-      X(pipe2) X(dlopen) X(dlclose) X(pthread_sigmask) X(system) X(popen)
+// clang-format off
+#define NEXT_LIBC(X) \
+  X(__libc_start_main) X(_exit) X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) \
+  X(system) X(popen) X(pthread_create) X(thrd_create) X(pthread_sigmask) X(writev) X(pipe2) \
+  X(dlopen) X(dlclose)
+// clang-format on
 
 #define NEXT_DECLARE(name) extern void *next_##name;
 NEXT_LIBC(NEXT_DECLARE)

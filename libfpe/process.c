@@ -110,6 +110,7 @@ static void start(void *unused) {
   char message[OPTIONS_MAX_MESSAGE];
   struct text error = TEXT_ON(message);
   text_add(&error, OPTIONS_VARIABLE ": ");
+  store_start();
   if (!options_load(&error)) {
     store_print_line(message);
     syscall(SYS_exit_group, EXIT_BAD_OPTIONS);

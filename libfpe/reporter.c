@@ -3,6 +3,7 @@
 #include "libfpe/hooks.h"
 #include "libfpe/memory.h"
 #include "libfpe/process.h"
+#include "libfpe/store.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -108,7 +109,7 @@ static bool requests_serve(int fd, ucontext_t *context, struct fpe_decision *dec
 bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_record *record,
                       ucontext_t *context, struct fpe_decision *decision) {
   int ends[2];
-  launch.has_stderr = fcntl(STDERR_FILENO, F_GETFD) == 0; // else closed, or reused for a file
+  launch.has_stderr = store_can_print();
   if (!command_find(record) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     return false;
   struct timeval patience = {.tv_sec = PATIENCE_SECONDS};

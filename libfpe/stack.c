@@ -13,13 +13,13 @@
 #include <libunwind.h>
 #include <unistd.h>
 
-#define UNWINDER(X)                                                                                \
-  X(unw_init_local2, init)                                                                         \
-  X(unw_step, step)                                                                                \
-  X(unw_get_reg, get_register)                                                                     \
-  X(unw_get_save_loc, get_slot) X(unw_is_signal_frame, is_interrupted)                             \
-      X(unw_get_accessors, get_accessors) X(unw_get_proc_info_by_ip, get_function)                 \
-          X(unw_flush_cache, flush) X(unw_local_addr_space, space)
+// clang-format off
+#define UNWINDER(X) \
+  X(unw_init_local2, init) X(unw_step, step) X(unw_get_reg, get_register) \
+  X(unw_get_save_loc, get_slot) X(unw_is_signal_frame, is_interrupted) \
+  X(unw_get_accessors, get_accessors) X(unw_get_proc_info_by_ip, get_function) \
+  X(unw_flush_cache, flush) X(unw_local_addr_space, space)
+// clang-format on
 
 #define QUOTE(name) #name
 #define UNWINDER_FIELD(symbol, field) __typeof__(symbol) *field; // NOLINT(bugprone-macro-*)

@@ -14,6 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
+static char first_stderr[sizeof process.options.console];
+
 // A closed pipe and a file size limit each raise a signal, which must not reach the program.
 static bool bytes_write(int fd, const char *bytes, size_t size) {
   sigset_t saved, caused;
@@ -31,8 +33,30 @@ static bool bytes_write(int fd, const char *bytes, size_t size) {
   return size == 0;
 }
 
+void store_start(void) {
+  struct text identity = TEXT_ON(first_stderr);
+  folder_add_console(&identity);
+}
+
+static bool stderr_is(const char *wanted) {
+  char buffer[sizeof first_stderr];
+  struct text identity = TEXT_ON(buffer);
+  return folder_add_console(&identity) && strcmp(buffer, wanted) == 0;
+}
+
+// Once standard error has been closed, its descriptor goes to the next file that is opened.
+bool store_can_print(void) {
+  return stderr_is(first_stderr) || (*first_stderr && stderr->_fileno == STDERR_FILENO &&
+                                     !store_is_collected() && fcntl(STDERR_FILENO, F_GETFD) == 0);
+}
+
+bool store_is_on_console(void) {
+  return stderr_is(process.options.console) && store_can_print();
+}
+
 void store_print(const char *bytes, size_t size) {
-  bytes_write(STDERR_FILENO, bytes, size);
+  if (store_can_print())
+    bytes_write(STDERR_FILENO, bytes, size);
 }
 
 void store_print_line(const char *line) {
@@ -40,12 +64,6 @@ void store_print_line(const char *line) {
   struct text text = TEXT_ON(buffer);
   text_add(&text, "fpe: ", line, "\n");
   store_print(buffer, text.length);
-}
-
-bool store_is_on_console(void) {
-  char buffer[sizeof process.options.console];
-  struct text identity = TEXT_ON(buffer);
-  return folder_add_console(&identity) && strcmp(buffer, process.options.console) == 0;
 }
 
 void store_add_folder(struct text *path) {

@@ -5,6 +5,8 @@
 #include "libfpe/record.h"
 #include "libfpe/text.h"
 
+void store_start(void);
+
 void store_add_folder(struct text *path);
 
 // Adds the path of this process's record that was made at `time_ns`.
@@ -22,7 +24,11 @@ void store_remove_mark(const char *name);
 // Whether `fpe run` will print what is stored now: not if it has ended, or is on another host.
 bool store_is_collected(void);
 
-// Writes to standard error, without ever causing a signal. The second adds "fpe: " and a newline.
+// Whether descriptor 2 is standard error, and not a file of the program's that a report would
+// spoil.
+bool store_can_print(void);
+
+// Writes there if so, without ever causing a signal. The second adds "fpe: " and a newline.
 void store_print(const char *bytes, size_t size);
 void store_print_line(const char *line);
 

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from harness import LIBFPE, main
+from harness import FPE, LIBFPE, main
 from watched import WatchedTest
 
 CHILD = """
@@ -54,6 +54,17 @@ class Children(WatchedTest):
             run = self.watch("sh", "-c", f"{child} {redirection}; true")
             self.assert_finds(run, "divide-by-zero", 1)
             self.assertEqual(run.stderr.count("| sink = one / zero"), 1, run.stderr)
+
+    def test_file_that_took_descriptor_2_is_not_spoilt(self):
+        for closing, prefix, env in [
+            ("close(2)", [FPE, "run"], {}),
+            ("fclose(stderr)", [], {"LD_PRELOAD": str(LIBFPE)}),
+        ]:
+            program = self.build(f'int main(void) {{ {closing}; creat("data", 0600); sink = one / zero; }}')
+            result = self.call(*prefix, program, env=env)
+            self.assertEqual((self.dir / "data").read_text(), "")
+            self.assertEqual("divide-by-zero" in result.stderr, bool(prefix))
+        self.assertEqual(sum(found["count"] for found in self.findings(*self.dir.glob("fpe-*"))), 2)
 
     def test_relative_paths_outlast_a_change_of_directory(self):
         child = self.build(CHILD)
