@@ -19,9 +19,6 @@
 FPE_HOOK size_t fpe_replay_serve(ucontext_t *context, const void *plan, size_t plan_size,
                                  void *answer, size_t capacity);
 
-// In a replay's copy of the process: takes out every breakpoint that poisoning has set.
-FPE_HOOK void fpe_poison_stop(void);
-
 // With the poison option only: called once at start-up, after our signal handlers are in place.
 FPE_HOOK void fpe_poison_start(void);
 

@@ -48,6 +48,7 @@ void signals_restore(const sigset_t *saved) {
 static void handler_call(const struct sigaction *action, siginfo_t *info, ucontext_t *context,
                          int number) {
   struct resume_state interrupted = resume_state;
+  struct site *guessed_site = thread.guessed_site;
   trap_set own = thread.own;
   trap_set watching = (traps_enabled_in(context) | resume_masked()) & process.watched;
   resume_state = (struct resume_state){0};
@@ -56,6 +57,7 @@ static void handler_call(const struct sigaction *action, siginfo_t *info, uconte
     traps_enable_only(watching);
   action->sa_sigaction(number, info, context); // a one-argument handler ignores the others
   thread.own = own;
+  thread.guessed_site = guessed_site;
   resume_state = interrupted;
 }
 
