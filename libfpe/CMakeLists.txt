@@ -31,8 +31,7 @@ install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
 
-foreach(name crashes jobs keep_going poison run unchanged)
 fpe_add_unit_test(preload_parsers SOURCES tests/test_parsers.c LIBRARIES fpe_options fpe_record)
-foreach(name crashes jobs keep_going run unchanged)
+foreach(name crashes jobs keep_going poison run unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()

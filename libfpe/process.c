@@ -118,7 +118,7 @@ static void start(void *unused) {
   next_resolve_libc();
   process.pid = getpid();
   library_locate();
-  pthread_atfork(NULL, NULL, fork_finish);
+  pthread_atfork(sites_hold, sites_release, fork_finish);
 
   const struct options *options = &process.options;
   const char *started_as = (const char *)getauxval(AT_EXECFN);

@@ -282,14 +282,23 @@ struct hit sites_hit(const struct fault *fault) {
   return visit.hit;
 }
 
-void sites_wait(void) {
-  if (next_ticket == now_serving || thread.busy)
-    return;
-  sigset_t saved;
-  signals_block_all(&saved);
+static _Thread_local sigset_t mask_before_hold;
+
+void sites_hold(void) {
+  signals_block_all(&mask_before_hold);
   lock();
+}
+
+void sites_release(void) {
   unlock();
-  signals_restore(&saved);
+  signals_restore(&mask_before_hold);
+}
+
+void sites_wait(void) {
+  if (next_ticket != now_serving && !thread.busy) {
+    sites_hold();
+    sites_release();
+  }
 }
 
 void sites_forget_addresses(void) {
@@ -301,8 +310,9 @@ void sites_forget(void) {
     memset(table, 0, sizeof table);
   site_count = 0;
   sites[MAX_SITES].header = NULL;
-  next_ticket = now_serving = 0;
   sites_forget_addresses();
+  next_ticket = now_serving + 1; // the threads that were waiting are gone
+  sites_release();
 }
 
 void sites_summarize(void) {

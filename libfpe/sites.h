@@ -39,7 +39,10 @@ bool site_lets_run_on(const struct site *site);
 // Waits for the reports that other threads have begun. Signals need not be blocked.
 void sites_wait(void);
 
-// After fork(), in the child.
+// Around fork(), so that the child does not inherit the locks of a thread that is unwinding: the
+// first before it, the second in the parent, the third in the child.
+void sites_hold(void);
+void sites_release(void);
 void sites_forget(void);
 
 // After dlclose(): an address may come to mean other code.

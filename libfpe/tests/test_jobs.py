@@ -114,7 +114,7 @@ class Children(WatchedTest):
               if (!rank) printf("%g\\n", sum);
               MPI_Finalize();
             }""", compiler="mpicc.openmpi")
-        launcher = """mpirun.openmpi --allow-run-as-root --oversubscribe -n 4 --mca plm isolated
+        launcher = """mpirun.openmpi --allow-run-as-root --oversubscribe -n 4
             --mca pml ob1 --mca btl self,vader""".split()
         run = self.keep_going(*launcher, program)
         self.assert_finds(run, "divide-by-zero", 1, 2)

@@ -127,6 +127,21 @@ class KeepGoing(WatchedTest):
             }"""))
         self.assert_finds(run, "divide-by-zero", 1, 32000)
 
+    def test_fork_while_other_threads_are_unwinding(self):
+        run = self.watch(self.build("""
+            __attribute__((noipa)) void divide(int depth) { volatile char a[16 * depth + 1]; sink = one / zero; }
+            void *work(void *unused) { for (int i = 0;; i++) divide(i % 5000); }
+            int main(void) {
+              pthread_t id;
+              pthread_create(&id, 0, work, 0);
+              for (int i = 0; i < 10; i++) {
+                while (!sink) {}
+                if (fork() == 0) { sink = zero / zero; _exit(0); }
+                wait(0);
+              }
+            }""", "-O0", "-w"), flags=["--keep-going"])
+        self.assertEqual(sum(site[2] for site in run.sites if site[0] == "invalid"), 10)
+
     def test_openmp(self):
         run = self.keep_going(self.build("""
             int main(void) {
