@@ -30,6 +30,9 @@ FPE_HOOK bool fpe_poison_claim_trap(const siginfo_t *info, ucontext_t *context);
 // Called in each new thread, before the program's routine.
 FPE_HOOK void fpe_poison_start_thread(void);
 
+// Lifts every breakpoint that is set now.
+FPE_HOOK void fpe_poison_stop(void);
+
 // Puts the program's own code back over the breakpoints in `bytes`, a copy of memory at `address`.
 FPE_HOOK void fpe_poison_hide(uintptr_t address, void *bytes, size_t size);
 
