@@ -129,8 +129,9 @@ static int eval_run(int argc, char **argv) {
         result == EVENT_OF_OTHER_PROCESS   ? "; --skip-others prints nan for such events"
         : ferror(file) && errno == EBADMSG ? " (the gzip data is damaged or cut short)"
                                            : "");
-  if (self.reader.format == FORMAT_LES_HOUCHES && !self.evaluated)
-    die(EXIT_FAILURE, "%s has no event of %s", self.reader.lines.name, operands.words[0]);
+  if (!self.evaluated)
+    fprintf(stderr, "fpe-me: warning: %s has no event of %s\n", self.reader.lines.name,
+            operands.words[0]);
 
   fclose(file);
   free(self.text);

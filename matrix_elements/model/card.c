@@ -73,9 +73,8 @@ static fpe_me_code entry_read(card_reading *card, const fpe_me_model *model, blo
 
 static fpe_me_code line_read(card_reading *card, const fpe_me_model *model, fpe_me_error *error) {
   line_reader *lines = &card->lines;
-  if (lines->cut || lines->text + strcspn(lines->text, "\r") != lines->end)
-    return line_reader_fail(lines, error,
-                            "this is not a line of UTF-8 text that ends in LF or CRLF");
+  if (lines->cut || lines->text + strlen(lines->text) != lines->end)
+    return line_reader_fail(lines, error, "this is not a line of UTF-8 text");
   lines->end = lines->text + strcspn(lines->text, "#");
   while (lines->end > lines->text && text_is_blank(lines->end[-1]))
     lines->end--;

@@ -61,6 +61,7 @@ class Eval(MeTest):
         plain = lines(EVENTS)
         for name, text in {
             "windows": "\ufeff" + plain.replace("\n", "\r\n"),
+            "carriage returns": "# events\r" + plain.replace("\n", "\r"),
             "no last newline": plain.rstrip(),
             "tabs": lines(EVENTS, "\t"),
             "commas": lines(EVENTS, ", "),
@@ -70,7 +71,7 @@ class Eval(MeTest):
             with self.subTest(name):
                 (self.dir / "events").write_bytes(text.encode())
                 self.assertEqual(self.succeeds("eval", PROCESS, "events"), self.expected)
-        self.assertEqual(self.succeeds("eval", PROCESS, input=""), "")
+        self.assertEqual(self.fails("has no event", "eval", PROCESS, input="", status=0), "")
 
     def test_a_malformed_line_is_named_after_the_events_before_it(self):
         good = lines(EVENTS[:1]).rstrip()
@@ -118,7 +119,7 @@ class Eval(MeTest):
         self.fails("line 21: the event that ends here is of another", "eval", PROCESS, input=text)
         values = self.succeeds("eval", PROCESS, "--skip-others", input=text).split()
         self.assertEqual(values, ["nan", self.expected.split()[0], "nan", "nan"])
-        self.fails("has no event of", "eval", PROCESS, input=les_houches())
+        self.fails("has no event of", "eval", PROCESS, input=les_houches(), status=0)
 
     def test_a_damaged_les_houches_file(self):
         text = les_houches(*map(les_houches_event, EVENTS))

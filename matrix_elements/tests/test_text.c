@@ -97,6 +97,7 @@ static void cards_are_read_as_people_save_them(void **state) {
       "BLOCK MASS Q= 91.2\r\n\t6\t1.7D+02\r\n\r\ndecay\t6\t1.25d0",
       "block QNUMBERS 6\n 1 x\nbLoCk MaSs#c\n 1000021 600\n 6 170#c\n6 170\nBlock massive\n 6 1\n"
       "DECAY 6 1.25\n 1.0 2 5 24\nDECAY 1000021 Auto\nblock nmix\n 1 1 0.5\n",
+      "# a card\rblock mass\r 6 170\rdecay 6 1.25\r",
       "<header>\n<slha>\nDECAY 6 1.25\nblock sminputs\n 4 91\nblock mass\n 6 170\n</slha>\n 6 1 "
       "2\n"};
   for (size_t i = 0; i < COUNT(cards); i++) {
@@ -139,8 +140,7 @@ static void a_card_that_cannot_be_used_changes_nothing(void **state) {
       {" 4 1.5", "line 3: mass 4 is 1.5, but this model keeps it at zero"},
       {"DECAY 15 2e-12", "line 3: decay 15 is 2e-12, but"},
       {"block yukawa\n 13 0.1", "line 4: yukawa 13 is 0.1, but"},
-      {"block wolfenstein\n 1 0.22", "line 4: wolfenstein 1 is 0.22, but"},
-      {"# old Mac\r 25 120\r", "line 3: this is not a line of UTF-8 text"}};
+      {"block wolfenstein\n 1 0.22", "line 4: wolfenstein 1 is 0.22, but"}};
   fpe_me_model *model = model_with(NULL);
   fpe_me_error error;
   for (size_t i = 0; i < COUNT(cases); i++) {

@@ -37,13 +37,17 @@ bool line_reader_next(line_reader *lines) {
     if (!lines->end)
       return false;
     lines->text = lines->buffer + lines->next;
-    lines->cut = lines->end - lines->text == LINE_LIMIT;
     size_t position = (size_t)(lines->end - lines->buffer);
+    char *carriage = memchr(lines->text, '\r', position - lines->next);
+    if (carriage) {
+      if (carriage + 1 < lines->end) /* not the CR of a CRLF */
+        position = (size_t)(carriage - lines->buffer);
+      lines->end = carriage;
+    }
+    lines->cut = lines->end - lines->text == LINE_LIMIT;
     lines->next = position < lines->filled ? position + 1 : position;
   } while (rest_of_cut_line);
 
-  while (lines->end > lines->text && lines->end[-1] == '\r')
-    lines->end--;
   *lines->end = '\0';
   lines->number++;
   if (strncmp(lines->text, "\xef\xbb\xbf", 3) == 0)

@@ -1,4 +1,4 @@
-/* Reads a text file line by line in constant memory. LF and CRLF both end a line, the last line
+/* Reads a text file line by line in constant memory. LF, CRLF and CR all end a line, the last line
  * needs no ending, and a UTF-8 byte order mark is dropped. */
 #ifndef FPE_ME_TEXT_LINES_H
 #define FPE_ME_TEXT_LINES_H
