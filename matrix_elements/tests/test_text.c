@@ -7,10 +7,14 @@
 
 static void assert_parses_as(const char *text, const char *plain) {
   double got, expected = strtod(plain, NULL);
-  const char *end = text + strlen(text);
+  char line[1200];
   feclearexcept(FE_ALL_EXCEPT);
-  if (number_parse(text, end, &got) != end || !fpe_same_bits(got, expected))
-    fail_msg("%s is read as %a, not %a", text, got, expected);
+  for (int last = 0; last < 2; last++) {
+    int length = snprintf(line, sizeof line, "%s%s", text, last ? "" : " 12345678");
+    if (number_parse(line, line + length, &got) != line + strlen(text) ||
+        !fpe_same_bits(got, expected))
+      fail_msg("%s is read as %a, not %a", line, got, expected);
+  }
   assert_false(fetestexcept(FE_INVALID | FE_OVERFLOW));
 }
 

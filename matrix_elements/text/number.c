@@ -35,15 +35,19 @@ static bool is_digit(char c) {
  * multiplications join neighbouring bytes into pairs, fours and eights. */
 static inline const char *digits_parse(const char *text, const char *end, uint64_t *digits) {
   uint64_t sum = *digits;
-  for (; __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && end - text >= 8; text += 8) {
+  for (int count = 8; __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && count == 8 && end - text >= 8;
+       text += count) {
     uint64_t bytes;
     memcpy(&bytes, text, 8);
     bytes ^= 0x3030303030303030;
-    if ((bytes | (bytes + 0x7676767676767676)) & 0x8080808080808080)
+    uint64_t others = (bytes | (bytes + 0x7676767676767676)) & 0x8080808080808080;
+    count = others ? __builtin_ctzll(others) / 8 : 8;
+    if (count == 0)
       break;
+    bytes <<= 64 - 8 * count;
     bytes = (bytes * 10 + (bytes >> 8)) & 0x00ff00ff00ff00ff;
     bytes = (bytes * 100 + (bytes >> 16)) & 0x0000ffff0000ffff;
-    sum = sum * 100000000 + (uint32_t)(bytes * 10000 + (bytes >> 32));
+    sum = sum * (five_to_the[count] << count) + (uint32_t)(bytes * 10000 + (bytes >> 32));
   }
   for (; is_digit(*text); text++)
     sum = sum * 10 + (uint64_t)(*text - '0');
