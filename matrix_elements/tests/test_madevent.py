@@ -77,6 +77,7 @@ class Madevent(CommandTest):
         tree = shutil.copytree(self.given("FPE_GENERATE_EVENTS"), self.dir / "tree", symlinks=True)
         card = tree / "Cards/run_card.dat"
         card.write_text(re.sub(r"\d+(\s*= iseed)", r"21\1", card.read_text()))
+        env = {**env, "CUDACPP_RUNTIME_VECSIZEUSED": "32"}  # or each small job fills a large batch
         result = self.call("bin/generate_events", "-f", "compared", cwd=tree, env=env, input="", timeout=7200)
         self.assertEqual(result.returncode, 0, result.stdout[-2000:])
         lhe = gzip.decompress((tree / "Events/compared/unweighted_events.lhe.gz").read_bytes())
