@@ -9,6 +9,8 @@ endif()
 option(FPE_TOOLKIT "Build libfpe.so and fpe (x86-64 Linux)" ${on_x86_64})
 option(FPE_ENGINE "Build the matrix-element engine" ON)
 option(FPE_TESTS "Build the tests (needs cmocka and Python 3)" OFF)
+option(FPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FPE_FUZZ "Link the fuzz targets with libFuzzer (needs clang, FPE_TESTS and FPE_SANITIZE)" OFF)
 option(FPE_WERROR "Treat compiler warnings as errors" ON)
 
 include(GNUInstallDirs)
@@ -17,7 +19,11 @@ include(cmake/Testing.cmake)
 
 # fpe/robust.h is all that the engine takes from the toolkit.
 add_library(fpe_headers INTERFACE)
-target_include_directories(fpe_headers INTERFACE libfpe/include)
+target_include_directories(fpe_headers INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/libfpe/include>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+set_target_properties(fpe_headers PROPERTIES EXPORT_NAME headers)
+install(TARGETS fpe_headers EXPORT libfpe)
 fpe_publish_headers(libfpe/include/fpe)
 
 if(FPE_TOOLKIT)
@@ -33,3 +39,4 @@ endif()
 if(FPE_ENGINE)
   add_subdirectory(matrix_elements)
 endif()
+add_subdirectory(packaging)

@@ -8,6 +8,3 @@ foreach(file IN LISTS case_files)
   get_filename_component(name "${file}" DIRECTORY)
   install(FILES "${file}" DESTINATION "share/libfpe/cases/${name}")
 endforeach()
-# The cases include these.
-install(FILES ../libfpe/include/fpe/robust.h ../libfpe/include/fpe/robust.f90
-        DESTINATION include/fpe)

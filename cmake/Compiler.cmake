@@ -17,14 +17,23 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes>"
   "$<$<BOOL:${FPE_WERROR}>:-Werror>")
 
+if(FPE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(FPE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 # Private headers are included by their path from the root: "traps/decode.h".
 include_directories("${PROJECT_SOURCE_DIR}")
 
-# Copies a folder's public headers to build/include/fpe.
+# Copies a folder's public headers to build/include/fpe, and installs them.
 function(fpe_publish_headers folder)
   file(GLOB headers CONFIGURE_DEPENDS "${folder}/*")
   foreach(header IN LISTS headers)
     get_filename_component(name "${header}" NAME)
     configure_file("${header}" "${PROJECT_BINARY_DIR}/include/fpe/${name}" COPYONLY)
   endforeach()
+  install(FILES ${headers} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/fpe")
 endfunction()

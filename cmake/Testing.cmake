@@ -1,4 +1,4 @@
-# Registers tests with CTest. Both functions do nothing unless FPE_TESTS is on.
+# Registers tests with CTest. These functions do nothing unless FPE_TESTS is on.
 
 if(FPE_TESTS)
   enable_testing()
@@ -36,4 +36,26 @@ function(fpe_add_command_test name file)
   endif()
   add_test(NAME ${name} COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
   fpe_set_test_environment(${name})
+endfunction()
+
+# fpe_add_fuzz_test(NAME SOURCES file... LIBRARIES target... ROUNDS count SEEDS file...): a fuzz
+# target, which CTest runs on so many fixed mutations of each seed. With FPE_FUZZ, libFuzzer drives it.
+function(fpe_add_fuzz_test name)
+  if(NOT FPE_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ROUNDS" "SOURCES;LIBRARIES;SEEDS")
+  add_executable(fuzz_${name} ${arg_SOURCES})
+  target_link_libraries(fuzz_${name} PRIVATE ${arg_LIBRARIES})
+  set_target_properties(fuzz_${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  if(FPE_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    file(COPY ${arg_SEEDS} DESTINATION "${PROJECT_BINARY_DIR}/corpus/${name}")
+  else()
+    target_sources(fuzz_${name} PRIVATE "${PROJECT_SOURCE_DIR}/scripts/lib/mutate.c")
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${arg_ROUNDS} ${arg_SEEDS}
+             WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+    fpe_set_test_environment(fuzz_${name})
+  endif()
 endfunction()

@@ -21,7 +21,7 @@ target_compile_definitions(fpe_preload PRIVATE FPE_LIBRARY_TO_COMMAND="${library
 # It stays optimised in a debug build: some of its wrappers must leave no frame.
 target_compile_options(fpe_preload PUBLIC -O2 -fno-sanitize=all -ftls-model=initial-exec)
 target_link_options(fpe_preload PUBLIC -fno-sanitize=all "LINKER:-z,initfirst,-z,now,-z,nodelete,-z,defs"
-                    LINKER:-Bsymbolic)
+                    LINKER:-Bsymbolic "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hidden.map")
 target_link_libraries(fpe_preload PUBLIC ${CMAKE_DL_LIBS} pthread)
 
 add_library(fpe_library SHARED)
@@ -35,3 +35,5 @@ fpe_add_unit_test(preload_parsers SOURCES tests/test_parsers.c LIBRARIES fpe_opt
 foreach(name crashes jobs keep_going poison run unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()
+fpe_add_fuzz_test(options SOURCES tests/fuzz_options.c LIBRARIES fpe_options
+                  ROUNDS 20000 SEEDS tests/seeds/options)

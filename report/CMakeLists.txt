@@ -27,3 +27,7 @@ fpe_add_unit_test(report_suppression SOURCES tests/test_suppression.c LIBRARIES 
 fpe_add_unit_test(report_unset SOURCES tests/test_unset.c LIBRARIES fpe_report)
 fpe_add_command_test(report_command tests/test_report.py)
 fpe_add_command_test(report_formats tests/test_formats.py)
+fpe_add_fuzz_test(suppressions SOURCES tests/fuzz_suppressions.c LIBRARIES fpe_report
+                  ROUNDS 20000 SEEDS tests/seeds/rules.supp)
+fpe_add_fuzz_test(records SOURCES tests/fuzz_records.c LIBRARIES fpe_report
+                  ROUNDS 1000 SEEDS tests/samples/version1/sample.fault tests/samples/version1.json)

@@ -23,3 +23,5 @@ target_link_libraries(fpe_symbolize
 
 fpe_add_command_test(symbolize_frames tests/test_frames.py)
 fpe_add_command_test(symbolize_log tests/test_log.py)
+fpe_add_fuzz_test(logs SOURCES tests/fuzz_logs.c LIBRARIES fpe_symbolize
+                  ROUNDS 300 SEEDS tests/seeds/backtrace.log)

@@ -44,6 +44,11 @@ void subprocess_free(subprocess *sub);
  * among the executable's directory, the working directory, and their parents. */
 fpe_me_code subprocess_locate(char directory[PATH_MAX], fpe_me_error *error);
 
+/* Plans what has been read, with its numbering. */
+fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model *model,
+                                      fpe_me_options options, fpe_me_process **process,
+                                      fpe_me_error *error);
+
 /* Reads the directory, its model and the parameter card that cudacpp would read, and plans the
  * process with MadGraph's numbering. Free `sub` whether or not this succeeds. */
 fpe_me_code subprocess_plan(subprocess *sub, const char *directory, fpe_me_options options,

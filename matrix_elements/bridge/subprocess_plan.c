@@ -138,23 +138,6 @@ static void restriction_apply(const struct restriction *restriction, fpe_me_mode
     fpe_me_model_set(model, "decay", *pdg, 0, NULL);
 }
 
-static fpe_me_code process_create(const subprocess *sub, const fpe_me_model *model,
-                                  fpe_me_options options, fpe_me_process **process,
-                                  fpe_me_error *error) {
-  static const fpe_me_propagator none; /* 2 -> 1 has a channel, but no propagator */
-  options.channels = true;
-  options.numbering = (fpe_me_numbering){
-      .helicity_count = sub->helicities.count,
-      .helicities = sub->helicities.rows,
-      .flow_count = sub->flows.count,
-      .flows = sub->flows.rows,
-      .channel_count = sub->diagram_of_channel.count,
-      .channels = sub->legs > 3 ? sub->propagators.rows : &none,
-      .allowed_flows = sub->allowed_flows.rows,
-  };
-  return fpe_me_process_create(model, sub->text, &options, process, error);
-}
-
 /* The tables' rows have leshouche.inc's number of legs, so this comes before the engine sees them.
  */
 static fpe_me_code legs_compare(const subprocess *sub, const fpe_me_model *model,
@@ -178,6 +161,24 @@ static fpe_me_code legs_compare(const subprocess *sub, const fpe_me_model *model
   return FPE_ME_OK;
 }
 
+fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model *model,
+                                      fpe_me_options options, fpe_me_process **process,
+                                      fpe_me_error *error) {
+  static const fpe_me_propagator none; /* 2 -> 1 has a channel, but no propagator */
+  options.channels = true;
+  options.numbering = (fpe_me_numbering){
+      .helicity_count = sub->helicities.count,
+      .helicities = sub->helicities.rows,
+      .flow_count = sub->flows.count,
+      .flows = sub->flows.rows,
+      .channel_count = sub->diagram_of_channel.count,
+      .channels = sub->legs > 3 ? sub->propagators.rows : &none,
+      .allowed_flows = sub->allowed_flows.rows,
+  };
+  fpe_me_code code = legs_compare(sub, model, error);
+  return code ? code : fpe_me_process_create(model, sub->text, &options, process, error);
+}
+
 fpe_me_code subprocess_plan(subprocess *sub, const char *directory, fpe_me_options options,
                             fpe_me_process **process, fpe_me_error *error) {
   const struct restriction *restriction = restrictions;
@@ -187,9 +188,9 @@ fpe_me_code subprocess_plan(subprocess *sub, const char *directory, fpe_me_optio
       (code = subprocess_read(sub, subprocess_file_open, directory, error)) ||
       (code = fpe_me_model_create(&model, error)))
     return code;
-  if (!(code = legs_compare(sub, model, error)) && !(code = card_read(model, directory, error))) {
+  if (!(code = card_read(model, directory, error))) {
     restriction_apply(restriction, model);
-    code = process_create(sub, model, options, process, error);
+    code = subprocess_create_process(sub, model, options, process, error);
   }
   fpe_me_model_destroy(model);
   if (code)

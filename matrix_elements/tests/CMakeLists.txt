@@ -27,3 +27,15 @@ foreach(name bridge command fortran madevent)
   fpe_add_command_test(me_${name} test_${name}.py)
 endforeach()
 fpe_add_command_test(me_aarch64 test_aarch64.py)
+
+fpe_add_fuzz_test(process SOURCES fuzz_process.c LIBRARIES fpeme_core
+                  ROUNDS 5000 SEEDS seeds/bosons.process seeds/orders.process seeds/weighted.process)
+fpe_add_fuzz_test(card SOURCES fuzz_card.c ../model/card.c LIBRARIES fpeme fpeme_text
+                  ROUNDS 3000 SEEDS seeds/card.dat)
+fpe_add_fuzz_test(events SOURCES fuzz_events.c LIBRARIES fpeme_command
+                  ROUNDS 10000 SEEDS seeds/events.txt seeds/events.lhe)
+set(sample "${CMAKE_CURRENT_SOURCE_DIR}/madevent/SubProcesses/P1_uux_ttxg")
+file(GLOB sample_files "${sample}/*" "${sample}/../*.inc")
+fpe_add_fuzz_test(subprocess SOURCES fuzz_subprocess.c LIBRARIES fpeme_madevent
+                  ROUNDS 200 SEEDS ${sample_files})
+target_compile_definitions(fuzz_subprocess PRIVATE SAMPLE_DIRECTORY="${sample}")

@@ -25,8 +25,17 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# build_project [CMAKE_OPTION...]
-build_project() {
+# configure_project [CMAKE_OPTION...]
+configure_project() {
   CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$build" --log-level=WARNING "$@" >/dev/null
-  cmake --build "$build" --parallel "$(nproc)"
+}
+
+# build_project [CMAKE_OPTION...]: shows the compiler's output only if it fails.
+build_project() {
+  configure_project "$@"
+  echo "Building in $build"
+  cmake --build "$build" --parallel "$(nproc)" >"$build/build.log" || {
+    cat "$build/build.log" >&2
+    return 1
+  }
 }
