@@ -31,7 +31,8 @@ static const char head[] =
     "mark{background:var(--mark);color:inherit}\n"
     "table{border-collapse:collapse;margin:.6rem 0}th{color:var(--faint);font-weight:500}\n"
     "th,td{text-align:left;vertical-align:top;padding:.15rem 1.2rem .15rem 0;\n"
-    "border-bottom:1px solid var(--rule)}td:first-child,.place{white-space:nowrap}\n"
+    "border-bottom:1px solid var(--rule)}.code td:first-child,.place{white-space:nowrap}\n"
+    ".values{max-height:6em;overflow-y:auto}\n"
     ".faint{color:var(--faint)}.blamed td:nth-child(-n+3){font-weight:700}\n"
     ".tag{border:1px solid var(--rule);border-radius:1em;padding:0 "
     ".6em;font-size:13px;white-space:nowrap}\n"
@@ -81,20 +82,27 @@ static void write_lanes(const finding *found, FILE *out, arena *memory) {
   fputs("</table>\n", out);
 }
 
+static void write_variable(const variable *each, FILE *out, arena *memory) {
+  if (each->warning)
+    fprintf(out, "<mark title=\"%s\">", HTML(each->warning));
+  fprintf(out, "%s=%s%s ", HTML(each->name), HTML(each->value), each->warning ? "</mark>" : "");
+}
+
 static void write_stack(const finding *found, FILE *out, arena *memory) {
   fputs("<table class=\"code\"><tr><th>#<th>Function<th>Place<th>Variables\n", out);
   for (size_t i = 0, count = frames_of_interest(found); i < count; i++) {
     const frame *place = &found->frames.items[i];
-    fprintf(out, "<tr class=\"%s\"><td>%zu<td>%s<td class=\"place\">%s<td>",
+    fprintf(out,
+            "<tr class=\"%s\"><td>%zu<td class=\"place\">%s<td class=\"place\">%s<td><div "
+            "class=\"values\">",
             place == finding_blame(found) ? "blamed"
             : place->runtime              ? "faint"
                                           : "",
             i, HTML(word_function(memory, place)), HTML(word_call(memory, place)));
     LIST_EACH(each, place->variables)
       if (variable_has_value(each))
-        fprintf(out, each->warning ? "<mark>%s=%s</mark> " : "%s=%s ", HTML(each->name),
-                HTML(each->value));
-    fputc('\n', out);
+        write_variable(each, out, memory);
+    fputs("</div>\n", out);
   }
   fputs("</table>\n", out);
 }

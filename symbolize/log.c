@@ -304,8 +304,14 @@ void log_symbolize(FILE *in, FILE *out, FILE *messages, module *const *modules, 
     arena_fail();
   char *line = NULL;
   size_t capacity = 0;
-  for (ssize_t length; (length = getline(&line, &capacity, in)) >= 0;)
-    take_line(&log, line, (size_t)length);
+  for (ssize_t length; (length = getline(&line, &capacity, in)) >= 0;) {
+    /* A carriage return alone, as a progress bar writes it, ends a line too. */
+    const char *rest = line, *end = line + length;
+    for (const char *cut; (cut = memchr(rest, '\r', (size_t)(end - rest))) && cut[1] != '\n';
+         rest = cut + 1)
+      take_line(&log, rest, (size_t)(cut + 1 - rest));
+    take_line(&log, rest, (size_t)(end - rest));
+  }
   flush(&log);
   if (log.message_count > MAX_MESSAGES)
     fprintf(messages, "fpe: and %d more messages like those\n", log.message_count - MAX_MESSAGES);

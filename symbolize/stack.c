@@ -203,13 +203,14 @@ static void bridge_call(symbolizer *modules, const struct fpe_record *record,
 /* Helpers that a runtime function calls are the runtime's too, even when it is linked statically
  * and they have ordinary names. The user's own callbacks have lines, or another module. */
 static void extend_runtimes(frame_list *frames) {
+  static const char *const call_user_code[] = {"_start", "__libc_start*", "std::*", "__gnu_cxx::*",
+                                               NULL};
   for (size_t i = frames->count; i-- > 1;) {
     const frame *caller = &frames->items[i];
     frame *called = &frames->items[i - 1];
-    static const char *const entries[] = {"_start", "__libc_start*", "main", "MAIN__", NULL};
-    if (caller->runtime && !called->file && caller->module && called->module &&
-        !strcmp(caller->module, called->module) && caller->function &&
-        !text_matches_any(caller->function, entries) && strncmp(caller->function, "std::", 5) != 0)
+    if (caller->runtime && !caller->file && !called->file && caller->module && called->module &&
+        !strcmp(caller->module, called->module) &&
+        !text_matches_any(caller->function, call_user_code))
       called->runtime = true;
   }
 }

@@ -1,7 +1,9 @@
 """Frames, names, blame, variables and debug files, through fpe run and fpe report."""
 
 import os
+import random
 import re
+
 import shutil
 import socket
 
@@ -333,6 +335,17 @@ class DebugFiles(ReportTest):
         program = self.build("a.c", INLINED)
         os.utime(self.dir / "a.c", (0, program.stat().st_mtime + 10))
         self.assertIn("a.c is newer than a,", " ".join(self.finding(program)["notes"]))
+
+    def test_a_damaged_debug_file_costs_no_finding(self):
+        records, generator = self.record(self.strip()), random.Random(4)
+        sound = (self.dir / "a.debug").read_bytes()
+        for _ in range(int(os.environ.get("FPE_TEST_ROUNDS", "60"))):
+            data = bytearray(sound)
+            for _ in range(8):
+                data[generator.randrange(len(data))] = generator.randrange(256)
+            (self.dir / "a.debug").write_bytes(data)
+            (found,) = self.findings(records, "--debug-dir", "a.debug")
+            self.assertEqual(found["kind"], "divide-by-zero")
 
     def test_no_debuginfod_server_is_asked(self):
         with socket.create_server(("127.0.0.1", 0)) as server:

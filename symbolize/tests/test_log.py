@@ -96,6 +96,9 @@ class Logs(ReportTest):
             text = self.symbolize(noisy, program)
             self.assertEqual(self.places(text)[:3], self.expected)
             self.assertEqual(re.sub(r"\w+ at /\S+:\d+|_start\+0x\w+", "???", text), noisy)
+        with self.subTest("carriage returns alone"):
+            text = self.symbolize(log.replace("\n", "\r"), program)
+            self.assertEqual(self.places(text)[:3], self.expected)
         with self.subTest("two processes at once"):
             both = zip(log.splitlines(True), self.crash(program).splitlines(True))
             text = self.symbolize("".join(a + b for a, b in both), program)
