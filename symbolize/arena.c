@@ -1,18 +1,33 @@
 #include "symbolize/arena.h"
 
-#include <obstack.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define obstack_chunk_alloc malloc
-#define obstack_chunk_free free
+/* Not an obstack, which counts in int, and hides an overrun from AddressSanitizer. Under that, each
+ * allocation here is a block of its own. */
+#if defined(__SANITIZE_ADDRESS__)
+#define BLOCK_SIZE 0
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define BLOCK_SIZE 0
+#endif
+#endif
+#ifndef BLOCK_SIZE
+#define BLOCK_SIZE (1 << 16)
+#endif
 
-enum { CHUNK_SIZE = 64 * 1024, OWN_ERROR_STATUS = 125 };
+enum { OWN_ERROR_STATUS = 125 };
+
+typedef struct block {
+  struct block *previous;
+  size_t size, used;
+  _Alignas(max_align_t) char bytes[];
+} block;
 
 struct arena {
-  struct obstack stack;
-  void *first;
+  block *last;
 };
 
 void arena_fail(void) {
@@ -21,30 +36,41 @@ void arena_fail(void) {
 }
 
 arena *arena_create(void) {
-  arena *memory = malloc(sizeof *memory);
+  arena *memory = calloc(1, sizeof *memory);
   if (!memory)
     arena_fail();
-  obstack_alloc_failed_handler = arena_fail;
-  obstack_begin(&memory->stack, CHUNK_SIZE);
-  memory->first = obstack_alloc(&memory->stack, 0);
   return memory;
 }
 
 void arena_clear(arena *memory) {
-  obstack_free(&memory->stack, memory->first);
+  for (block *each; (each = memory->last); free(each))
+    memory->last = each->previous;
 }
 
 void arena_destroy(arena *memory) {
   if (memory)
-    obstack_free(&memory->stack, NULL);
+    arena_clear(memory);
   free(memory);
 }
 
 void *arena_alloc(arena *memory, size_t count, size_t size) {
-  int bytes; /* an obstack counts in int */
-  if (__builtin_mul_overflow(count, size, &bytes))
+  ptrdiff_t product;
+  if (__builtin_mul_overflow(count, size, &product))
     arena_fail();
-  return memset(obstack_alloc(&memory->stack, bytes), 0, (size_t)bytes);
+  size_t bytes = (size_t)product, alignment = _Alignof(max_align_t);
+  block *last = memory->last;
+  size_t start = last ? (last->used + alignment - 1) / alignment * alignment : 0;
+  if (!last || start + bytes > last->size) {
+    size_t room = bytes > BLOCK_SIZE ? bytes : BLOCK_SIZE;
+    last = malloc(sizeof *last + room);
+    if (!last)
+      arena_fail();
+    *last = (block){.previous = memory->last, .size = room};
+    memory->last = last;
+    start = 0;
+  }
+  last->used = start + bytes;
+  return memset(last->bytes + start, 0, bytes);
 }
 
 char *arena_strdup(arena *memory, const char *text) {
@@ -59,9 +85,12 @@ char *arena_strndup(arena *memory, const char *text, size_t length) {
 }
 
 char *arena_vprintf(arena *memory, const char *format, va_list arguments) {
-  obstack_vprintf(&memory->stack, format, arguments);
-  obstack_1grow(&memory->stack, '\0');
-  return obstack_finish(&memory->stack);
+  char *text;
+  if (vasprintf(&text, format, arguments) < 0)
+    arena_fail();
+  char *copy = arena_strdup(memory, text);
+  free(text);
+  return copy;
 }
 
 char *arena_printf(arena *memory, const char *format, ...) {

@@ -60,9 +60,9 @@ class Formats(ReportTest):
             reader, writer = pty.openpty()
             settings = {"TERM": "xterm", **settings}
             with subprocess.Popen([FPE, "report", self.records], stdout=writer, env=settings):
+                os.close(writer)
                 self.assertEqual(b"\x1b[" in os.read(reader, 1 << 16), expected)
             os.close(reader)
-            os.close(writer)
 
     def test_json_reads_back_as_it_was_written(self):
         text = self.output("json")
