@@ -94,8 +94,6 @@ void instruction_explain(const struct fpe_record *record, int channel, finding *
   if (!lanes.count && lanes.operation.shape == FPE_SHAPE_DOT_PRODUCT)
     found->cause = "the sum of the products";
   finding_note(found, memory, find_unset_operand(record, &lanes, memory));
-  if (lanes.may_be_flushed)
-    finding_note(found, memory, describe_flushing(record, memory));
 }
 
 static bool replay_over_channel(void *channel, const struct fpe_replay_plan *plan,
@@ -152,5 +150,8 @@ void instruction_judge(const struct fpe_record *record, int channel, finding *fo
     found->verdict = fpe_answer_name(verdict.answer);
     found->verdict_reason = arena_strdup(memory, verdict.reason);
   }
+  /* The zeros in lanes that nobody wants are padding, whatever the mode. */
+  if (lanes.was_flushed || (lanes.may_be_flushed && !finding_has_verdict(found, "discarded")))
+    finding_note(found, memory, describe_flushing(record, memory));
   found->fix = advice_for_fault(found, &lanes, record->flush_setter, memory);
 }

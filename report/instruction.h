@@ -10,12 +10,14 @@
 void instruction_measure(const struct fpe_record *record, struct fpe_decision *decision);
 
 /* For any signal sets `instruction`. For a SIGFPE that an instruction raised, also sets `kind`
- * (never NULL then), `lane_count`, `lanes` or `cause`, and notes on flush-to-zero. It is quick. */
+ * (never NULL then), `lane_count`, `lanes` or `cause`, and a note on an unset operand. It is quick.
+ */
 void instruction_explain(const struct fpe_record *record, int channel, finding *found,
                          arena *memory);
 
-/* For a floating-point fault sets `verdict`, `verdict_reason` and `fix`; for integers, the last.
- * Call it after finding_complete(). It usually takes milliseconds, and never more than seconds. */
+/* For a floating-point fault sets `verdict`, `verdict_reason`, `fix` and any note on flush-to-zero;
+ * for an integer division, only `fix`. Call it after finding_complete(). It usually takes
+ * milliseconds, and never more than seconds. */
 void instruction_judge(const struct fpe_record *record, int channel, finding *found, arena *memory);
 
 #endif

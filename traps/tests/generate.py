@@ -69,8 +69,14 @@ FLOATS = "__m128 n = _mm_setr_ps(x[0], x[1], x[2], x[3]), d = _mm_setr_ps(y[0], 
 C_USED = {
     "store": ("void", EACH + "out[i] = $f;"),
     "sum": ("real", "real s = 0; " + EACH + "s += $f; return s;"),
-    "long sum": ("real", "int i = $bad; real s = $f; for (i = 0; i < 300000; i++) s += x[N - 1] / (i + 1); return s;"),
-    "window": ("int", "int n = 0; " + EACH + "{ real q = $f; n += (q > 30) & (q < 31); } return n;"),
+    "long sum": (
+        "real",
+        "int i = $bad; real s = $f; for (i = 0; i < 300000; i++) s += x[N - 1] / (i + 1); return s;",
+    ),
+    "window": (
+        "int",
+        "int n = 0; " + EACH + "{ real q = $f; n += (q > 30) & (q < 31); } return n;",
+    ),
     "converged": ("int", EACH + "if (fabs(($f) - 77.5) < 1e-3) return i; return -1;"),
     "equality": ("void", EACH + "out[i] = ($f) == 17 ? 1 : 2;"),
     "clamp": ("void", EACH + "{ real q = $f; out[i] = q < 5 ? q : 5; }"),
@@ -80,17 +86,45 @@ C_USED = {
     "printed": ("void", EACH + 'printf("%g\\n", (double)($f));'),
     "wrong guard": ("void", EACH + "out[i] = x[i] >= 0 ? $f : 0;"),
     "live lane": ("void", PACKED + "for (int i = 0; i <= $bad; i++) out[i] = q[i];"),
-    "live mask bit": ("int", FLOATS + "return _mm_movemask_ps(_mm_cmpeq_ps(n / d, n)) >> $bad & 1;"),
+    "live mask bit": (
+        "int",
+        FLOATS + "return _mm_movemask_ps(_mm_cmpeq_ps(n / d, n)) >> $bad & 1;",
+    ),
 }
 C_DISCARDED = {
     "select": ("void", EACH + "{ real a = x[i], b = y[i]; out[i] = $guard_ab ? $f_ab : -1; }"),
-    "guarded sum": ("real", "real s = 0; " + EACH + "{ real a = x[i], b = y[i]; s += $guard_ab ? $f_ab : 0; } return s;"),
-    "guarded conversion": ("void", "for (int i = 0; i < 8; i++) { real a = x[i], b = y[i]; bins[i] = $guard_ab ? (int)($f_ab) : -1; }"),
-    "patched afterwards": ("void", "real t[N]; " + EACH + 't[i] = $f; __asm__("" : : "r"(t) : "memory"); ' + EACH + "out[i] = $guard ? t[i] : 0;"),
+    "guarded sum": (
+        "real",
+        "real s = 0; "
+        + EACH
+        + "{ real a = x[i], b = y[i]; s += $guard_ab ? $f_ab : 0; } return s;",
+    ),
+    "guarded conversion": (
+        "void",
+        "for (int i = 0; i < 8; i++) { real a = x[i], b = y[i]; bins[i] = $guard_ab ? (int)($f_ab) : -1; }",
+    ),
+    "patched afterwards": (
+        "void",
+        "real t[N]; "
+        + EACH
+        + 't[i] = $f; __asm__("" : : "r"(t) : "memory"); '
+        + EACH
+        + "out[i] = $guard ? t[i] : 0;",
+    ),
     "padding lane": ("void", PACKED + "for (int i = 0; i < $bad; i++) out[i] = q[i];"),
-    "padding through arithmetic": ("real", PACKED + "q = q * q + 1; real s = 0; for (int i = 0; i < $bad; i++) s += q[i]; return s;"),
-    "masked lane": ("void", FLOATS + "__m128 q = _mm_and_ps(n / d, _mm_cmpgt_ps(d, _mm_setzero_ps())); for (int i = 0; i < 4; i++) out[i] = q[i];"),
-    "padding mask bit": ("int", FLOATS + "return _mm_movemask_ps(_mm_cmpeq_ps(n / d, n)) & ((1 << $bad) - 1);"),
+    "padding through arithmetic": (
+        "real",
+        PACKED + "q = q * q + 1; real s = 0; for (int i = 0; i < $bad; i++) s += q[i]; return s;",
+    ),
+    "masked lane": (
+        "void",
+        FLOATS
+        + "__m128 q = _mm_and_ps(n / d, _mm_cmpgt_ps(d, _mm_setzero_ps())); for (int i = 0; i < 4; i++) out[i] = q[i];",
+    ),
+    "padding mask bit": (
+        "int",
+        FLOATS + "return _mm_movemask_ps(_mm_cmpeq_ps(n / d, n)) & ((1 << $bad) - 1);",
+    ),
 }
 
 FORTRAN_FRAME = """module work
@@ -128,7 +162,9 @@ FORTRAN_USED = {
 FORTRAN_DISCARDED = {
     "select": DO + "a = x(i); b = y(i); q = -1; if ($guard_ab) q = $f_ab; out(i) = q; end do",
     "merge": DO + "out(i) = merge($f, -1.0_rk, $guard); end do",
-    "guarded sum": "q = 0; " + DO + "a = x(i); b = y(i); if ($guard_ab) q = q + $f_ab; end do; out(1) = q",
+    "guarded sum": "q = 0; "
+    + DO
+    + "a = x(i); b = y(i); if ($guard_ab) q = q + $f_ab; end do; out(1) = q",
     "unused element": DO + "t(i) = $f; end do; " + DO + "if ($guard) out(i) = t(i); end do",
 }
 
@@ -155,10 +191,14 @@ def generate(seed: int, has_avx2: bool) -> Program:
     verdict = rng.choice(["used", "used", "discarded", "discarded", "discarded"])
     is_float = rng.random() < 0.5
     if is_fortran:
-        shape, body = rng.choice(list((FORTRAN_USED if verdict == "used" else FORTRAN_DISCARDED).items()))
+        shape, body = rng.choice(
+            list((FORTRAN_USED if verdict == "used" else FORTRAN_DISCARDED).items())
+        )
         result = "void"
     else:
-        shape, (result, body) = rng.choice(list((C_USED if verdict == "used" else C_DISCARDED).items()))
+        shape, (result, body) = rng.choice(
+            list((C_USED if verdict == "used" else C_DISCARDED).items())
+        )
     is_packed = "$f" not in body
     operation = rng.choice(OPERATIONS[:2] if is_packed else OPERATIONS)
     element = "(i)" if is_fortran else "[i]"
@@ -181,9 +221,13 @@ def generate(seed: int, has_avx2: bool) -> Program:
         type="float" if is_float else "double",
         kind="4" if is_float else "8",
         result=result,
-        linkage=rng.choice(["static", "__attribute__((noinline))", "static __attribute__((noinline))"]),
+        linkage=rng.choice(
+            ["static", "__attribute__((noinline))", "static __attribute__((noinline))"]
+        ),
         call=("" if result == "void" else "outs[0] = ") + "kernel(xs, ys, outs);",
     )
     words["body"] = Template(body).substitute(words)
     source = Template(FORTRAN_FRAME if is_fortran else C_FRAME).substitute(words)
-    return Program(shape, verdict, compiler, tuple(choose_flags(rng, compiler, verdict, has_avx2)), source)
+    return Program(
+        shape, verdict, compiler, tuple(choose_flags(rng, compiler, verdict, has_avx2)), source
+    )

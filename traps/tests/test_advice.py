@@ -60,13 +60,14 @@ class Advice(JudgingTest):
             flags = (*flags, self.compile(compiler, module, "-c", *flags))
         return self.compile(compiler, source, "-fno-inline", *flags)
 
-    def assert_clean(self, program):
-        run, findings = self.watch(program)
+    def assert_clean(self, *command):
+        run, findings = self.watch(*command)
         self.assertEqual((run.returncode, findings), (0, []))
 
-    def fix_of_discarded(self, program):
-        found = self.only_finding(program)
+    def fix_of_discarded(self, *command):
+        found = self.only_finding(*command)
         self.assertEqual(found["verdict"], "discarded", found["verdict_reason"])
+        self.assertNotIn("Flush-to-zero", " ".join(found.get("notes", [])))
         return found["fix"]
 
     def test_the_flag_fits_the_compiler_and_works(self):
@@ -117,17 +118,39 @@ class Advice(JudgingTest):
             ("clang", "-g -O2 -grecord-command-line -ffp-exception-behavior=maytrap"),
         ]:
             with self.subTest(compiler=compiler, flags=flags):
-                unsafe, safe = (sent.replace("{}", q) for q in ["x / y", "FPE_VECTOR_SAFE_DIV(x, y, 0)"])
+                unsafe, safe = (
+                    sent.replace("{}", q) for q in ["x / y", "FPE_VECTOR_SAFE_DIV(x, y, 0)"]
+                )
                 fix = self.fix_of_discarded(self.build(compiler, PLAIN_C, unsafe, *flags.split()))
                 self.assertRegex(fix, r"^use .*FPE_VECTOR_SAFE_DIV")
                 self.assert_clean(self.build(compiler, PLAIN_C, safe, *flags.split()))
+
+    def test_both_fixes_work_on_stale_lanes(self):
+        self.need_cpu("avx512vl")
+        text = (self.need_shared("faults") / "stale_lanes.c").read_text()
+        guarded = "#include <fpe/robust.h>\n" + text.replace(
+            "cum[k][e] / cum[3][e]", "({ float c = cum[k][e]; FPE_BARRIER(c); c / cum[3][e]; })"
+        )
+        flags = ("-g", "-O3", "-ffast-math", "-march=skylake-avx512")
+        fix = self.fix_of_discarded(self.build("gcc", text, "", *flags), "7fa00000")
+        self.assertRegex(fix, "-ftrapping-math.*FPE_BARRIER")
+        self.assert_clean(self.build("gcc", text, "", *flags, "-ftrapping-math"), "7fa00000")
+        self.assert_clean(self.build("gcc", guarded, "", *flags), "7fa00000")
 
     def test_advice_on_real_bugs_works(self):
         for statement, advice, fixed in [
             ("out = 1 / zero", "fpe_safe_div()", "out = fpe_safe_div(1.0, zero, 0.0)"),
             ("out = sqrt(negative)", "fpe_safe_sqrt()", "out = fpe_safe_sqrt(negative)"),
-            ("out = not_a_number > 1", "fpe_isnan()", "if (!fpe_isnan(not_a_number)) out = not_a_number > 1"),
-            ("out = endless - endless", "fpe_isfinite()", "if (fpe_isfinite(endless)) out = endless - endless"),
+            (
+                "out = not_a_number > 1",
+                "fpe_isnan()",
+                "if (!fpe_isnan(not_a_number)) out = not_a_number > 1",
+            ),
+            (
+                "out = endless - endless",
+                "fpe_isfinite()",
+                "if (fpe_isfinite(endless)) out = endless - endless",
+            ),
             ("none = huge", "range before converting", "if (huge < INT_MAX) none = huge"),
             ("out = large * large", "in double precision", "out = (double)large * large"),
             ("out = huge * huge * tiny", "scale the operands", "out = huge * (huge * tiny)"),
@@ -145,6 +168,7 @@ class Advice(JudgingTest):
         statement = "volatile double a = 4e-310, b = 2e-310; out = a / b"
         unit = self.build("gcc", PLAIN_C, statement, "-g", "-O2", "-ffast-math", "-c")
         found = self.only_finding(self.compile("gcc", unit, "-ffast-math", output="flushing"))
+        self.assertIn("Flush-to-zero is on", " ".join(found["notes"]))
         self.assertRegex(found["fix"], "^link .* without -ffast-math")
         self.assert_clean(self.compile("gcc", unit, output="plain"))
 

@@ -125,6 +125,16 @@ static void blames_no_lane_for_the_sum_of_a_dot_product(void **state) {
   assert_int_equal(stopped.lanes.count, 0);
 }
 
+static void falls_back_on_the_flags_for_another_processor(void **state) {
+  (void)state;
+  set_operands(1, 0);
+  assert_true(stopped_run(zeros, TRAP_DEFAULT, 0, &stopped));
+  stopped.fault.xsave_offsets[5] += 64;
+  fpe_lanes_explain(&stopped.machine, &stopped.instruction, &stopped.lanes);
+  assert_int_equal(stopped.lanes.raised, FPE_RAISED_DIVIDE_BY_ZERO);
+  assert_int_equal(stopped.lanes.count, 0);
+}
+
 static void gives_text_and_displacement(void **state) {
   (void)state;
   static const uint8_t compare[] = {0xc5, 0xfc, 0xc2, 0x15, 0x10, 0, 0, 0, 1};
@@ -151,6 +161,7 @@ int main(void) {
       cmocka_unit_test(says_each_cause),
       cmocka_unit_test(shows_flushed_operands),
       cmocka_unit_test(blames_no_lane_for_the_sum_of_a_dot_product),
+      cmocka_unit_test(falls_back_on_the_flags_for_another_processor),
       cmocka_unit_test(gives_text_and_displacement),
       cmocka_unit_test(prints_operands_that_read_back),
   };

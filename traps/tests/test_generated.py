@@ -43,7 +43,9 @@ class Generated(JudgingTest):
         for (truth, verdict), count in sorted(tally.items()):
             print(f"{truth} by construction, judged {verdict}: {count}")
         self.assertEqual(tally["used", "discarded"], 0)
-        self.assertGreaterEqual(tally["used", "used"] + tally["discarded", "discarded"], 0.9 * COUNT)
+        self.assertGreaterEqual(
+            tally["used", "used"] + tally["discarded", "discarded"], 0.9 * COUNT
+        )
         self.assertGreater(min(tally["used", "used"], tally["discarded", "discarded"]), COUNT / 4)
         self.assertEqual(len(builds), 3 * 5)
 

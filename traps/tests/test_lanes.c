@@ -134,12 +134,12 @@ static void fill_inputs(size_t size) {
   enum { AWKWARD_COUNT = sizeof awkward / sizeof *awkward };
   const uint64_t signalling = is_float ? 0x7fa00001 : 0x7ff4000000000001;
   const long rarity = 1 + lrand48() % 6;
-  for (uint8_t *element = inputs[0]; element < inputs[0] + sizeof inputs; element += size) {
+  for (size_t offset = 0; offset < sizeof inputs; offset += size) {
     long choice = lrand48() % rarity ? -1 : lrand48() % (AWKWARD_COUNT + 1);
     double value =
         choice < 0 ? 1 + drand48() : awkward[choice % AWKWARD_COUNT] * (lrand48() % 2 ? 1 : -1);
     float single = (float)value;
-    memcpy(element,
+    memcpy((uint8_t *)inputs + offset,
            choice == AWKWARD_COUNT ? (const void *)&signalling
            : is_float              ? (const void *)&single
                                    : &value,

@@ -98,6 +98,19 @@ class Verdicts(JudgingTest):
                 int main(void) {{ f(NAN); }}"""
                 self.check(text, "used", "changed what the function stores")
 
+    def test_replays_vary_avx512_registers(self):
+        self.need_cpu("avx512f")
+        for fault, store in [
+            ("vdivpd zmm20, zmm0, zmm1", "vmovupd [rdi], zmm20"),
+            ("vcmppd k3, zmm2, zmm2, 1", "kmovw [rdi], k3"),
+        ]:
+            with self.subTest(fault):
+                text = f"""double data[3][8] = {{{{[7] = 1}}, {{1, 1, 1, 1, 1, 1, 1}}, {{[7] = NAN}}}};
+                int main(void) {{ __asm__ volatile(
+                  "vmovupd zmm0, [rdi]; vmovupd zmm1, [rdi+64]; vmovupd zmm2, [rdi+128]; {fault};"
+                  "mov eax, 2000000; 9: dec eax; jnz 9b; {store}" : : "D"(data) : "rax"); }}"""
+                self.check(text, "used", "changed what the function stores", "-masm=intel")
+
     def test_replays_work_in_a_thread_beside_a_busy_one(self):
         text = """APART void *f(void *p) { kept = slowly(); return p; }
         int main(void) { pthread_t t; pthread_create(&t, 0, f, 0); for (;;) zero = 0 * ++kept; }"""
