@@ -14,7 +14,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define KERNEL_INLINE static inline __attribute__((always_inline))
+#define KERNEL_INLINE static inline __attribute__((always_inline, unused))
 #define UNROLLED _Pragma("GCC unroll 16")
 
 /* NUMBER_TINY is where squares start to lose digits, with a margin. */
