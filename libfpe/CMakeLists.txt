@@ -10,7 +10,7 @@ add_library(fpe_options STATIC ${shared_sources})
 add_library(fpe_preload OBJECT
   ${shared_sources} channel.c record.c
   capture.c defaults.c exec.c fallback.c fortran.c handler.c interface.c loader.c memory.c next.c
-  process.c reporter.c signals.c sites.c stack.c store.c thread.c timer.c watch.c
+  process.c reporter.c shortcuts.c signals.c sites.c stack.c store.c thread.c timer.c watch.c
   ../traps/replay.c ../traps/resume.c ../traps/resume_x87.c ../traps/state.c
 )
 pkg_check_modules(LIBUNWIND REQUIRED libunwind)

@@ -207,7 +207,9 @@ EXPORTED sighandler_t sigset(int number, sighandler_t handler) {
 }
 
 EXPORTED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old_set) {
-  if (!process.watching || thread.busy)
+  if (thread.busy && process.watching)
+    return 0; // libunwind would block, at each step, the signals that we have blocked already
+  if (!process.watching)
     return NEXT(pthread_sigmask)(how, set, old_set);
   uint64_t hidden = thread.hidden_blocked, named = 0;
   sigset_t real;

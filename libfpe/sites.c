@@ -5,6 +5,7 @@
 #include "libfpe/memory.h"
 #include "libfpe/process.h"
 #include "libfpe/reporter.h"
+#include "libfpe/shortcuts.h"
 #include "libfpe/signals.h"
 #include "libfpe/store.h"
 #include "libfpe/thread.h"
@@ -21,15 +22,12 @@ enum {
   MAX_SITES = 2 * MAX_STACKS,
   TABLE_SIZE = 2 * MAX_SITES,
   STEPS_BEFORE_DECODING = 256, // single steps cost as much by then as starting the decoder does
-  SHORTCUT_SLOTS = 125,
-  SHORTCUT_WAYS = 8,
 };
 
 static struct site sites[MAX_SITES + 1]; // the last takes all that do not fit
 static uint16_t table[TABLE_SIZE];       // indices into `sites`, plus 1
 static size_t site_count;
-static _Atomic unsigned generation = 1;
-static unsigned unwound_generation;
+static atomic_bool was_module_unloaded;
 static struct stack stack;
 
 // A fair lock over all of the above, so that waiting for it means waiting for earlier faults.
@@ -46,57 +44,6 @@ static void unlock(void) {
     syscall(SYS_futex, &now_serving, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
-// Unwinding takes microseconds. A thread knows a stack again, in nanoseconds and with no lock, by
-// finding the same return addresses in the same places.
-struct shortcut {
-  uint64_t pc, sp;
-  struct hit hit;
-  uint32_t generation, slot_count;
-  struct stack_slot slots[SHORTCUT_SLOTS];
-};
-
-enum { SHORTCUT_COUNT = THREAD_CACHE_SIZE / sizeof(struct shortcut) };
-
-static uint64_t hash_add(uint64_t hash, uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-  return hash ^ hash >> 32;
-}
-
-static uint64_t fault_sp(const struct fault *fault) {
-  return fault->context->uc_mcontext.gregs[REG_RSP];
-}
-
-static struct shortcut *shortcut_at(const struct fault *fault, size_t way) {
-  size_t index = (hash_add(hash_add(0, fault->pc), fault_sp(fault)) + way) % SHORTCUT_COUNT;
-  return (struct shortcut *)(thread.stack + THREAD_STACK_SIZE) + index;
-}
-
-static bool shortcut_fits(const struct shortcut *shortcut, const struct fault *fault) {
-  if (shortcut->pc != fault->pc || shortcut->sp != fault_sp(fault) ||
-      shortcut->generation != generation)
-    return false;
-  for (size_t i = 0; i < shortcut->slot_count; i++)
-    if (*shortcut->slots[i].address != shortcut->slots[i].value)
-      return false;
-  return !shortcut->hit.stub || resume_stub_fits(shortcut->hit.stub, fault->pc);
-}
-
-static void shortcut_add(const struct fault *fault, struct hit hit) {
-  static size_t turn;
-  struct shortcut *shortcut = shortcut_at(fault, turn++ % SHORTCUT_WAYS);
-  for (size_t way = SHORTCUT_WAYS; way-- > 0;) {
-    struct shortcut *other = shortcut_at(fault, way);
-    if (other->generation != generation || other->hit.site == hit.site)
-      shortcut = other;
-  }
-  shortcut->pc = fault->pc;
-  shortcut->sp = fault_sp(fault);
-  shortcut->hit = hit;
-  shortcut->generation = generation;
-  shortcut->slot_count = stack.slot_count < SHORTCUT_SLOTS ? stack.slot_count : SHORTCUT_SLOTS;
-  memcpy(shortcut->slots, stack.slots, shortcut->slot_count * sizeof *stack.slots);
-}
-
 // Other threads, and a reader of the record, see each hit.
 static uint64_t site_add_count(struct site *site, int64_t change) {
   return __atomic_add_fetch(&site->header->count, change, __ATOMIC_RELAXED);
@@ -111,16 +58,11 @@ bool site_lets_run_on(const struct site *site) {
 }
 
 struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool is_exact) {
-  for (size_t way = 0; thread.stack && way < SHORTCUT_WAYS; way++) {
-    const struct shortcut *shortcut = shortcut_at(fault, way);
-    struct hit hit = shortcut->hit;
-    if ((is_exact ? hit.raised != suspected : hit.raised & ~suspected) ||
-        !shortcut_fits(shortcut, fault) || !site_lets_run_on(hit.site))
-      continue;
-    if (site_add_count(hit.site, 1) <= hit.site->decision.largest_count)
-      return hit;
-    site_uncount(hit.site);
-    break;
+  const struct hit *hit = shortcuts_find(fault, suspected, is_exact);
+  if (hit && site_lets_run_on(hit->site)) {
+    if (site_add_count(hit->site, 1) <= hit->site->decision.largest_count)
+      return *hit;
+    site_uncount(hit->site);
   }
   return (struct hit){0};
 }
@@ -247,9 +189,8 @@ struct visit {
 static void site_visit(void *argument) {
   struct visit *visit = argument;
   const struct fault *fault = visit->fault;
-  if (unwound_generation != generation)
+  if (atomic_exchange(&was_module_unloaded, false))
     stack_forget_modules();
-  unwound_generation = generation;
   stack_unwind(fault, &stack);
   bool is_tolerated = fault->raised && fault->can_resume && stack_is_tolerated();
   struct site *site = site_find(fault);
@@ -267,8 +208,7 @@ static void site_visit(void *argument) {
   if (!trap_is_x87(fault->context) && site_count < MAX_SITES)
     visit->hit.stub =
         resume_stub_get(fault->pc, site->decision.length, site->decision.displacement_offset);
-  if (thread.stack)
-    shortcut_add(fault, visit->hit);
+  shortcuts_add(fault, &stack, visit->hit);
 }
 
 struct hit sites_hit(const struct fault *fault) {
@@ -302,7 +242,8 @@ void sites_wait(void) {
 }
 
 void sites_forget_addresses(void) {
-  generation++;
+  was_module_unloaded = true;
+  shortcuts_forget();
 }
 
 void sites_forget(void) {

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <threads.h>
@@ -17,9 +18,13 @@ enum { GUARD_SIZE = 4096, AREA_SIZE = GUARD_SIZE + THREAD_STACK_SIZE + THREAD_CA
 
 _Thread_local struct thread thread;
 static pthread_key_t stack_key;
+static char *_Atomic spare_stack; // that of the last thread to end, for the next to start
 
 // Only the pages that get used take memory.
 static char *stack_map(void) {
+  char *spare = atomic_exchange(&spare_stack, NULL);
+  if (spare)
+    return spare;
   char *area = mmap(NULL, AREA_SIZE, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (area == MAP_FAILED)
@@ -29,7 +34,9 @@ static char *stack_map(void) {
 }
 
 static void stack_unmap(char *stack) {
-  munmap(stack - GUARD_SIZE, AREA_SIZE);
+  char *older = atomic_exchange(&spare_stack, stack);
+  if (older)
+    munmap(older - GUARD_SIZE, AREA_SIZE);
 }
 
 static int alternate_stack_set(const stack_t *new_stack, stack_t *old_stack) {
