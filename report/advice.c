@@ -115,7 +115,7 @@ static const char *advise_on_operands(const frame *place, const struct fpe_opera
         memory, "find where the %s comes from; if it is expected, test for it first with %s.",
         has_nan ? "NaN" : "infinity",
         name_helper(place, has_nan ? "fpe_isnan()" : "fpe_isfinite()", memory));
-  if (operation->family == FPE_FAMILY_DIVISION && has_zero)
+  if (operation->family == FPE_FAMILY_DIVISION && has_zero && lane->raised != FPE_RAISED_DENORMAL)
     return arena_printf(memory, "find out why the divisor is 0; if it may be, use %s.",
                         name_helper(place, "fpe_safe_div()", memory));
   if (operation->family == FPE_FAMILY_ROOT && lane->raised == FPE_RAISED_INVALID)

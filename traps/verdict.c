@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-// In instructions followed, and in milliseconds for each copy. Limits on work, unlike limits on
-// time, give the same verdict on a loaded machine.
+// In instructions followed, and in milliseconds of processor time for each copy. Neither depends on
+// the machine's load.
 enum {
   FIRST_HIT_BUDGET = 2000000,
   LATER_HITS_BUDGET = 100000,
