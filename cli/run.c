@@ -276,11 +276,14 @@ static int run_repeatedly(struct job *job) {
 // Stored like those of the library, so that a later `fpe report` has it too.
 static void notice_add(const struct job *job, const char *name, const char *subject,
                        const char *what) {
-  FILE *out =
-      fopen(arena_printf(job->all->memory, "%s/%s" FOLDER_NOTICE_SUFFIX, job->folder, name), "we");
+  const char *path =
+      arena_printf(job->all->memory, "%s/%s" FOLDER_NOTICE_SUFFIX, job->folder, name);
+  FILE *out = fopen(path, "we");
   bool is_stored = out && fprintf(out, "%s %s.", subject, what) > 0;
-  if (!out || fclose(out) != 0 || !is_stored)
+  if (!out || fclose(out) != 0 || !is_stored) {
+    unlink(path);
     report_warn(job->all, "%s %s.", subject, what);
+  }
 }
 
 static bool job_was_watched(const struct job *job) {
@@ -316,9 +319,10 @@ static int job_report(struct job *job, int status) {
   // The job may have removed the folder, or the suppressions.
   bool is_loaded = report_load(
       all, &job->folder, 1, *suppressions && access(suppressions, R_OK) == 0 ? suppressions : NULL);
+  all->lost_count += job->has_lost_record;
   input_copy_name(job);
   text_write_unshown(all, stderr);
-  bool has_failed = job->has_lost_record || report_count_failures(all) > 0;
+  bool has_failed = report_count_failures(all) > 0;
   if (!*job->options.out && !has_failed)
     folder_remove(job->folder);
   else if (!*job->options.out)

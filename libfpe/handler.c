@@ -143,15 +143,19 @@ static void trap_handle(struct fault *fault, const struct sigaction *action) {
   bool is_handled = fault->raised & handled;
   fault->can_resume = !is_handled;
 
+  if (is_handled && !(fault->raised & process.options.traps)) {
+    program_handle(fault, action, false);
+    return;
+  }
   struct hit hit = sites_hit_again(fault, fault->raised, true);
-  if (!hit.site && (!is_handled || (fault->raised & process.options.traps)))
+  if (!hit.site)
     hit = sites_hit(fault);
   if (!is_handled && (site_lets_run_on(hit.site) || signal_is_being_handled(SIGFPE))) {
     trap_resume(fault, hit, TRAP_ALL);
     return;
   }
   greg_t pc = context->uc_mcontext.gregs[REG_RIP];
-  if (!program_handle(fault, action, hit.site != NULL) || is_handled ||
+  if (!program_handle(fault, action, true) || is_handled ||
       context->uc_mcontext.gregs[REG_RIP] != pc || !traps_suspected_in(context))
     return;
   // The handler did not expect our trap, and has returned to it.

@@ -259,7 +259,7 @@ void sites_forget(void) {
 void sites_summarize(void) {
   uint64_t hits = 0;
   for (size_t i = 0; i < site_count; i++)
-    if (sites[i].decision.action == FPE_ACTION_REPORT &&
+    if (sites[i].decision.action == FPE_ACTION_REPORT && sites[i].header != &sites[i].unstored &&
         (sites[i].header->flags & FPE_RECORD_RESUMED))
       hits += sites[i].header->count;
   if (hits == 0 || process.options.quiet || store_is_collected())

@@ -4,12 +4,7 @@ import re
 import signal
 
 from harness import LIBFPE, main
-from watched import WatchedTest
-
-DIVIDES = """
-    int main(void) {
-      sink = one / zero; // FAULT
-    }"""
+from watched import DIVIDES, WatchedTest
 
 
 class Crashes(WatchedTest):

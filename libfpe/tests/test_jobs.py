@@ -4,12 +4,8 @@ import os
 import sys
 
 from harness import FPE, LIBFPE, main
-from watched import WatchedTest
+from watched import DIVIDES, WatchedTest
 
-CHILD = """
-    int main(void) {
-      sink = one / zero; // FAULT
-    }"""
 PLUGIN = """
     double invert(void) {
       return one / zero; // FAULT
@@ -18,7 +14,7 @@ PLUGIN = """
 
 class Children(WatchedTest):
     def test_every_way_to_start_a_program(self):
-        child = self.build(CHILD, name="child.c")
+        child = self.build(DIVIDES, name="child.c")
         starts = """execl(path, path, NULL); execlp(path, path, NULL); execle(path, path, NULL, none);
             execv(path, list); execvp(path, list); execve(path, list, none); execvpe(path, list, none);
             fexecve(open(path, 0), list, none)""".split(";")
@@ -49,7 +45,7 @@ class Children(WatchedTest):
         self.assertEqual(len(list(run.out.glob("*/*.fault"))), 20)
 
     def test_report_survives_a_lost_standard_error(self):
-        child = self.build(CHILD)
+        child = self.build(DIVIDES)
         for redirection in "2>&-", "2>/dev/null", "<&- >&- 2>&-", "2>&1 | true":
             run = self.watch("sh", "-c", f"{child} {redirection}; true")
             self.assert_finds(run, "divide-by-zero", 1)
@@ -67,13 +63,13 @@ class Children(WatchedTest):
         self.assertEqual(sum(found["count"] for found in self.findings(*self.dir.glob("fpe-*"))), 2)
 
     def test_relative_paths_outlast_a_change_of_directory(self):
-        child = self.build(CHILD)
+        child = self.build(DIVIDES)
         options = {"LD_PRELOAD": os.path.relpath(LIBFPE, self.dir), "FPE_OPTIONS": "out=a\\:b"}
         self.call("sh", "-c", f"cd /usr/share && {child}", env=options)
         self.assertEqual(len(self.findings(self.dir / "a:b")), 1)
 
     def test_only(self):
-        wanted, other = self.build(CHILD, name="wanted.c"), self.build(CHILD, name="other.c")
+        wanted, other = self.build(DIVIDES, name="wanted.c"), self.build(DIVIDES, name="other.c")
         run = self.watch("sh", "-c", f"{other} && echo alive; {wanted}", flags=["--only", "want*"])
         self.assert_finds(run, "divide-by-zero", 136)
         self.assertEqual(run.stdout, "alive\n")
@@ -82,7 +78,7 @@ class Children(WatchedTest):
         self.assertIn("matched no program", run.stderr)
 
     def test_static_program_is_named(self):
-        program = self.build(CHILD, "-static")
+        program = self.build(DIVIDES, "-static")
         for command, status in ([program], 125), (["sh", "-c", f"{program}; true"], 0):
             run = self.watch(*command)
             self.assertEqual(run.returncode, status)
@@ -171,7 +167,7 @@ ctypes.CDLL('{self.library(PLUGIN)}').invert()"""
         self.assert_finds(self.keep_going("java", "-cp", ".", "Main"), "divide-by-zero", 1)
 
     def test_users_program_with_a_tools_name_is_watched(self):
-        self.assert_finds(self.watch(self.build(CHILD, name="sort.c")), "divide-by-zero", 136)
+        self.assert_finds(self.watch(self.build(DIVIDES, name="sort.c")), "divide-by-zero", 136)
 
     def test_lapack_probe(self):
         self.assert_clean(self.build("""

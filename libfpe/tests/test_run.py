@@ -6,12 +6,7 @@ import signal
 import subprocess
 
 from harness import BUILD, FPE, LIBFPE, main
-from watched import WatchedTest
-
-DIVIDES = """
-    int main(void) {
-      sink = one / zero; // FAULT
-    }"""
+from watched import DIVIDES, WatchedTest
 
 
 class Command(WatchedTest):

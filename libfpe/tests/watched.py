@@ -16,6 +16,10 @@ string sys/mman sys/resource sys/wait time unistd""".split()
 PRELUDE = "".join(f"#include <{name}.h>\n" for name in HEADERS) + (
     "static volatile double zero, one = 1, huge = 1e300, sink;\n"
 )
+DIVIDES = """
+    int main(void) {
+      sink = one / zero; // FAULT
+    }"""
 COMPILERS = {".c": "gcc", ".cc": "g++", ".f90": "gfortran"}
 
 
