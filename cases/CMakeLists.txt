@@ -8,3 +8,5 @@ foreach(file IN LISTS case_files)
   get_filename_component(name "${file}" DIRECTORY)
   install(FILES "${file}" DESTINATION "share/libfpe/cases/${name}")
 endforeach()
+
+fpe_add_command_test(cases tests/test_cases.py)

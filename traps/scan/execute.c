@@ -32,7 +32,9 @@ static slots initial_register(scan_state *state, int place) {
     }
   }
   for (int i = 0; i < MOST_SLOTS; i++)
-    if (state->values->nodes[result.at[i]].kind != VALUE_CONSTANT)
+    if (place >= PLACE_GENERAL && i >= 2)
+      result.at[i] = result.at[i - 2];
+    else if (state->values->nodes[result.at[i]].kind != VALUE_CONSTANT)
       result.at[i] = opaque(state, 0, 0, (uint64_t)state->start << 32 | place << 16 | i << 8 | 2);
   return result;
 }
@@ -139,7 +141,7 @@ static void execute_other(scan_state *state, const scan_instruction *instruction
   state->has_leaked |= taint && !(registers & (PLACE_BIT(PLACE_GENERAL) - 1));
   for (; registers; registers &= registers - 1) {
     int place = __builtin_ctzll(registers);
-    int count = place < PLACE_GENERAL && instruction->flow != FLOW_CALL ? MOST_SLOTS : 2;
+    int count = instruction->flow == FLOW_CALL ? 1 : place < PLACE_GENERAL ? MOST_SLOTS : 2;
     for (int i = 0; i < MOST_SLOTS; i++)
       result.at[i] = i < count ? fresh(state, taint) : result.at[i - count];
     set_register(state, place, &result);
@@ -211,6 +213,8 @@ static value logic_slot(scan_state *state, const inputs *in, int i, int high) {
   case DO_SELECT:
     return value_select(values, register_at(state, in->instruction->selector)->at[high], b, a);
   case DO_SELECT_BY_MASK:
+    if (in->instruction->mask == PLACE_NONE)
+      return b;
     return value_select(values, in->mask.at[i / in->instruction->meaning.lane_slots], b, a);
   default: /* vmaskmov */
     return value_select(values, in->first.at[high], b,
@@ -234,11 +238,12 @@ static value computed_lane(scan_state *state, const inputs *in, int high) {
   int detail = instruction->meaning.detail;
   switch (instruction->meaning.operation) {
   case DO_COMPARE_INTEGER:
-    if (a == b)
-      return value_constant(values, detail == ORDER_EQUAL ? UINT32_MAX : 0);
-    return value_make(values, VALUE_COMPARE, a, b, (uint64_t)detail);
-  case DO_COMPARE:
-    return value_make(values, VALUE_COMPARE, a, b, predicates[instruction->immediate & 7]);
+  case DO_COMPARE: {
+    int test = detail ? detail : predicates[instruction->immediate & 7];
+    if (a == b && instruction->meaning.operation == DO_COMPARE_INTEGER)
+      return value_constant(values, test & ORDER_EQUAL ? UINT32_MAX : 0);
+    return value_make(values, VALUE_COMPARE, a, b, (uint64_t)test);
+  }
   case DO_ADD:
     return value_make(values, VALUE_ADD, a, b, 0);
   case DO_SUBTRACT:
@@ -337,11 +342,10 @@ void scan_state_execute(scan_state *state, int at) {
                          value_is_tainted(state->values, state->compared[1]);
     return;
   }
-  value zero = value_constant(state->values, 0);
-  for (int i = 0; i < MOST_SLOTS; i++)
-    in.mask.at[i] = instruction->mask == PLACE_NONE ? value_not(state->values, zero)
-                                                    : register_at(state, instruction->mask)->at[i];
+  if (instruction->mask != PLACE_NONE)
+    in.mask = *register_at(state, instruction->mask);
 
+  value zero = value_constant(state->values, 0);
   slots result;
   bool fills_mask = is_mask(out) && !is_mask(&instruction->last);
   int count = !fills_mask                      ? slot_count(out)

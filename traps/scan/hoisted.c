@@ -157,11 +157,20 @@ static int late_guard(const lead_in *before, int suspect, int lane) {
   return any.is_used || (any.is_returned && !bad.is_returned) ? bad.guard : NOWHERE;
 }
 
+/* Saves most of the work. A comparison before the suspect matters only if it leaves a mask, or
+ * flags that nothing has yet read or changed. */
 static bool is_near_comparison(const scan_function *function, int suspect) {
-  int at = suspect > GUARD_DISTANCE ? suspect - GUARD_DISTANCE : 0;
-  for (; at < suspect + GUARD_DISTANCE && at < (int)function->code.count; at++)
-    if (scan_meaning_compares(function->code.items[at].meaning))
+  const scan_instruction *code = function->code.items;
+  for (int at = suspect; at < suspect + GUARD_DISTANCE && at < (int)function->code.count; at++)
+    if (scan_meaning_compares(code[at].meaning))
       return true;
+  bool are_flags_live = true;
+  for (int at = suspect; at >= 0 && at > suspect - GUARD_DISTANCE; at--) {
+    if (scan_meaning_compares(code[at].meaning) &&
+        (are_flags_live || code[at].meaning.operation != DO_COMPARE_TO_FLAGS))
+      return true;
+    are_flags_live &= code[at].flow == FLOW_NEXT && !(code[at].writes & PLACE_BIT(PLACE_FLAGS));
+  }
   return false;
 }
 

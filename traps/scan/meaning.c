@@ -62,6 +62,7 @@ static const struct {
     {"blendmp[sd]", {.operation = DO_SELECT_BY_MASK}},
     {"pcmpeqd", {DO_COMPARE_INTEGER, ORDER_EQUAL, 1, false}},
     {"pcmpgtd", {DO_COMPARE_INTEGER, ORDER_GREATER, 1, false}},
+    {"pcmpd", {DO_COMPARE_INTEGER, 0, 1, false}},
     {"jb", {DO_BRANCH, ORDER_LESS, 1, false}},
     {"jbe", {DO_BRANCH, ORDER_LESS | ORDER_EQUAL, 1, false}},
     {"jz", {DO_BRANCH, ORDER_EQUAL, 1, false}},

@@ -31,7 +31,7 @@ typedef enum scan_operation {
   DO_NOT,
   DO_SELECT,          /* blendvps */
   DO_SELECT_BY_MASK,  /* vblendmps */
-  DO_COMPARE_INTEGER, /* detail: the test */
+  DO_COMPARE_INTEGER, /* detail: the test, unless its immediate gives that */
   DO_BRANCH,          /* detail: the test, after comisd */
 
   /* From here on an operand can raise an exception, or its estimate can. */
