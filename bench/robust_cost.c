@@ -15,6 +15,7 @@
 #define REAL double
 #endif
 typedef REAL real;
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define EITHER(name) _Generic((real)0, float : name##f, double : name)
 
 enum { COUNT = 512, WEIGHTS = 6, PASSES = 400, TRIES = 25, FORMS = 4 };
@@ -46,13 +47,13 @@ KERNEL(sqrt_volatile) { EACH { volatile real x = a[i]; results[i] = x > 0 ? EITH
 KERNEL(sqrt_helper) { EACH results[i] = EITHER(fpe_safe_sqrt)(a[i]); }
 KERNEL(sqrt_lanes) { EITHER(fpe_safe_sqrt_lanes)(results, a, COUNT); }
 
-#define CHOOSE_WITH(qualifier) \
+#define CHOOSE_WITH(flag_type) \
   EACH for (int k = 0; k < WEIGHTS; k++) { \
-    qualifier int is_hit = random_numbers[i] < by_weight[k][i] / by_weight[WEIGHTS - 1][i]; \
+    flag_type is_hit = random_numbers[i] < by_weight[k][i] / by_weight[WEIGHTS - 1][i]; \
     if (is_hit) { integers[i] = k; break; } \
   }
-KERNEL(choose_plain) { CHOOSE_WITH(const) }
-KERNEL(choose_volatile) { CHOOSE_WITH(volatile) }
+KERNEL(choose_plain) { CHOOSE_WITH(int) }
+KERNEL(choose_volatile) { CHOOSE_WITH(volatile int) }
 KERNEL(choose_helper) { EACH integers[i] = EITHER(fpe_choose)(by_event[i], WEIGHTS, random_numbers[i]); }
 KERNEL(choose_lanes) { EITHER(fpe_choose_lanes)(integers, by_weight[0], WEIGHTS, random_numbers, COUNT); }
 /* clang-format on */

@@ -160,7 +160,8 @@ static bool has_signature(const finding *found, const case_signature *sign) {
          matches(sign->file, finding_blame(found)->file) && matches(sign->source, found->source);
 }
 
-/* 0 for none. Of two cases that match, the one that asks for more is the better. */
+/* 0 for none. Of two cases that match, the one that asks for more is the better. A library's
+ * name or a note says more than an operand. */
 static int resemblance(const catalog_case *entry, const finding *found) {
   const case_signature *sign = &entry->signature;
   if (entry->scan_kind && !strcmp(entry->scan_kind, found->kind))
@@ -171,8 +172,8 @@ static int resemblance(const catalog_case *entry, const finding *found) {
   if (!entry->has_signature || !matches(sign->kind ? sign->kind : entry->kind, found->kind) ||
       !has_signature(found, sign))
     return 0;
-  return 1 + !!sign->verdict + !!sign->instruction + !!sign->cause + !!sign->called +
-         2 * !!sign->note + !!sign->file + !!sign->source;
+  return 1 + !!sign->verdict + !!sign->instruction + !!sign->cause + !!sign->file + !!sign->source +
+         3 * (!!sign->called + !!sign->note);
 }
 
 const char *catalog_match(const catalog *cases, const finding *found) {

@@ -83,6 +83,21 @@ static const char *instruction_at(const scan_image *image, uint64_t address, are
   return arena_strdup(memory, text);
 }
 
+/* clang gives line 0 to an instruction that it has moved out of its branch. */
+static const char *note_nearest_line(const scanned_file *file, uint64_t address, arena *memory) {
+  enum { FURTHEST = 256 };
+  for (uint64_t at = address; address - at < FURTHEST && scan_image_section(&file->image, at, 1);
+       at--) {
+    const frame *place = frames_at(file, at, memory).items;
+    if (!place->file || (place->line && at == address))
+      break;
+    if (place->line)
+      return arena_printf(memory, "The compiler gave it no line. It comes after %s.",
+                          word_place(memory, place));
+  }
+  return NULL;
+}
+
 static finding describe(const scanned_file *file, const hazard *each, arena *memory) {
   const struct wording *words = &wordings[each->kind];
   finding found = {.kind = words->kind,
@@ -94,6 +109,7 @@ static finding describe(const scanned_file *file, const hazard *each, arena *mem
   finding_note(&found, memory,
                arena_printf(memory, "The %s at %s %s", words->related,
                             word_place(memory, finding_blame(&related)), words->effect));
+  finding_note(&found, memory, note_nearest_line(file, each->address, memory));
   found.fix = each->kind != HAZARD_FLUSH_TO_ZERO
                   ? advice_against_speculation(finding_blame(&found), words->family, memory)
                   : "link the library without -ffast-math, -Ofast and "

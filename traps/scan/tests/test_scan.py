@@ -101,6 +101,11 @@ class Scan(harness.CommandTest):
         self.call("strip", library)
         self.assertIn(offset, [each["frames"][0]["offset"] for each in self.scan(library)])
 
+    def test_an_instruction_without_a_line_gets_the_one_before(self):
+        text = HOISTED.replace("    x[i] =", "#line 0\n    x[i] =")
+        found = self.scan(self.build("clang", text, "-c", "-O2", "-mavx2"))
+        self.assertRegex(" ".join(found[0]["notes"]), r"no line\. It comes after code\.c:[2-4]\.")
+
     def test_stale_lanes(self):
         flags = ["-c", "-O3", "-march=skylake-avx512"]
         if int(self.call("gcc", "-dumpversion").stdout.split(".")[0]) > 14:
