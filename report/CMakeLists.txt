@@ -21,7 +21,7 @@ add_library(fpe_report STATIC
   unset.c
   wording.c
 )
-target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode PkgConfig::JANSSON)
+target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode fpe_options PkgConfig::JANSSON)
 
 fpe_add_unit_test(report_suppression SOURCES tests/test_suppression.c LIBRARIES fpe_report)
 fpe_add_unit_test(report_unset SOURCES tests/test_unset.c LIBRARIES fpe_report)

@@ -1,5 +1,6 @@
 #include "report/explain.h"
 
+#include "libfpe/options.h"
 #include "report/escape.h"
 #include "report/instruction.h"
 #include "report/unset.h"
@@ -193,26 +194,43 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
   return found;
 }
 
+/* The options that decide whether the program gets as far as this finding, and stops at it. */
+static void write_options(const struct fpe_record *record, const finding *found, FILE *out,
+                          arena *memory) {
+  struct options *given = ARENA_NEW(memory, struct options, 1);
+  char message[OPTIONS_MAX_MESSAGE];
+  struct text ignored = TEXT_ON(message);
+  options_reset(given);
+  unsigned default_traps = given->traps;
+  options_parse(given, record->options, &ignored);
+  LIST_EACH(note, found->notes)
+    given->poison |= strstr(*note, "uninitialised") != NULL;
+  fprintf(out, "%s%s%s%s", given->poison ? " --poison" : "",
+          given->poison_floats ? " --poison-floats" : "", given->keep_going ? " --keep-going" : "",
+          given->engine ? " --engine" : "");
+  if (given->poison_entries)
+    fprintf(out, " --poison-entries %u", given->poison_entries);
+  for (unsigned left = given->traps == default_traps ? 0 : given->traps; left; left &= left - 1)
+    fprintf(out, "%s%s", left == given->traps ? " --trap " : ",", options_trap_name(left & -left));
+  if (*record->suppressions)
+    fprintf(out, " --suppressions %s",
+            shell_quote(memory, path_from(record->directory, record->suppressions)));
+}
+
 static const char *reproduce_command(const struct fpe_record *record, const finding *found,
                                      arena *memory) {
   const finding_process *process = &found->process;
   if (!process->command || !process->directory)
     return NULL;
-  bool wants_poison = strstr(record->options, "poison=1") != NULL;
-  LIST_EACH(note, found->notes)
-    wants_poison |= strstr(*note, "uninitialised") != NULL;
-  bool needs_trap = !strcmp(found->kind, "underflow") || !strcmp(found->kind, "denormal");
-  bool has_file = record->input[0] == '/' && strncmp(record->input, "/dev/", 5) != 0 &&
-                  !strstr(record->input, " (deleted)");
-  return arena_printf(
-      memory, "cd %s && fpe run%s%s%s%s -- %s%s%s", shell_quote(memory, process->directory),
-      wants_poison ? " --poison" : "",
-      record->header->flags & FPE_RECORD_RESUMED || strstr(record->options, "keep_going=1")
-          ? " --keep-going"
-          : "",
-      needs_trap ? " --trap " : "", needs_trap ? found->kind : "", process->command,
-      has_file ? " < " : "",
-      has_file ? shell_quote(memory, path_from(record->directory, record->input)) : "");
+  text_buffer command;
+  FILE *out = text_buffer_open(&command);
+  fprintf(out, "cd %s && fpe run", shell_quote(memory, process->directory));
+  write_options(record, found, out, memory);
+  fprintf(out, " -- %s", process->command);
+  if (record->input[0] == '/' && strncmp(record->input, "/dev/", 5) != 0 &&
+      !strstr(record->input, " (deleted)"))
+    fprintf(out, " < %s", shell_quote(memory, path_from(record->directory, record->input)));
+  return text_buffer_close(&command, memory);
 }
 
 void explain_cause(const struct fpe_record *record, int channel, finding *found, arena *memory) {

@@ -11,7 +11,7 @@
 
 /* Any 32 bits are the low half of some address in 4 GB of memory. So of a large mapping only the
  * part that most pointers point to counts: the top of a stack, and the start of anything else. */
-enum { LOW_HALF_WINDOW = 2 << 20, MIN_LOW_HALF = 1 << 20 };
+enum { LOW_HALF_WINDOW = 2 << 20, MIN_LOW_HALF = 1 << 20, MIN_HIGH_HALF = 1 << 12 };
 
 typedef struct mapping {
   uint64_t start, end;
@@ -44,6 +44,10 @@ static bool next_mapping(const struct fpe_record *record, const char **maps, map
 
 static const char *describe_part(const struct fpe_record *record, uint64_t bits, bool is_whole,
                                  bool may_be_low, arena *memory) {
+  /* Most values can be told from an address without reading the map. */
+  if (is_whole ? bits >> 32 == 0 || bits >> 47 != 0
+               : !may_be_low && (bits < MIN_HIGH_HALF || bits >> 15 != 0))
+    return NULL;
   const char *maps = record->maps, *best = NULL;
   for (mapping each; next_mapping(record, &maps, &each);) {
     uint64_t size = each.end - each.start, window = size < LOW_HALF_WINDOW ? size : LOW_HALF_WINDOW;

@@ -6,6 +6,8 @@
 
 #include <elfutils/libdwfl.h>
 
+enum { RECENT_FUNCTIONS = 16 };
+
 struct module {
   arena *memory;
   const char *path;
@@ -17,6 +19,8 @@ struct module {
   bool is_position_independent;
   bool wants_lines; /* unpacking libc's line tables would take longer than all the rest */
   bool debug_file_sought;
+  Dwarf_Die recent_functions[RECENT_FUNCTIONS]; /* a search reads a whole unit */
+  size_t search_count;
 };
 
 typedef struct symbol {

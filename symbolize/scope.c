@@ -68,6 +68,15 @@ static int check_function(Dwarf_Die *function, void *context) {
   return DWARF_CB_ABORT;
 }
 
+static void find_function(module *code, search *wanted) {
+  for (size_t i = 0; i < code->search_count && i < RECENT_FUNCTIONS; i++)
+    if (check_function(&code->recent_functions[i], wanted) == DWARF_CB_ABORT)
+      return;
+  dwarf_getfuncs(&wanted->chain->unit, check_function, wanted, 0);
+  if (wanted->chain->count > 0)
+    code->recent_functions[code->search_count++ % RECENT_FUNCTIONS] = wanted->chain->scopes[0];
+}
+
 static bool descend(const search *wanted) {
   scope_chain *chain = wanted->chain;
   DIE_EACH_CHILD(child, &chain->scopes[chain->count - 1]) {
@@ -91,7 +100,7 @@ bool scope_chain_find(module *code, uint64_t address, scope_chain *chain) {
   search wanted = {chain, code->is_object_file};
   if (!find_unit(&wanted, dwarf))
     return false;
-  dwarf_getfuncs(&chain->unit, check_function, &wanted, 0);
+  find_function(code, &wanted);
   while (chain->count > 0 && chain->count < MAX_SCOPES && descend(&wanted))
     continue;
   return true;

@@ -98,6 +98,14 @@ class Suppressions(Program):
                 self.assertEqual(found["suppressed"], not status)
         self.assertIn("more often than the suppression *:a.c:4 max=3", self.run_result.stderr)
 
+    def test_the_command_to_reproduce_has_the_options_that_lead_there(self):
+        self.write("rules", "*:divide")
+        self.record("./a", "1", "twice", options="--trap divide-by-zero,invalid --suppressions rules")
+        self.assertIn(
+            "fpe run --trap invalid,divide-by-zero --suppressions rules -- ./a 1 twice\n",
+            self.run_result.stderr,
+        )
+
     def test_rules_apply_after_the_run_too(self):
         records = self.job("./a 1 twice")
         found = self.findings(records, "--suppressions", self.write("rules", "invalid:twice"))
