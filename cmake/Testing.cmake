@@ -10,7 +10,8 @@ endif()
 function(fpe_set_test_environment name)
   set(environment
       "FPE_SOURCE_DIR=${PROJECT_SOURCE_DIR}" "FPE_BUILD_DIR=${PROJECT_BINARY_DIR}"
-      "PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts/lib" PYTHONDONTWRITEBYTECODE=1)
+      "PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts/lib" PYTHONDONTWRITEBYTECODE=1
+      "FPE_ME_CACHE=${PROJECT_BINARY_DIR}/tests/kernels")
   set_tests_properties(${name} PROPERTIES
                        ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 600)
 endfunction()

@@ -42,7 +42,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   fpe_add_kernels(neon 16)
 endif()
 
-add_library(fpeme SHARED interface/evaluate.c interface/process.c)
+add_library(fpeme SHARED interface/evaluate.c interface/process.c interface/replay.c)
 target_include_directories(fpeme PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
@@ -60,3 +60,5 @@ add_subdirectory(kinematics)
 add_subdirectory(bridge)
 add_subdirectory(fpe-me)
 add_subdirectory(tests)
+add_subdirectory(cuda)
+target_link_libraries(fpeme PRIVATE fpeme_cuda)

@@ -7,6 +7,7 @@
 #include "matrix_elements/bridge/check.h"
 #include "matrix_elements/interface/error.h"
 #include "matrix_elements/text/names.h"
+#include "matrix_elements/text/replay.h"
 
 enum { FLAGGED_SHOWN = 5 };
 
@@ -17,6 +18,7 @@ typedef struct bridge {
   int32_t *channels, *flow_channels; /* this batch's, in the engine's numbers */
   uint8_t *statuses;
   size_t flagged_count;
+  replay_log replays;
 
   bool has_replaced, checks, announced;
   fbridge_library replaced;
@@ -69,6 +71,8 @@ static fpe_me_code options_read(bridge *self, fpe_me_options *options, fpe_me_er
 
 static fpe_me_code engine_start(bridge *self, fpe_me_error *error) {
   fpe_me_options options = {0};
+  self->replays.prefix = "libfpeme";
+  replay_log_attach(&self->replays, self->sub.text, &options);
   char directory[PATH_MAX];
   fpe_me_code code;
   if ((code = options_read(self, &options, error)) ||
@@ -155,8 +159,9 @@ static fpe_me_code engine_announce(bridge *self, const fbridge_events *events,
              self->replaced.name, tally.worst);
   }
   if (!variable_is("FPE_ME_QUIET", "1"))
-    fprintf(stderr, "libfpeme: running %s in %s precision; %s\n", self->sub.text,
-            precision_names[info->precision], checked);
+    fprintf(stderr, "libfpeme: running %s in %s precision%s%.*s; %s\n", self->sub.text,
+            precision_names[info->precision], info->gpu ? " on " : "",
+            info->gpu ? (int)strcspn(info->gpu, ";") : 0, info->gpu ? info->gpu : "", checked);
   self->announced = true;
   return FPE_ME_OK;
 }

@@ -26,6 +26,8 @@ sample bench_sample_create(const bench_settings *settings, const fpe_me_info *in
   bool gpu = options->device == FPE_ME_CUDA;
   size_t round = gpu ? 524288 : 16384; /* the second is madevent's usual batch */
   double flop_limit = gpu ? 1e12 : 2e9 * (options->threads ? options->threads : 1);
+  if (options->device == FPE_ME_CUDA_EMULATED)
+    flop_limit = 1e7;
   while (round > 32 && (double)round * info->flops > flop_limit)
     round /= 2;
   round = settings->round ? settings->round : round;
@@ -41,11 +43,13 @@ double bench_clock_and_traps(const bench_settings *settings, bool traps) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-static void header_print(bool with_peers) {
+static void header_print(bool with_peers, bool with_kernels) {
   printf("%-26s %-13s %7s %10s %10s %8s %7s", "process", "back end", "batch", "events/s", "flops",
          "Gflop/s", "of peak");
   if (with_peers)
     printf(" %10s %6s %10s %7s", "peer's", "ratio", "worst diff", "choices");
+  else if (with_kernels)
+    printf(" %10s", "in kernels");
   putchar('\n');
 }
 
@@ -83,14 +87,18 @@ static void bench_alone(const bench_settings *settings, const char *text) {
   size_t batch;
   sample events = bench_sample_create(settings, info, &batch);
   fpe_me_random random = {1};
-  double seconds = 0, start = seconds_now();
+  double seconds = 0, kernels_warming = 0, start = seconds_now();
   int rounds = -1; /* one to warm up */
   for (; rounds < 1 || seconds_now() - start < settings->seconds; rounds++) {
     sample_draw(&events, &random, info, BENCH_CHANNEL_RUN);
     double taken = round_time(settings, process, &events, batch);
     seconds += rounds < 0 ? 0 : taken;
+    kernels_warming = rounds < 0 ? fpe_me_process_kernel_seconds(process) : kernels_warming;
   }
   bench_row_print(settings, text, info, batch, rounds * (double)events.count / seconds);
+  if (info->gpu)
+    printf(" %10.3e", rounds * (double)events.count /
+                          (fpe_me_process_kernel_seconds(process) - kernels_warming));
   putchar('\n');
   fflush(stdout);
   sample_free(&events);
@@ -152,7 +160,7 @@ static int bench_run(int argc, char **argv) {
       (settings.values_only || settings.engine.card || settings.engine.options.colours))
     die(EXIT_USAGE, "--values-only, --param-card and --nc do not go with --peer");
 
-  header_print(peers.count);
+  header_print(peers.count, settings.engine.options.device != FPE_ME_CPU);
   if (peers.count)
     return bench_peers(&settings, peers, operands);
   for (int i = 0; i < operands.count; i++)
@@ -166,7 +174,8 @@ const command command_bench = {
     "bench", "[PROCESS... | --peer LIBRARY DIRECTORY...]", "Measure events per second",
     "Times fresh events with traps on, channel weights, and helicity and colour choice.\n"
     "With no PROCESS it takes six standard ones. The peak is that of the core's\n"
-    "multiply-add units, measured on the spot.\n\n"
+    "multiply-add units, measured on the spot. On a GPU the first rate includes the\n"
+    "copies, and the last is of the kernels alone.\n\n"
     "With --peer it calls libfpeme_bridge.so and LIBRARY through the fbridge symbols,\n"
     "in turn and on the same events, for the process of the madevent P* DIRECTORY. It\n"
     "fails if their results differ. Give --precision as LIBRARY was built.\n",

@@ -9,6 +9,7 @@
 #include "matrix_elements/text/lines.h"
 #include "matrix_elements/text/names.h"
 #include "matrix_elements/text/number.h"
+#include "matrix_elements/text/replay.h"
 
 enum { OPTION_LIMIT = 24, FIRST_OPTION = 256 };
 
@@ -48,7 +49,10 @@ fpe_me_process *process_plan(const engine_settings *engine, const char *text) {
   fpe_me_model *model = model_load(engine);
   fpe_me_process *process;
   fpe_me_error error;
+  static replay_log replays = {.prefix = "fpe-me"};
   fpe_me_options options = engine->options;
+  if (!options.on_replay)
+    replay_log_attach(&replays, text, &options);
   fpe_me_code code = fpe_me_process_create(model, text, &options, &process, &error);
   if (code && options.channels) {
     options.channels = false;

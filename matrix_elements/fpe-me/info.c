@@ -77,6 +77,8 @@ static int info_run(int argc, char **argv) {
   printf("default g_s     %.17g\n", info->default_gs);
   printf("back end        %s, %s, %s precision, %d lanes\n", device_names[engine.options.device],
          isa_names[info->isa], precision_names[info->precision], info->lanes);
+  if (info->gpu)
+    printf("device          %s\n", info->gpu);
   printf("currents        %zu\n", info->currents);
   printf("flops           %.0f an event\n", info->flops);
   printf("workspace       %.1f kB a thread\n", (double)info->workspace_bytes / 1e3);

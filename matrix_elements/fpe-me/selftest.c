@@ -19,7 +19,7 @@ static const char *const standard_processes[] = {
 static const size_t batch_sizes[] = {1, 33, 3, 7, 17, 2, 31, 65, 129, 257, 1000, 4099, 65537};
 
 static size_t events_choose(const fpe_me_info *info, fpe_me_device device) {
-  const double flop_limit = device == FPE_ME_CUDA ? 1e10 : 1e8;
+  const double flop_limit = device == FPE_ME_CUDA ? 1e10 : device == FPE_ME_CPU ? 1e8 : 1e7;
   size_t total = 0;
   for (size_t i = 0; i < sizeof batch_sizes / sizeof *batch_sizes; i++) {
     size_t next = total + batch_sizes[i];
@@ -45,19 +45,30 @@ static void batches_evaluate(const fpe_me_process *process, const sample *events
   }
 }
 
-static agreement back_end_compare(const engine_settings *engine, const char *text,
+/* The CPU's replay would otherwise hide a GPU that computes nothing but NaNs. */
+static void replay_judge(const fpe_me_replay *replay, void *text) {
+  if (replay->was_not_finite)
+    die(EXIT_FAILURE, "%s, %s: FAILED: the GPU gave a NaN or an infinity", (const char *)text,
+        precision_names[replay->precision]);
+}
+
+static agreement back_end_compare(engine_settings engine, const char *text,
                                   const sample *expected) {
-  fpe_me_process *process = process_plan(engine, text);
+  agreement tally = {.precision = engine.options.precision};
+  engine.options.on_replay = replay_judge;
+  engine.options.replay_context = (void *)text;
+  fpe_me_process *process = process_plan(&engine, text);
   sample got = sample_create(fpe_me_process_info(process), expected->count);
   events_draw(&got, fpe_me_process_info(process));
   batches_evaluate(process, &got);
-  agreement tally = {.precision = engine->options.precision};
   for (size_t i = 0; i < got.count; i++) {
     bool flagged = expected->statuses[i] >= FPE_ME_EVENT_SINGULAR;
     agreement_add(&tally, got.values[i], expected->values[i],
                   flagged ? got.statuses[i] == expected->statuses[i]
                           : got.helicities[i] == expected->helicities[i] &&
                                 got.flows[i] == expected->flows[i]);
+    /* Or one that hands every event back. */
+    tally.loose += tally.precision == FPE_ME_DOUBLE && got.statuses[i] != expected->statuses[i];
   }
   sample_free(&got);
   fpe_me_process_destroy(process);
@@ -87,7 +98,7 @@ static int process_test(engine_settings engine, const char *text) {
         continue;
       engine.options.precision = precision;
       engine.options.isa = isa;
-      agreement tally = back_end_compare(&engine, text, &expected);
+      agreement tally = back_end_compare(engine, text, &expected);
       worst[precision] = tally.worst > worst[precision] ? tally.worst : worst[precision];
       if (agreement_holds(&tally))
         continue;

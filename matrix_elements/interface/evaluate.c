@@ -1,5 +1,7 @@
 /* Evaluating a batch: its checks, its threads, and a second try for the events that need one. */
-#include "matrix_elements/interface/process.h"
+#include "matrix_elements/interface/evaluate.h"
+
+#include "matrix_elements/interface/batch.h"
 
 #include <fpe/robust.h>
 #include <string.h>
@@ -13,43 +15,51 @@ static const uint64_t quiet_nan_bits = 0x7ff8000000000000U, sign_bit = 0x8000000
 
 /* ---- Checks ---- */
 
-static fpe_me_code check_channels(const int32_t *channels, size_t count, int32_t least, size_t most,
-                                  fpe_me_error *error) {
-  for (size_t i = 0; channels && i < count; i++)
-    if ((uint32_t)channels[i] - (uint32_t)least >= most + 1 - (size_t)least)
-      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
-                         "event %zu has channel %d, and the process has %zu%s", i + 1, channels[i],
-                         most, most ? "" : ": it was created without channels");
+static fpe_me_code check_arrays(const fpe_me_process *process, const fpe_me_batch *b,
+                                fpe_me_error *error) {
+  if (!process || !b || (b->count && (!b->momenta || !b->values)))
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "the process, the batch, its momenta or its values are NULL");
+  if (b->helicities && !b->helicity_random)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "choosing a helicity needs random numbers");
+  if (b->flows && !b->flow_random)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "choosing a colour flow needs random numbers");
   return FPE_ME_OK;
 }
 
-static fpe_me_code check_randoms(const double *randoms, const int32_t *choices, size_t count,
+static fpe_me_code check_channels(const int32_t *channels, size_t count, size_t first,
+                                  int32_t least, size_t most, fpe_me_error *error) {
+  for (size_t i = 0; channels && i < count; i++)
+    if ((uint32_t)channels[i] - (uint32_t)least >= most + 1 - (size_t)least)
+      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                         "event %zu has channel %d, and the process has %zu%s", first + i + 1,
+                         channels[i], most, most ? "" : ": it was created without channels");
+  return FPE_ME_OK;
+}
+
+static fpe_me_code check_randoms(const double *randoms, size_t count, size_t first,
                                  const char *what, fpe_me_error *error) {
-  if (choices && !randoms)
-    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "choosing a %s needs random numbers", what);
   const uint64_t one = fpe_to_bits(1.0);
-  for (size_t i = 0; choices && i < count; i++) {
+  for (size_t i = 0; i < count; i++) {
     uint64_t bits = fpe_to_bits(randoms[i]);
     if (bits > one && bits != sign_bit)
       return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
-                         "event %zu's random number for its %s is not from 0 to 1", i + 1, what);
+                         "event %zu's random number for its %s is not from 0 to 1", first + i + 1,
+                         what);
   }
   return FPE_ME_OK;
 }
 
-static fpe_me_code check_batch(const fpe_me_process *process, const fpe_me_batch *b,
-                               fpe_me_error *error) {
-  if (!process || !b || (b->count && (!b->momenta || !b->values)))
-    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
-                       "the process, the batch, its momenta or its values are NULL");
+fpe_me_code events_check(const fpe_me_process *process, const fpe_me_batch *b, size_t first,
+                         fpe_me_error *error) {
   size_t channels = process->info.numbering.channel_count;
-  fpe_me_code code = check_channels(b->channels, b->count, 1, channels, error);
+  fpe_me_code code = check_channels(b->channels, b->count, first, 1, channels, error);
   if (code == FPE_ME_OK)
-    code = check_channels(b->flow_channels, b->count, 0, channels, error);
-  if (code == FPE_ME_OK)
-    code = check_randoms(b->helicity_random, b->helicities, b->count, "helicity", error);
-  if (code == FPE_ME_OK)
-    code = check_randoms(b->flow_random, b->flows, b->count, "colour flow", error);
+    code = check_channels(b->flow_channels, b->count, first, 0, channels, error);
+  if (code == FPE_ME_OK && b->helicities)
+    code = check_randoms(b->helicity_random, b->count, first, "helicity", error);
+  if (code == FPE_ME_OK && b->flows)
+    code = check_randoms(b->flow_random, b->count, first, "colour flow", error);
   return code;
 }
 
@@ -120,7 +130,7 @@ static void run_tail(const fpe_me_process *process, int level, const fpe_me_batc
   run_retry(process, level, b, &r, memory);
 }
 
-static void flag_event(const fpe_me_batch *b, size_t event, fpe_me_status status) {
+void event_flag(const fpe_me_batch *b, size_t event, fpe_me_status status) {
   memcpy(&b->values[event], &quiet_nan_bits, sizeof quiet_nan_bits);
   if (b->statuses)
     b->statuses[event] = (uint8_t)status;
@@ -135,9 +145,9 @@ static void resolve_trouble(const fpe_me_process *process, int level, const fpe_
     if (!troubled[i])
       continue;
     if (has_bad_input(b, (size_t)process->info.legs, i))
-      flag_event(b, i, FPE_ME_EVENT_BAD_INPUT);
+      event_flag(b, i, FPE_ME_EVENT_BAD_INPUT);
     else if (level == process->rung_count)
-      flag_event(b, i, FPE_ME_EVENT_SINGULAR);
+      event_flag(b, i, FPE_ME_EVENT_SINGULAR);
     else
       r.events[r.count++] = i;
     if (r.count == RETRY_EVENTS)
@@ -164,27 +174,12 @@ static void run_rung(const fpe_me_process *process, int level, const fpe_me_batc
 
 /* ---- Slices and threads ---- */
 
-static fpe_me_batch slice_of(const fpe_me_batch *b, size_t legs, size_t first, size_t most) {
-#define FROM_FIRST(array) (b->array ? b->array + first : NULL)
-  return (fpe_me_batch){.count = b->count - first < most ? b->count - first : most,
-                        .momenta = b->momenta + 4 * legs * first,
-                        .gs = FROM_FIRST(gs),
-                        .channels = FROM_FIRST(channels),
-                        .flow_channels = FROM_FIRST(flow_channels),
-                        .helicity_random = FROM_FIRST(helicity_random),
-                        .flow_random = FROM_FIRST(flow_random),
-                        .values = FROM_FIRST(values),
-                        .helicities = FROM_FIRST(helicities),
-                        .flows = FROM_FIRST(flows),
-                        .statuses = FROM_FIRST(statuses)};
-}
-
 static bool run_slice(const fpe_me_process *process, const fpe_me_batch *b, size_t first,
                       size_t most) {
   void *memory = workspace_take(process);
   if (!memory)
     return false;
-  fpe_me_batch slice = slice_of(b, (size_t)process->info.legs, first, most);
+  fpe_me_batch slice = batch_slice(b, (size_t)process->info.legs, first, most);
   run_rung(process, 0, &slice, memory);
   workspace_return(process, memory);
   return true;
@@ -205,11 +200,8 @@ static bool run_in_threads(const fpe_me_process *process, const fpe_me_batch *b)
   return ran;
 }
 
-fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process, const fpe_me_batch *batch,
-                                    fpe_me_error *error) {
-  fpe_me_code code = check_batch(process, batch, error);
-  if (code != FPE_ME_OK)
-    return code;
+fpe_me_code cpu_evaluate(const fpe_me_process *process, const fpe_me_batch *batch,
+                         fpe_me_error *error) {
   bool ran = true;
   if (process->threads > 1)
     ran = run_in_threads(process, batch);
@@ -219,4 +211,27 @@ fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process, const fpe_me_
   return ran ? FPE_ME_OK
              : fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory for a workspace of %zu bytes",
                            process->info.workspace_bytes);
+}
+
+fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process, const fpe_me_batch *batch,
+                                    fpe_me_error *error) {
+  fpe_me_code code = check_arrays(process, batch, error);
+  if (code == FPE_ME_OK)
+    code = events_check(process, batch, 0, error);
+  if (code != FPE_ME_OK)
+    return code;
+  return process->gpu ? device_evaluate(process, batch, (residence){0}, error)
+                      : cpu_evaluate(process, batch, error);
+}
+
+fpe_me_code fpe_me_process_evaluate_resident(const fpe_me_process *process,
+                                             const fpe_me_batch *batch, void *stream,
+                                             fpe_me_error *error) {
+  fpe_me_code code = check_arrays(process, batch, error);
+  if (code != FPE_ME_OK)
+    return code;
+  if (process->device != FPE_ME_CUDA)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "a batch in a GPU's memory needs a process on the device FPE_ME_CUDA");
+  return device_evaluate(process, batch, (residence){true, stream}, error);
 }

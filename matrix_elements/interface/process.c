@@ -61,8 +61,8 @@ static fpe_me_code check_options(const fpe_me_options *o, fpe_me_error *error) {
                        MAX_THREADS);
   if (!fpe_me_isa_available(o->isa))
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "this processor has no %s", isa_names[o->isa]);
-  if (o->device != FPE_ME_CPU)
-    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "this build has no CUDA back end");
+  if (o->device != FPE_ME_CPU && o->precision == FPE_ME_EXTENDED)
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "only the CPU has extended precision");
 #ifndef _OPENMP
   if (o->threads > 1)
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "this build has no OpenMP, and so one thread");
@@ -92,18 +92,29 @@ fpe_me_code fpe_me_process_create(const fpe_me_model *model, const char *text,
   p->workspaces = (workspace_stack *)(p + 1);
   pthread_mutex_init(&p->workspaces->lock, NULL);
   p->plan = planned;
-  p->threads = o.threads ? o.threads : 1;
+  p->device = o.device;
+  p->on_replay = o.on_replay;
+  p->replay_context = o.replay_context;
+  /* A GPU's events are replayed one at a time. */
+  const bool is_scalar = o.precision == FPE_ME_EXTENDED || o.device != FPE_ME_CPU;
+  p->threads = o.threads && o.device == FPE_ME_CPU ? o.threads : 1;
   p->info = planned->info;
   p->info.precision = o.precision;
-  p->info.isa = o.precision == FPE_ME_EXTENDED ? FPE_ME_ISA_SCALAR
-                : o.isa == FPE_ME_ISA_BEST     ? cpu_best_isa()
-                                               : o.isa;
+  p->info.isa = is_scalar ? FPE_ME_ISA_SCALAR : o.isa == FPE_ME_ISA_BEST ? cpu_best_isa() : o.isa;
   if (o.precision == FPE_ME_MIXED || o.precision == FPE_ME_FLOAT)
     add_rung(p, o.precision);
   if (o.precision != FPE_ME_EXTENDED)
     add_rung(p, FPE_ME_DOUBLE);
   add_rung(p, FPE_ME_EXTENDED);
   p->info.lanes = (int)p->rungs->kernel->lanes;
+  if (o.device != FPE_ME_CPU) {
+    code = gpu_open(planned, o.device, o.precision, &p->gpu, error);
+    if (code != FPE_ME_OK) {
+      fpe_me_process_destroy(p);
+      return code;
+    }
+    p->info.gpu = gpu_describe(p->gpu);
+  }
   *process = p;
   return FPE_ME_OK;
 }
@@ -116,10 +127,15 @@ void fpe_me_process_destroy(fpe_me_process *process) {
     free(w);
   }
   pthread_mutex_destroy(&process->workspaces->lock);
+  gpu_close(process->gpu);
   plan_destroy(process->plan);
   free(process);
 }
 
 const fpe_me_info *fpe_me_process_info(const fpe_me_process *process) {
   return process ? &process->info : NULL;
+}
+
+double fpe_me_process_kernel_seconds(const fpe_me_process *process) {
+  return process && process->gpu ? gpu_kernel_seconds(process->gpu) : 0;
 }

@@ -2,6 +2,7 @@
 #ifndef FPE_ME_INTERFACE_PROCESS_H
 #define FPE_ME_INTERFACE_PROCESS_H
 
+#include "matrix_elements/cuda/gpu.h"
 #include "matrix_elements/kernels/kernel.h"
 
 #include <pthread.h>
@@ -27,6 +28,12 @@ struct fpe_me_process {
   rung rungs[MAX_RUNGS];
   int rung_count;
   workspace_stack *workspaces;
+
+  /* With a GPU, the rungs are for the events that it hands back. */
+  fpe_me_device device;
+  gpu *gpu;
+  void (*on_replay)(const fpe_me_replay *replay, void *context);
+  void *replay_context;
 };
 
 /* Memory for any rung of the process, or NULL. */

@@ -9,6 +9,15 @@
 
 enum { EVENTS = 512, DUMP_BATCH = 256, CHANNEL_RUN = 32 };
 
+/* A second build of this file tests the emulated device, which has no widths. It is slow, so
+ * without a peer it takes only as many events of a dump as make up this work. */
+#ifndef DEVICE
+#define DEVICE FPE_ME_CPU
+#endif
+#define FOR_EACH_WIDTH(isa)                                                                        \
+  FOR_EACH_ISA(isa) if (DEVICE == FPE_ME_CPU || (isa) == FPE_ME_ISA_SCALAR)
+static const double emulated_flops = 3e6;
+
 /* The dumps' random numbers: minstd_rand, two draws to a double, seeded anew for each batch. */
 static void randoms_fill(double *randoms, uint64_t seed) {
   const double range = 2147483646;
@@ -45,14 +54,15 @@ static double dump_compare(const char *path, const fpe_me_process *process, cons
                            bool channels, bool flows) {
   const fpe_me_info *info = fpe_me_process_info(process);
   sample got = sample_create(info, EVENTS);
-  fpe_me_batch batch = sample_full_batch(dump, 0, EVENTS);
+  const double most = info->gpu && !getenv("FPE_PEER") ? 1 + emulated_flops / info->flops : EVENTS;
+  fpe_me_batch batch = sample_full_batch(dump, 0, (size_t)fmin(most, EVENTS));
   batch.channels = channels ? dump->channels : NULL;
   batch.values = got.values;
   batch.helicities = got.helicities;
   batch.flows = got.flows;
   evaluate(process, batch);
   double worst = 0;
-  for (size_t i = 0; i < EVENTS; i++) {
+  for (size_t i = 0; i < batch.count; i++) {
     assert_close(path, got.values[i], dump->values[i],
                  info->precision == FPE_ME_FLOAT   ? 3e-3
                  : info->precision == FPE_ME_MIXED ? 1e-6
@@ -124,8 +134,9 @@ static void shared_dumps_compare(const char *directory, const char *name, const 
   options.numbering.helicities = helicities;
 
   for (options.precision = FPE_ME_DOUBLE; options.precision <= FPE_ME_FLOAT; options.precision++)
-    FOR_EACH_ISA(isa) {
+    FOR_EACH_WIDTH(isa) {
       options.isa = isa;
+      options.device = DEVICE;
       fpe_me_process *variant = plan(text, options, &parameters);
       for (int i = 0; i < 2; i++)
         dump_compare(paths[i], variant, &dumps[i], i, false);
@@ -176,7 +187,8 @@ static fpe_me_process *peer_plan(const char *peer, const char *path, fpe_me_isa 
   fpe_me_code code = FPE_ME_UNSUPPORTED;
   for (size_t i = 0; i < found.gl_pathc && code; i++) {
     subprocess_free(sub);
-    code = subprocess_plan(sub, found.gl_pathv[i], (fpe_me_options){.isa = isa}, &process, &error);
+    code = subprocess_plan(sub, found.gl_pathv[i], (fpe_me_options){.isa = isa, .device = DEVICE},
+                           &process, &error);
   }
   globfree(&found);
   assert_succeeds(code, &error);
@@ -201,7 +213,7 @@ static void every_dump_of_a_peer_matches(void **state) {
     bool channels = i % 2;
     const char *name = found.gl_pathv[i / 2];
     snprintf(path, sizeof path, "%.*s", (int)strlen(name) - !channels, name);
-    FOR_EACH_ISA(isa) {
+    FOR_EACH_WIDTH(isa) {
       subprocess sub = {0};
       fpe_me_process *process = peer_plan(peer, path, isa, &sub);
       sample dump = dump_read(path, fpe_me_process_info(process));

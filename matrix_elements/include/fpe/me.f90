@@ -55,6 +55,8 @@ module fpe_me
     integer(c_int) :: device = FPE_ME_CPU, threads = 0
     logical(c_bool) :: channels = .false.
     type(fpe_me_numbering) :: numbering = fpe_me_numbering()
+    type(c_funptr) :: on_replay = c_null_funptr
+    type(c_ptr) :: replay_context = c_null_ptr
   end type
 
   type, public, bind(c) :: fpe_me_info
@@ -68,6 +70,7 @@ module fpe_me
     integer(c_size_t) :: currents
     real(c_double) :: flops
     integer(c_size_t) :: workspace_bytes
+    type(c_ptr) :: gpu
   end type
 
   type, public, bind(c) :: fpe_me_random

@@ -100,6 +100,8 @@ typedef struct fpe_me_numbering {
   const uint8_t *allowed_flows;      /* [channel_count][flow_count], as ICOLAMP */
 } fpe_me_numbering;
 
+struct fpe_me_replay;
+
 /* All zeros are the defaults. */
 typedef struct fpe_me_options {
   int colours; /* Nc; 0 means 3 */
@@ -109,6 +111,9 @@ typedef struct fpe_me_options {
   int threads;   /* OpenMP threads for one batch; 0 means 1 */
   bool channels; /* plan single-diagram weights too, so that batches may name channels */
   fpe_me_numbering numbering;
+  /* Told of each bad event of a GPU, by the thread that is evaluating it. May be NULL. */
+  void (*on_replay)(const struct fpe_me_replay *replay, void *context);
+  void *replay_context;
 } fpe_me_options;
 
 typedef struct fpe_me_process fpe_me_process;
@@ -135,6 +140,7 @@ typedef struct fpe_me_info {
   size_t currents;        /* off-shell currents in the plan */
   double flops;           /* per event, counting a fused multiply-add as two */
   size_t workspace_bytes; /* per thread */
+  const char *gpu;        /* one line on the device and its kernel; NULL on the CPU */
 } fpe_me_info;
 
 /* Valid until the process is destroyed. */
@@ -168,6 +174,35 @@ typedef struct fpe_me_batch {
 /* Flagged events are not a failure: see `statuses`. */
 FPE_ME_API fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process,
                                                const fpe_me_batch *batch, fpe_me_error *error);
+
+/* ---- GPUs ----
+ *
+ * FPE_ME_CUDA is the first device of CUDA_VISIBLE_DEVICES, in its primary context, which is the one
+ * that the CUDA runtime uses. Threads that evaluate one process take turns. */
+
+/* A GPU has no traps, so the CPU evaluates each of its bad events again: one whose result there is
+ * not finite, or that ends as singular or as bad input. Under `fpe run`, an exception in that
+ * replay is a finding with the label "GPU event N". The batch gets the replay's results. */
+typedef struct fpe_me_replay {
+  uint64_t event; /* from 1, among all the events that the process has been given */
+  int legs;
+  const double *momenta; /* [legs][4], valid during the call */
+  double gs;
+  fpe_me_precision precision;
+  bool was_not_finite;  /* the kernel's own arithmetic gave a NaN or an infinity */
+  bool is_clean;        /* the replay raised no invalid, divide-by-zero or overflow exception */
+  fpe_me_status status; /* never FPE_ME_EVENT_OK */
+} fpe_me_replay;
+
+/* Evaluates a batch whose arrays are all in the memory of an FPE_ME_CUDA device, after the work
+ * that is already in `stream`: a cudaStream_t or CUstream, or NULL. It returns when it is done.
+ * If a channel or a random number is out of range, it fails with some outputs written. */
+FPE_ME_API fpe_me_code fpe_me_process_evaluate_resident(const fpe_me_process *process,
+                                                        const fpe_me_batch *batch, void *stream,
+                                                        fpe_me_error *error);
+
+/* The time that the process's kernels have run so far, by the device's clock. 0 on the CPU. */
+FPE_ME_API double fpe_me_process_kernel_seconds(const fpe_me_process *process);
 
 #ifdef __cplusplus
 }
