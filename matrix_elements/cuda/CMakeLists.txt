@@ -2,8 +2,9 @@
 
 # Kernel sources, in the order in which they are pasted together.
 set(common libfpe/include/fpe/robust.h matrix_elements/plan/operations.h
-           matrix_elements/cuda/device/arguments.h matrix_elements/cuda/device/platform.h
-           matrix_elements/kernels/vertices.h matrix_elements/kernels/states.h
+           matrix_elements/cuda/device/arguments.h matrix_elements/kernels/number.h
+           matrix_elements/cuda/device/platform.h matrix_elements/kernels/vertices.h
+           matrix_elements/kernels/states.h matrix_elements/kernels/scaling.h
            matrix_elements/cuda/device/items.h matrix_elements/cuda/device/events.h)
 set(tiled matrix_elements/cuda/device/tiled.h)
 set(prelude matrix_elements/cuda/emulated/machine.h matrix_elements/cuda/emulated/prelude.h)

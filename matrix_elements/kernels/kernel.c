@@ -6,17 +6,13 @@
 
 #include <float.h>
 
-/* Input is double at any precision. It is checked and scaled one register of doubles at a time,
- * on its bits, since comparing a NaN would trap. */
+/* Input is double at any precision, and is loaded one register of doubles at a time. */
 enum { WIDE_LANES = KERNEL_BYTES ? KERNEL_BYTES / sizeof(double) : 1 };
 typedef double wide __attribute__((vector_size(WIDE_LANES * sizeof(double))));
-typedef int64_t wide_bits __attribute__((vector_size(WIDE_LANES * sizeof(double))));
+typedef long long wide_bits __attribute__((vector_size(WIDE_LANES * sizeof(double))));
 #if !defined(KERNEL_EXTENDED)
 typedef number part __attribute__((vector_size(WIDE_LANES * sizeof(number)), may_alias));
 #endif
-
-#define EXPONENT_BITS INT64_C(0x7ff0000000000000)
-#define EXPONENT_ONE INT64_C(0x0010000000000000)
 
 /* What a vector of events keeps from loading to storing. */
 typedef struct scaling {
@@ -54,19 +50,15 @@ KERNEL_INLINE wide_bits gather(const double *first, size_t stride) {
 }
 
 KERNEL_INLINE wide_bits bits_of(double x) {
-  return (wide_bits){0} + (int64_t)fpe_to_bits(x);
+  return (wide_bits){0} + (long long)fpe_to_bits(x);
 }
 
-KERNEL_INLINE wide_bits bits_select(wide_bits condition, wide_bits yes, wide_bits no) {
-  return (condition & yes) | (~condition & no);
-}
+#define wide_to_bits(x) ((wide_bits)(x))
+#define wide_from_bits(x) ((wide)(x))
+#define bits_greater(a, b) ((wide_bits)((a) > (b)))
 
-/* Of two numbers that are not negative, whose bits then have their order. */
-KERNEL_INLINE wide_bits bits_max(wide_bits a, wide_bits b) {
-  return bits_select(a > b, a, b);
-}
+#include "matrix_elements/kernels/scaling.h"
 
-/* An event that breaks the guard becomes trouble, with all its inputs zero. */
 KERNEL_INLINE void load_events(const machine *m, const fpe_me_batch *batch, size_t event, int first,
                                real *tile, scaling *out) {
   const plan *p = m->plan;
@@ -74,56 +66,29 @@ KERNEL_INLINE void load_events(const machine *m, const fpe_me_batch *batch, size
   const double *momenta = batch->momenta + 4 * legs * (event + first);
   wide_bits x[FPE_ME_MAX_LEGS][4];
   wide_bits gs = batch->gs ? gather(batch->gs + event + first, 1) : bits_of(p->info.default_gs);
-  gs &= INT64_MAX;
-  wide_bits half_unit = bits_of(p->mass_unit / 2), largest = half_unit;
-  wide_bits bad = gs > bits_of(m->guard->max_gs);
+  event_scale s;
+  scale_start(&s, p->mass_unit);
   for (size_t leg = 0; leg < legs; leg++) {
     UNROLLED for (size_t i = 0; i < 4; i++) x[leg][i] = gather(momenta + 4 * leg + i, 4 * legs);
-    bad |= (x[leg][0] ^ INT64_MIN) > 0; /* a negative energy */
-    largest = bits_max(largest, bits_max(bits_max(x[leg][0] & INT64_MAX, x[leg][1] & INT64_MAX),
-                                         bits_max(x[leg][2] & INT64_MAX, x[leg][3] & INT64_MAX)));
+    scale_add(&s, x[leg]);
   }
-  bad |= largest >= bits_of(m->guard->max_scale);
-  wide_bits scale = (bits_select(bad, half_unit, largest) & EXPONENT_BITS) + EXPONENT_ONE;
-  wide_bits one = bits_of(1), exponent = scale - one;
-  wide inverse = (wide)(one - exponent);
-
+  scale_finish(&s, gs, p->mass_unit, m->guard, p->info.legs);
   for (size_t leg = 0; leg < legs; leg++) {
-    wide factor = leg < (size_t)p->info.incoming ? inverse : -inverse;
+    const bool is_incoming = leg < (size_t)p->info.incoming;
     UNROLLED for (size_t i = 0; i < 4; i++) {
-      wide harmless = (wide)(x[leg][i] & ~bad);
-      FPE_BARRIER(harmless);
-      store_wide(&tile[SLOT_MOMENTA + 4 * leg + i], first, harmless * factor);
+      store_wide(&tile[SLOT_MOMENTA + 4 * leg + i], first,
+                 scale_component(&s, x[leg][i], is_incoming));
     }
   }
-  wide gs2 = (wide)(gs & ~bad), unit = p->mass_unit * inverse;
-  FPE_BARRIER(gs2);
-  gs2 *= gs2;
-  wide_bits clamped_unit = bits_max((wide_bits)unit, one + one - bits_of(m->guard->slack));
-  wide inverse_unit = (wide)(one + one - clamped_unit);
-  wide factors = (wide)(one + exponent * (8 - 2 * (int64_t)legs));
-  store_wide(&tile[SLOT_TROUBLE], first, (wide)(bad & one));
-  store_wide(&tile[SLOT_UNIT], first, unit);
-  store_wide(&tile[SLOT_INVERSE_UNIT2], first, inverse_unit * inverse_unit);
-  store_wide(&tile[SLOT_GS2], first, gs2);
-  out->factors[first / WIDE_LANES] = factors;
-  out->gs2[first / WIDE_LANES] = gs2;
+  store_wide(&tile[SLOT_TROUBLE], first, (wide)(s.bad & bits_of(1)));
+  store_wide(&tile[SLOT_UNIT], first, s.unit);
+  store_wide(&tile[SLOT_INVERSE_UNIT2], first, s.inverse_unit2);
+  store_wide(&tile[SLOT_GS2], first, s.gs2);
+  out->factors[first / WIDE_LANES] = s.factor;
+  out->gs2[first / WIDE_LANES] = s.gs2;
 }
 
 /* ---- Results ---- */
-
-/* Sums outside these have lost digits, or might not survive the last multiplications. */
-#if defined(KERNEL_EXTENDED)
-static const number least_sum = 0, most_sum = 0x1p8000L;
-#elif defined(KERNEL_DOUBLE)
-static const number least_sum = NUMBER_TINY, most_sum = 0x1p200;
-#else
-static const number least_sum = 0x1p-100F, most_sum = FLT_MAX;
-#endif
-
-KERNEL_INLINE truth is_out_of_range(real sum) {
-  return real_less(sum, real_of(least_sum)) | real_less(real_of(most_sum), sum);
-}
 
 KERNEL_INLINE bool is_uniform(const int32_t *values) {
   int32_t differences = 0;
@@ -218,10 +183,8 @@ KERNEL_INLINE truth store_values(const machine *m, real sum, real share, const s
   return is_too_large;
 #else
   UNROLLED for (int first = 0, i = 0; first < LANES; first += WIDE_LANES, i++) {
-    wide value =
-        load_wide(&sum, first) * load_wide(&share, first) * m->guard->value_factor * s->factors[i];
-    for (int power = 0; power < m->plan->qcd; power++)
-      value *= s->gs2[i];
+    wide value = scale_back(load_wide(&sum, first) * load_wide(&share, first), s->factors[i],
+                            s->gs2[i], m->guard, m->plan->qcd);
     memcpy(values + first, &value, sizeof value);
   }
   return no_trouble();

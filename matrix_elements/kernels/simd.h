@@ -1,13 +1,15 @@
 /* The types that the kernels are written over, for one build of kernel.c.
  *
- * The build defines KERNEL_BYTES, the size of a SIMD register or 0 for none, and one of
- * KERNEL_DOUBLE, KERNEL_MIXED, KERNEL_FLOAT and KERNEL_EXTENDED. Each lane is one event.
+ * The build defines KERNEL_BYTES, the size of a SIMD register or 0 for none, and a precision for
+ * number.h. Each lane is one event.
  *
  *   number   one lane's type        real     a slot of the workspace       truth   a comparison
  *   narrow   a slot in the precision of the colour sum
  *   packed   a whole register of that precision */
 #ifndef FPE_ME_KERNELS_SIMD_H
 #define FPE_ME_KERNELS_SIMD_H
+
+#include "matrix_elements/kernels/number.h"
 
 #include <fpe/robust.h>
 #include <stdbool.h>
@@ -16,28 +18,6 @@
 
 #define KERNEL_INLINE static inline __attribute__((always_inline, unused))
 #define UNROLLED _Pragma("GCC unroll 16")
-
-/* NUMBER_TINY is where squares start to lose digits, with a margin. */
-#if defined(KERNEL_FLOAT)
-typedef float number;
-typedef int32_t number_bits;
-#define NUMBER_TINY 0x1p-100F
-#define FOR_NUMBER(name) name##f
-#elif defined(KERNEL_EXTENDED)
-typedef long double number;
-#define NUMBER_TINY 0x1p-8000L
-#else
-typedef double number;
-typedef int64_t number_bits;
-#define NUMBER_TINY 0x1p-900
-#define FOR_NUMBER(name) name
-#endif
-
-#if defined(KERNEL_MIXED)
-typedef float colour_number;
-#else
-typedef number colour_number;
-#endif
 
 #if KERNEL_BYTES
 

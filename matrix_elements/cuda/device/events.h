@@ -10,48 +10,28 @@ KERNEL_INLINE unsigned events_pick(const gpu_arguments *arguments, unsigned inde
   return arguments->chosen ? READ(arguments->chosen[1 + index]) : index;
 }
 
-/* As integers, the bits of numbers that are not negative have their order, with NaNs last. */
-KERNEL_INLINE unsigned long long magnitude_of(double x) {
-  return fpe_to_bits(x) << 1 >> 1;
-}
-
-KERNEL_INLINE truth is_negative(double x) {
-  return fpe_to_bits(x) > 1ULL << 63;
-}
-
-/* Fills the input slots as plan/operations.h says. An event that breaks the guard gets zeros. */
+/* The momenta are read twice, since an array of them would not stay in registers. */
 KERNEL_INLINE gpu_header event_load(const gpu_arguments *arguments, gpu_shape shape, unsigned event,
                                     real *inputs) {
   const gpu_batch *batch = &arguments->batch;
-  const guard *limits = &arguments->limits;
   const double *momenta = batch->momenta + 4ULL * shape.legs * event;
   const double gs = batch->gs ? READ(batch->gs[event]) : arguments->default_gs;
-  const unsigned long long least = fpe_to_bits(arguments->mass_unit / 2);
-  const unsigned long long one = fpe_to_bits(1.0), mantissa = (1ULL << 52) - 1;
-  unsigned long long largest = least;
-  truth bad = magnitude_of(gs) > fpe_to_bits(limits->max_gs);
-  UNROLLED for (int i = 0; i < 4 * shape.legs; i++) {
-    const double x = READ(momenta[i]);
-    largest = magnitude_of(x) > largest ? magnitude_of(x) : largest;
-    bad |= i % 4 == 0 && is_negative(x);
+  event_scale s;
+  scale_start(&s, arguments->mass_unit);
+  UNROLLED for (int leg = 0; leg < shape.legs; leg++) {
+    wide_bits p[4];
+    UNROLLED for (int i = 0; i < 4; i++) p[i] = bits_of(READ(momenta[4 * leg + i]));
+    scale_add(&s, p);
   }
-  bad |= largest >= fpe_to_bits(limits->max_scale);
-
-  const unsigned long long exponent = ((bad ? least : largest) | mantissa) + 1 - one;
-  const double inverse = fpe_from_bits(one - exponent), unit = arguments->mass_unit * inverse;
+  scale_finish(&s, bits_of(gs), arguments->mass_unit, &arguments->limits, shape.legs);
   UNROLLED for (int i = 0; i < 4 * shape.legs; i++) {
-    const double x = bad ? 0 : READ(momenta[i]);
-    SLOT_WRITE(inputs[SLOT_MOMENTA + i]) =
-        (real)(x * (i < 4 * shape.incoming ? inverse : -inverse));
+    const wide x = scale_component(&s, bits_of(READ(momenta[i])), i < 4 * shape.incoming);
+    SLOT_WRITE(inputs[SLOT_MOMENTA + i]) = (real)x;
   }
-  const double inverse_unit = fmin(fpe_from_bits(one + one - fpe_to_bits(unit)), limits->slack);
-  gpu_header header;
-  header.factor = fpe_from_bits(one + exponent * (unsigned long long)(8 - 2 * shape.legs));
-  header.gs2 = bad ? 0 : gs * gs;
-  header.trouble = bad;
-  SLOT_WRITE(inputs[SLOT_UNIT]) = (real)unit;
-  SLOT_WRITE(inputs[SLOT_INVERSE_UNIT2]) = (real)(inverse_unit * inverse_unit);
-  SLOT_WRITE(inputs[SLOT_GS2]) = (real)header.gs2;
+  SLOT_WRITE(inputs[SLOT_UNIT]) = (real)s.unit;
+  SLOT_WRITE(inputs[SLOT_INVERSE_UNIT2]) = (real)s.inverse_unit2;
+  SLOT_WRITE(inputs[SLOT_GS2]) = (real)s.gs2;
+  const gpu_header header = {s.factor, s.gs2, s.bad != 0};
   return header;
 }
 
@@ -69,7 +49,7 @@ KERNEL_INLINE int channel_load(const int *channels, unsigned event, int least, i
 
 KERNEL_INLINE real random_load(const double *randoms, unsigned event, truth *trouble) {
   const double random = READ(randoms[event]);
-  *trouble |= magnitude_of(random) > fpe_to_bits(1.0) || is_negative(random);
+  *trouble |= bits_of(random) > bits_of(1) || bits_are_negative(bits_of(random));
   return (real)random;
 }
 
@@ -109,18 +89,6 @@ KERNEL_INLINE int flow_choose(const gpu_arguments *arguments, int flows, const r
   return 1 + weights_choose(weights, allowed, flows, total, random);
 }
 
-#if defined(KERNEL_DOUBLE)
-#define LEAST_SUM NUMBER_TINY
-#define MOST_SUM 0x1p200
-#else
-#define LEAST_SUM 0x1p-100F
-#define MOST_SUM 0x1.fffffep127F
-#endif
-
-KERNEL_INLINE truth is_out_of_range(real sum) {
-  return sum < LEAST_SUM || sum > MOST_SUM;
-}
-
 KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape, unsigned event,
                                 gpu_header header, const real *helicity_weights,
                                 const real *flow_weights, const real *channel_weights) {
@@ -141,10 +109,8 @@ KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape,
     trouble |= is_out_of_range(all);
     share = real_divide(own, all);
   }
-  double value = (double)(trouble ? 0 : sum) * share * arguments->limits.value_factor;
-  value *= header.factor;
-  for (int power = 0; power < arguments->qcd; power++)
-    value *= header.gs2;
+  const double value = scale_back((double)(trouble ? 0 : sum) * share, header.factor, header.gs2,
+                                  &arguments->limits, arguments->qcd);
   is_finite &= fpe_isfinite(value);
   WRITE(batch->values[event]) = value;
 

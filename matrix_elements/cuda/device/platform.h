@@ -17,25 +17,21 @@
 #endif
 
 #if defined(KERNEL_FLOAT)
-typedef float number;
-#define NUMBER_TINY 0x1p-100F
-#define FOR_NUMBER(name) name##f
 #define COEFFICIENT narrow
 #else
-typedef double number;
-#define NUMBER_TINY 0x1p-900
-#define FOR_NUMBER(name) name
 #define COEFFICIENT wide
 #endif
 
-#if defined(KERNEL_DOUBLE)
-typedef double narrow;
-#else
-typedef float narrow;
-#endif
-
 typedef number real;
+typedef colour_number narrow;
 typedef int truth;
+typedef double wide;
+typedef long long wide_bits;
+
+#define bits_of(x) ((wide_bits)fpe_to_bits(x))
+#define wide_to_bits bits_of
+#define wide_from_bits fpe_from_bits
+#define bits_greater(a, b) (-(wide_bits)((a) > (b)))
 
 KERNEL_INLINE truth real_less(real a, real b) {
   return a < b;

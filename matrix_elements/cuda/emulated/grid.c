@@ -18,7 +18,16 @@
 
 enum { STACK_BYTES = 256 << 10, GUARD_BYTES = 64 << 10 };
 
-/* A context starts a fiber, and jumps move between fibers: swapcontext makes a system call. */
+/* A context starts a fiber, and jumps move between fibers, since swapcontext makes a system call. So
+ * does the C library's jump under AddressSanitizer; the compiler's own is not on every processor. */
+#if defined(__x86_64__)
+#define PLACE_SAVE(place) __builtin_setjmp((void **)(place))
+#define PLACE_JUMP(place) __builtin_longjmp((void **)(place), 1)
+#else
+#define PLACE_SAVE(place) sigsetjmp(place, 0)
+#define PLACE_JUMP(place) siglongjmp(place, 1)
+#endif
+
 typedef struct fiber {
   sigjmp_buf place;
   sigjmp_buf exit; /* the way out of the kernel, after a fault */
@@ -42,13 +51,19 @@ static struct {
 /* ---- Fibers ---- */
 
 /* Goes to a fiber's saved place, or to `start` if it has none yet. */
+__attribute__((noinline, no_sanitize_address)) static void fiber_enter(fiber *to,
+                                                                       const ucontext_t *start) {
+  if (start)
+    setcontext(start);
+  else
+    PLACE_JUMP(to->place);
+}
+
 static void fiber_switch(fiber *from, fiber *to, const ucontext_t *start) {
   void *sanitizer_state = NULL;
-  if (sigsetjmp(from->place, 0) == 0) {
+  if (PLACE_SAVE(from->place) == 0) {
     __sanitizer_start_switch_fiber(&sanitizer_state, to->stack, to->stack_bytes);
-    if (start)
-      setcontext(start);
-    siglongjmp(to->place, 1);
+    fiber_enter(to, start);
   }
   __sanitizer_finish_switch_fiber(sanitizer_state, from == &host ? NULL : &host.stack,
                                   from == &host ? NULL : &host.stack_bytes);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { WORD = 4, ALIGNMENT = 256, ATOMIC_THREAD = UINT16_MAX - 1, MANY_THREADS = UINT16_MAX };
 
@@ -11,21 +12,30 @@ typedef struct history {
   uint8_t written_bytes; /* a bit for each */
 } history;
 
+static size_t history_bytes(const region *r) {
+  return (r->size / WORD + 1) * sizeof *r->words;
+}
+
+/* The histories are mapped, so that only those of words in use take memory. */
 bool region_create(region *r, size_t size) {
-  *r = (region){.size = size, .words = calloc(size / WORD + 1, sizeof *r->words)};
-  if (r->words && posix_memalign((void **)&r->bytes, ALIGNMENT, size) == 0)
+  *r = (region){.size = size};
+  r->words = mmap(NULL, history_bytes(r), PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (r->words == MAP_FAILED)
+    return false;
+  if (posix_memalign((void **)&r->bytes, ALIGNMENT, size) == 0)
     return true;
-  free(r->words);
+  munmap(r->words, history_bytes(r));
   return false;
 }
 
 void region_destroy(region *r) {
   free(r->bytes);
-  free(r->words);
+  munmap(r->words, history_bytes(r));
 }
 
 void region_forget(region *r) {
-  memset(r->words, 0, (r->size / WORD + 1) * sizeof *r->words);
+  memset(r->words, 0, history_bytes(r));
 }
 
 static const char never_written[] = "nothing has written there";

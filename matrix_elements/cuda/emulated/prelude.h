@@ -23,7 +23,6 @@ static const emulated_machine *machine_;
 
 #define fabs __builtin_fabs
 #define fabsf __builtin_fabsf
-#define fmin __builtin_fmin
 
 #define KERNEL_INLINE static
 #define UNROLLED
