@@ -23,10 +23,9 @@ foreach(form igraph plain)
 endforeach()
 target_compile_definitions(stand_in_igraph PRIVATE HAS_IGRAPH)
 
-foreach(name bridge command fortran madevent)
+foreach(name aarch64 bridge command compilers fortran madevent)
   fpe_add_command_test(me_${name} test_${name}.py)
 endforeach()
-fpe_add_command_test(me_aarch64 test_aarch64.py)
 
 fpe_add_fuzz_test(process SOURCES fuzz_process.c LIBRARIES fpeme_core
                   ROUNDS 5000 SEEDS seeds/bosons.process seeds/orders.process seeds/weighted.process)
