@@ -6,22 +6,29 @@
 
 #include <float.h>
 
-/* Input is double at any precision, and is loaded one register of doubles at a time. */
-enum { WIDE_LANES = KERNEL_BYTES ? KERNEL_BYTES / sizeof(double) : 1 };
-typedef double wide __attribute__((vector_size(WIDE_LANES * sizeof(double))));
-typedef long long wide_bits __attribute__((vector_size(WIDE_LANES * sizeof(double))));
-#if !defined(KERNEL_EXTENDED)
-typedef number part __attribute__((vector_size(WIDE_LANES * sizeof(number)), may_alias));
-#endif
-
-/* What a vector of events keeps from loading to storing. */
-typedef struct scaling {
-  wide factors[LANES / WIDE_LANES]; /* from the sum of an event's weights to its |M|^2 */
-  wide gs2[LANES / WIDE_LANES];
-} scaling;
-
-/* A register of doubles, to and from the lanes of a slot from `first` on. */
+/* Input is double at any precision, and is loaded one register of doubles at a time: a `wide`.
+ * store_wide and load_wide move one to and from the lanes of a slot from `first` on. */
 #if KERNEL_BYTES
+
+enum { WIDE_LANES = KERNEL_BYTES / sizeof(double) };
+typedef double wide __attribute__((vector_size(KERNEL_BYTES)));
+typedef long long wide_bits __attribute__((vector_size(KERNEL_BYTES)));
+typedef number part __attribute__((vector_size(WIDE_LANES * sizeof(number)), may_alias));
+#define wide_to_bits(x) ((wide_bits)(x))
+#define wide_from_bits(x) ((wide)(x))
+#define bits_greater(a, b) ((wide_bits)((a) > (b)))
+
+#else /* Not vectors of one lane: GCC 12 for AArch64 can give their comparison 1 for all ones. */
+
+enum { WIDE_LANES = 1 };
+typedef double wide;
+typedef long long wide_bits;
+typedef number part;
+#define wide_to_bits(x) ((wide_bits)fpe_to_bits(x))
+#define wide_from_bits fpe_from_bits
+#define bits_greater(a, b) (-(wide_bits)((a) > (b)))
+
+#endif
 
 KERNEL_INLINE void store_wide(real *slot, int first, wide x) {
   *(part *)((number *)slot + first) = CONVERT(x, part);
@@ -31,31 +38,21 @@ KERNEL_INLINE wide load_wide(const real *slot, int first) {
   return CONVERT(*(const part *)((const number *)slot + first), wide);
 }
 
-#else
-
-KERNEL_INLINE void store_wide(real *slot, int first, wide x) {
-  slot[first] = (number)x[0];
-}
-
-KERNEL_INLINE wide load_wide(const real *slot, int first) {
-  return (wide){(double)slot[first]};
-}
-
-#endif
-
 KERNEL_INLINE wide_bits gather(const double *first, size_t stride) {
   wide x = {0};
-  UNROLLED for (size_t lane = 0; lane < WIDE_LANES; lane++) x[lane] = first[lane * stride];
-  return (wide_bits)x;
+  UNROLLED for (size_t lane = 0; lane < WIDE_LANES; lane++) LANE(x, lane) = first[lane * stride];
+  return wide_to_bits(x);
 }
 
 KERNEL_INLINE wide_bits bits_of(double x) {
   return (wide_bits){0} + (long long)fpe_to_bits(x);
 }
 
-#define wide_to_bits(x) ((wide_bits)(x))
-#define wide_from_bits(x) ((wide)(x))
-#define bits_greater(a, b) ((wide_bits)((a) > (b)))
+/* What a vector of events keeps from loading to storing. */
+typedef struct scaling {
+  wide factors[LANES / WIDE_LANES]; /* from the sum of an event's weights to its |M|^2 */
+  wide gs2[LANES / WIDE_LANES];
+} scaling;
 
 #include "matrix_elements/kernels/scaling.h"
 
@@ -80,7 +77,7 @@ KERNEL_INLINE void load_events(const machine *m, const fpe_me_batch *batch, size
                  scale_component(&s, x[leg][i], is_incoming));
     }
   }
-  store_wide(&tile[SLOT_TROUBLE], first, (wide)(s.bad & bits_of(1)));
+  store_wide(&tile[SLOT_TROUBLE], first, wide_from_bits(s.bad & bits_of(1)));
   store_wide(&tile[SLOT_UNIT], first, s.unit);
   store_wide(&tile[SLOT_INVERSE_UNIT2], first, s.inverse_unit2);
   store_wide(&tile[SLOT_GS2], first, s.gs2);
@@ -109,7 +106,7 @@ KERNEL_INLINE void choose(int *indices, real *cumulative, size_t count, const do
 #else
   number rolls[LANES];
   UNROLLED for (int first = 0; first < LANES; first += WIDE_LANES) {
-    part some = __builtin_convertvector((wide)gather(randoms + first, 1), part);
+    part some = CONVERT(wide_from_bits(gather(randoms + first, 1)), part);
     memcpy(rolls + first, &some, sizeof some);
   }
   FOR_NUMBER(fpe_choose_lanes)(indices, (const number *)cumulative, (int)count, rolls, LANES);
@@ -173,9 +170,9 @@ KERNEL_INLINE real channel_share(const plan *p, const int32_t *channels, real *t
 KERNEL_INLINE truth store_values(const machine *m, real sum, real share, const scaling *s,
                                  double *values) {
 #if defined(KERNEL_EXTENDED)
-  real value = sum * share * m->guard->value_factor * s->factors[0][0];
+  real value = sum * share * m->guard->value_factor * s->factors[0];
   for (int power = 0; power < m->plan->qcd; power++)
-    value *= s->gs2[0][0];
+    value *= s->gs2[0];
   truth is_too_large = value > DBL_MAX;
   value = is_too_large ? 0 : value;
   FPE_BARRIER(value);

@@ -18,7 +18,7 @@ fpe_add_unit_test(me_text SOURCES test_text.c ../model/card.c LIBRARIES fpeme_te
 foreach(form igraph plain)
   add_library(stand_in_${form} SHARED madevent/stand_in.c)
   target_link_libraries(stand_in_${form} PRIVATE fpeme_oracle)
-  set_target_properties(stand_in_${form} PROPERTIES
+  set_target_properties(stand_in_${form} PROPERTIES NO_SONAME ON # like cudacpp's
                         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 endforeach()
 target_compile_definitions(stand_in_igraph PRIVATE HAS_IGRAPH)

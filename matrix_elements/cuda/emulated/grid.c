@@ -18,8 +18,9 @@
 
 enum { STACK_BYTES = 256 << 10, GUARD_BYTES = 64 << 10 };
 
-/* A context starts a fiber, and jumps move between fibers, since swapcontext makes a system call. So
- * does the C library's jump under AddressSanitizer; the compiler's own is not on every processor. */
+/* A context starts a fiber, and jumps move between fibers, since swapcontext makes a system call.
+ * So does the C library's jump under AddressSanitizer; the compiler's own is not on every
+ * processor. */
 #if defined(__x86_64__)
 #define PLACE_SAVE(place) __builtin_setjmp((void **)(place))
 #define PLACE_JUMP(place) __builtin_longjmp((void **)(place), 1)

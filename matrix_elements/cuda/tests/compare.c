@@ -20,12 +20,18 @@ void assert_matches_cpu(const char *text, fpe_me_options options, fpe_me_batch b
   expected.statuses = cpu.statuses;
   evaluate(process, expected);
   for (size_t i = 0; i < batch.count; i++) {
-    if (cpu.statuses[i] >= FPE_ME_EVENT_SINGULAR)
-      assert_true(fpe_isnan(batch.values[i]));
-    else
-      assert_close(text, batch.values[i], cpu.values[i], tolerances[options.precision]);
     if (batch.statuses)
       assert_int_equal(batch.statuses[i], cpu.statuses[i]);
+    if (cpu.statuses[i] >= FPE_ME_EVENT_SINGULAR) { /* no weights, so any valid choice will do */
+      const fpe_me_numbering *numbering = &fpe_me_process_info(process)->numbering;
+      assert_true(fpe_isnan(batch.values[i]));
+      if (batch.helicities)
+        assert_in_range(batch.helicities[i], 1, numbering->helicity_count);
+      if (batch.flows)
+        assert_in_range(batch.flows[i], 1, numbering->flow_count);
+      continue;
+    }
+    assert_close(text, batch.values[i], cpu.values[i], tolerances[options.precision]);
     if (batch.helicities)
       assert_int_equal(batch.helicities[i], cpu.helicities[i]);
     if (batch.flows)
