@@ -9,7 +9,7 @@ import tempfile
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
-from harness import BUILD, SOURCE, CommandTest, main
+from harness import BUILD, NOBODY, SOURCE, CommandTest, main
 
 FAULTY = """#include <fpe/robust.h>
 volatile double zero;
@@ -22,7 +22,6 @@ ENGINE_USER = """#include <fpe/me.h>
 #include <fpe/robust.h>
 int main(void) { return !fpe_me_isa_available(FPE_ME_ISA_SCALAR) || fpe_isnan(1.0); }
 """
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
 class Installed(CommandTest):

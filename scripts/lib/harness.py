@@ -18,6 +18,8 @@ FPE = BUILD / "bin" / "fpe"
 FPE_ME = BUILD / "bin" / "fpe-me"
 LIBFPE = BUILD / "lib" / "libfpe.so"
 SKIP_STATUS = 77
+# Options of `call` that run a command as a user who is not root.
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
 class CommandTest(unittest.TestCase):
