@@ -243,7 +243,7 @@ static packing chunk_pack(const gpu *g, const lane *l, const fpe_me_batch *chunk
 }
 
 #define COPY_ARRAY(array, items)                                                                   \
-  if (from->array)                                                                                 \
+  if (from->array && to->array)                                                                    \
     memcpy((void *)to->array, from->array, count *(items) * sizeof *from->array);
 
 static void inputs_copy(const fpe_me_batch *to, const fpe_me_batch *from, size_t legs,

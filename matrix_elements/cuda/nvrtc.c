@@ -77,10 +77,11 @@ static void library_find(nvrtc *n, compile_target target) {
       if (n->architecture || n->code != FPE_ME_OK)
         return;
     }
-  n->code = fpe_me_fail(n->error, FPE_ME_UNSUPPORTED,
-                        "there is no libnvrtc for sm_%d and a CUDA %d driver: set CUDA_HOME to a "
-                        "toolkit from 11.2 to %d.x that knows this device",
-                        target.architecture, newest, newest);
+  n->code = FPE_ME_UNSUPPORTED;
+  fpe_me_fail(n->error, n->code,
+              "there is no libnvrtc for sm_%d and a CUDA %d driver: set CUDA_HOME to a "
+              "toolkit from 11.2 to %d.x that knows this device",
+              target.architecture, newest, newest);
 }
 
 /* ---- Compiling ---- */

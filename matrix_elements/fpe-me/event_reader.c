@@ -105,7 +105,7 @@ static fpe_me_code event_body_read(event_reader *reader, const char *tag, matchi
   text = text && *text_skip_blanks(text + 1) ? text_skip_blanks(text + 1) : content_next(lines);
   if (!text)
     return cut_short(lines, "</event>", error);
-  double column[EVENT_COLUMNS];
+  double column[EVENT_COLUMNS] = {0};
   int particles = 0;
   fpe_me_code code = numbers_read(lines, text, EVENT_COLUMNS, "NUP to AQCDUP", column, error);
   if (code)

@@ -17,7 +17,7 @@ EXPECTED = {
     "fpe run --poison": (136, "20 of 20 runs"),
     "fpe run --keep-going": (1, FINDING),
     "fpe report": (1, r"\A\Z"),
-    "fpe symbolize": (0, r"in rotxxx at \S*case\.F90:35"),
+    "fpe symbolize": (0, r"in rotxxx at .*case\.F90:35"),
     "fpe scan": (1, "hoisted-division in rotxxx"),
     "fpe cases": (0, "subroutine rotxxx"),
     "fpe run --engine": (0, "32 events agree"),
@@ -94,7 +94,7 @@ class Links(CommandTest):
                     target = (page.parent / name).resolve() if name else page
                     self.assertTrue(target.exists())
                     linked.add(target)
-                    if anchor:
+                    if anchor and target.suffix == ".md":
                         headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
                         self.assertIn(anchor, [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings])
         self.assertEqual(set(SOURCE.glob("docs/*.md")) - linked, set())

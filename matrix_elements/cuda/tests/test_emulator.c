@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-enum { BLOCKS = 2, THREADS = 64, BYTES = BLOCKS * THREADS * sizeof(int) };
+enum { BLOCKS = 2, THREADS = 64, BYTES = sizeof(int) * BLOCKS * THREADS };
 
 typedef struct arguments {
   cuda_pointer out;

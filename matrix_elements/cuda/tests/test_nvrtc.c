@@ -33,9 +33,11 @@ static program_design design_of(const char *text, fpe_me_precision precision, sh
   fpe_me_error error;
   if (fpe_me_model_create(&model, &error) ||
       plan_create(model, text, &(fpe_me_options){.channels = true}, &p, &error) ||
-      program_design_make(p, precision, shared, &design, &error))
+      program_design_make(p, precision, shared, &design, &error)) {
     fail_msg("%s: %s", text, error.message);
-  *flops = p ? p->info.flops : 0;
+    abort(); /* cmocka does not declare that it never returns */
+  }
+  *flops = p->info.flops;
   plan_destroy(p);
   fpe_me_model_destroy(model);
   return design;

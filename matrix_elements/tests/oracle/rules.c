@@ -171,7 +171,9 @@ double complex vertex_value(const theory *model, const line *lines, int count, i
   if (fermion_count)
     return count == 3 && row && column && boson ? fermion_vertex(model, row, boson, column) : 0;
   if (vector_count == count)
-    return count == 3 ? triple_vertex(model, lines) : quartic_vertex(model, lines, term);
+    return count == 4   ? quartic_vertex(model, lines, term)
+           : count == 3 ? triple_vertex(model, lines)
+                        : 0;
   if (vector_count == 2)
     return 2 * I * mass_matrix(model, vectors[0]->pdg, vectors[1]->pdg) * scalars *
            dot(vectors[0]->wave, vectors[1]->wave);
