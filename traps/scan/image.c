@@ -47,6 +47,16 @@ const scan_section *scan_image_read(const scan_image *image, uint64_t address, v
   return section;
 }
 
+/* For code with neither symbols nor an unwind table. Some linkers pad functions with int3. */
+static uint64_t padding_end(const scan_section *section, uint64_t address) {
+  enum { ALIGNMENT = 16, INT3 = 0xcc };
+  const uint8_t *bytes = section->bytes + (address - section->address);
+  for (uint64_t size = ALIGNMENT + -address % ALIGNMENT; size < LONGEST_FUNCTION; size += ALIGNMENT)
+    if (bytes[size - 1] == INT3 && bytes[size - 2] == INT3 && bytes[size - 3] == INT3)
+      return address + size;
+  return address + LONGEST_FUNCTION;
+}
+
 uint64_t scan_image_function_end(const scan_image *image, const scan_section *section,
                                  uint64_t address) {
   size_t low = 0, high = image->functions.count;
@@ -60,7 +70,7 @@ uint64_t scan_image_function_end(const scan_image *image, const scan_section *se
   uint64_t end = section->address + section->size;
   if (low < image->functions.count && image->functions.items[low] < end)
     end = image->functions.items[low];
-  return end - address > LONGEST_FUNCTION ? address + LONGEST_FUNCTION : end;
+  return end - address > LONGEST_FUNCTION ? padding_end(section, address) : end;
 }
 
 static const char *load_sections(loader *self, size_t count) {

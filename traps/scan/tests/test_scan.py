@@ -101,6 +101,15 @@ class Scan(harness.CommandTest):
         self.call("strip", library)
         self.assertIn(offset, [each["frames"][0]["offset"] for each in self.scan(library)])
 
+    def test_code_without_symbols_or_unwind_table_is_cut_at_its_padding(self):
+        # The division ends the first megabyte, which is the most that is taken for one function.
+        source = self.write("code.s", """.fill (1 << 20) - 16, 1, 0xcc
+            .nops 12; divsd %xmm1, %xmm0
+            pxor %xmm2, %xmm2; ucomisd %xmm2, %xmm1; jne 1f; movapd %xmm2, %xmm0; 1: ret
+            .fill 1 << 20, 1, 0xcc\n""")
+        found = self.scan(self.compile("gcc", source, "-c"))
+        self.assertEqual([each["kind"] for each in found], ["hoisted-division"])
+
     def test_an_instruction_without_a_line_gets_the_one_before(self):
         text = HOISTED.replace("    x[i] =", "#line 0\n    x[i] =")
         found = self.scan(self.build("clang", text, "-c", "-O2", "-mavx2"))
