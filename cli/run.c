@@ -3,6 +3,7 @@
 #include "libfpe/folder.h"
 #include "libfpe/options.h"
 #include "libfpe/program.h"
+#include "libfpe/record.h"
 #include "report/escape.h"
 #include "report/folder.h"
 #include "report/formats.h"
@@ -276,8 +277,7 @@ static int run_repeatedly(struct job *job) {
 // Stored like those of the library, so that a later `fpe report` has it too.
 static void notice_add(const struct job *job, const char *name, const char *subject,
                        const char *what) {
-  const char *path =
-      arena_printf(job->all->memory, "%s/%s" FOLDER_NOTICE_SUFFIX, job->folder, name);
+  const char *path = arena_printf(job->all->memory, "%s/%s" FPE_NOTICE_SUFFIX, job->folder, name);
   FILE *out = fopen(path, "we");
   bool is_stored = out && fprintf(out, "%s %s.", subject, what) > 0;
   if (!out || fclose(out) != 0 || !is_stored) {

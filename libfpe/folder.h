@@ -4,9 +4,6 @@
 
 #include "libfpe/text.h"
 
-// A file of one sentence that the user must see: a program that could not be watched.
-#define FOLDER_NOTICE_SUFFIX ".notice"
-
 // Empty files that `fpe run` makes and the library removes, which works even on a full disk.
 #define FOLDER_MARK_INTACT "intact"       // until a record cannot be stored, or the run ends
 #define FOLDER_MARK_UNMATCHED "unmatched" // until a program matches `only`

@@ -18,6 +18,8 @@
 
 #define FPE_RECORD_MAGIC "FPEFAULT"
 #define FPE_RECORD_SUFFIX ".fault"
+// Beside the records, a sentence that the user must see: a program that could not be watched.
+#define FPE_NOTICE_SUFFIX ".notice"
 
 enum {
   FPE_RECORD_VERSION = 1,

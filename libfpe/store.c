@@ -162,7 +162,7 @@ void store_notice(const char *program, const char *what) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   text_add(&sentence, program, " ", what, ".");
-  path_add(&path, (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec, FOLDER_NOTICE_SUFFIX);
+  path_add(&path, (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec, FPE_NOTICE_SUFFIX);
   int fd = file_create(path_buffer, sentence_buffer, sentence.length);
   if (fd >= 0)
     close(fd);

@@ -130,6 +130,8 @@ static const char *advise_on_operands(const frame *place, const struct fpe_opera
 const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes,
                              const char *flush_setter, arena *memory) {
   const frame *place = finding_blame(found);
+  if (place->system && !place->runtime)
+    return "this code came with the system. Check its input; if that is sound, suppress this.";
   if (finding_has_verdict(found, "discarded"))
     return advice_against_speculation(place, lanes->operation.family, memory);
   if (found->called && strncmp(found->called, "sqrt", 4) == 0)

@@ -144,7 +144,7 @@ static const char *load_folder(loader *from, const char *path, int depth) {
     const char *problem = NULL;
     if (has_suffix(name, FPE_RECORD_SUFFIX))
       load_record(from, child);
-    else if (has_suffix(name, NOTICE_SUFFIX))
+    else if (has_suffix(name, FPE_NOTICE_SUFFIX))
       load_notice(from, child);
     else if (*name != '.' && depth < MAX_FOLDER_DEPTH &&
              (entry->d_type == DT_DIR || (entry->d_type == DT_UNKNOWN && is_folder(child))))

@@ -4,9 +4,6 @@
 
 #include "report/report.h"
 
-/* A file with this ending holds a sentence for the report's warnings. */
-#define NOTICE_SUFFIX ".notice"
-
 /* Each folder with this beginning is one run of a repeated command. */
 #define RUN_PREFIX "run-"
 

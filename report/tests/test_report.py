@@ -77,6 +77,13 @@ class Merging(Program):
         self.assertEqual(self.report(self.job("./a 0"), status=0), "fpe: no findings\n")
 
 
+class Advice(ReportTest):
+    def test_a_program_of_the_system_is_not_the_users_to_edit(self):
+        self.need_program("/usr/bin/perl")
+        (found,) = self.findings(self.record("/usr/bin/perl", "-e", "$x = 1e308; $x *= 10", options="--strict"))
+        self.assertIn("came with the system", found["fix"])
+
+
 class Suppressions(Program):
     def test_a_suppressed_site_runs_on_and_an_unused_rule_is_listed(self):
         self.write("rules", "divide-by-zero:divide\noverflow:nowhere\n")
