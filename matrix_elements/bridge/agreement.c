@@ -10,7 +10,8 @@ static const struct {
 } tolerances[] = {
     [FPE_ME_DOUBLE] = {1e-12, 1e-9, 1e-4},
     [FPE_ME_MIXED] = {5e-7, 1e-4, 1e-3},
-    [FPE_ME_FLOAT] = {1e-4, 1e-2, 1.0 / 32},
+    /* cudacpp's float values for g g > t t~ g g g are typically off by 1e-4 to 2e-4. */
+    [FPE_ME_FLOAT] = {4e-4, 1e-2, 1.0 / 32},
     [FPE_ME_EXTENDED] = {1e-12, 1e-9, 1e-4},
 };
 

@@ -88,7 +88,7 @@ void fbridgesequence_(EVENTS, const int32_t *channels, GRAPHS(const int32_t *igr
         configuration ? oracle_flow_choose(self->slow, &tables, configuration, flow_random[i]) : 0;
 
     values[i] *= fault_is("scale") ? 1 + 2e-6 : fault_is("one-value") && i == 20 ? 1.001 : 1;
-    values[i] = fault_is("float") ? (float)(values[i] * (1 + 1e-5)) : values[i];
+    values[i] = fault_is("float") ? (float)(values[i] * (1 + 2e-4)) : values[i];
     helicities[i] += fault_is("helicity") && i == 3;
     flows[i] += fault_is("flow") && i == 3;
     volatile double zero = 0;
