@@ -10,12 +10,14 @@
 #include <ucontext.h>
 
 /* Any 32 bits are the low half of some address in 4 GB of memory. So of a large mapping only the
- * part that most pointers point to counts: the top of a stack, and the start of anything else. */
+ * part that most pointers point to counts: the top of a stack and the frames around its pointer,
+ * and the start of anything else. */
 enum { LOW_HALF_WINDOW = 2 << 20, MIN_LOW_HALF = 1 << 20, MIN_HIGH_HALF = 1 << 12 };
 
 typedef struct mapping {
   uint64_t start, end;
-  const char *what; /* "a stack", "a heap", ... */
+  uint64_t stack_pointer; /* if it is in this mapping, else 0 */
+  const char *what;       /* "a stack", "a heap", ... */
   bool is_stack, is_reserved;
 } mapping;
 
@@ -31,8 +33,9 @@ static bool next_mapping(const struct fpe_record *record, const char **maps, map
   uint64_t stack_pointer = record->frame_count ? record->frames[0].registers[7] : 0;
   size_t length = (size_t)(end - line);
   found->is_reserved = memmem(line, length, " ---", 4);
-  found->is_stack = memmem(line, length, "[stack]", 7) ||
-                    (stack_pointer >= found->start && stack_pointer < found->end);
+  found->stack_pointer =
+      stack_pointer >= found->start && stack_pointer < found->end ? stack_pointer : 0;
+  found->is_stack = found->stack_pointer || memmem(line, length, "[stack]", 7);
   if (found->is_stack)
     found->what = "a stack";
   else if (fpe_record_find_module(record, found->start) || memchr(line, '/', length))
@@ -40,6 +43,14 @@ static bool next_mapping(const struct fpe_record *record, const char **maps, map
   else
     found->what = "a heap";
   return true;
+}
+
+static bool is_low_half(const mapping *area, uint64_t bits) {
+  uint64_t size = area->end - area->start, window = size < LOW_HALF_WINDOW ? size : LOW_HALF_WINDOW;
+  if ((uint32_t)(bits - (area->is_stack ? area->end - window : area->start)) < window)
+    return true;
+  return area->stack_pointer && (uint32_t)(bits - area->start) < size &&
+         (uint32_t)(bits - area->stack_pointer + window / 2) < window;
 }
 
 static const char *describe_part(const struct fpe_record *record, uint64_t bits, bool is_whole,
@@ -50,17 +61,15 @@ static const char *describe_part(const struct fpe_record *record, uint64_t bits,
     return NULL;
   const char *maps = record->maps, *best = NULL;
   for (mapping each; next_mapping(record, &maps, &each);) {
-    uint64_t size = each.end - each.start, window = size < LOW_HALF_WINDOW ? size : LOW_HALF_WINDOW;
-    uint64_t window_start = each.is_stack ? each.end - window : each.start;
     const char *part = NULL;
     /* Below 4 GB, where a program that is not position-independent lies, are ordinary numbers. */
     if (each.start >> 32 == 0 || each.start >> 63 || each.is_reserved)
       continue;
-    if (is_whole && bits - each.start < size)
+    if (is_whole && bits - each.start < each.end - each.start)
       part = "";
     else if (!is_whole && bits == each.start >> 32)
       part = "the high half of ";
-    else if (!is_whole && may_be_low && (uint32_t)(bits - window_start) < window)
+    else if (!is_whole && may_be_low && is_low_half(&each, bits))
       part = "the low half of ";
     if (part && (!best || each.is_stack))
       best = arena_printf(memory, "%s%s address", part, each.what);

@@ -40,6 +40,21 @@ static void parts_of_addresses_are_named(void **state) {
   expect(0x7ffd8b3d1238, 8, true, "like a stack address");
 }
 
+static void addresses_below_large_local_arrays_are_named(void **state) {
+  (void)state;
+  const struct fpe_raw_frame innermost = {.registers[7] = 0x7fff74ae5000};
+  const struct fpe_record deep = {.header = &header,
+                                  .frames = &innermost,
+                                  .frame_count = 1,
+                                  .maps = "7fff74ad0000-7fff752d0000 rw-p 0 00:00 0 [stack]\n"};
+  arena *memory = arena_create();
+  assert_non_null(unset_explain(&deep, &(scalar){"x", 0x74ae41c8, 4, true}, memory));
+  assert_non_null(unset_explain(&deep, &(scalar){"x", 0x74b65280, 4, true}, memory));
+  assert_null(unset_explain(&deep, &(scalar){"x", 0x74ac41c8, 4, true}, memory));
+  assert_null(unset_explain(&deep, &(scalar){"x", 0x74e041c8, 4, true}, memory));
+  arena_destroy(memory);
+}
+
 static void ordinary_values_are_not(void **state) {
   (void)state;
   static const double numbers[] = {0, 1, -1, 1e-310, 1e300, 16384, 5000001, 0.5};
@@ -64,6 +79,7 @@ static void random_bits_seldom_pass_for_an_address(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(parts_of_addresses_are_named),
+      cmocka_unit_test(addresses_below_large_local_arrays_are_named),
       cmocka_unit_test(ordinary_values_are_not),
       cmocka_unit_test(random_bits_seldom_pass_for_an_address),
   };
