@@ -9,6 +9,7 @@
 #include "libfpe/thread.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <unwind.h>
@@ -33,6 +34,7 @@ struct walk {
 };
 
 static bool active;
+static uintptr_t linker_start, linker_end;
 static size_t (*usable_size)(void *); // NULL if the allocator has none
 static _Thread_local struct site sites[SITE_SETS][SITE_WAYS];
 static _Thread_local bool walking;
@@ -42,7 +44,22 @@ static bool same_module(void *one, void *other) {
   return dladdr(one, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
 }
 
+static void linker_find(void) {
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)(linker_start = _r_debug.r_ldbase);
+  const Elf64_Phdr *segments = (const Elf64_Phdr *)(linker_start + header->e_phoff);
+  for (int i = 0; i < header->e_phnum; i++)
+    if (segments[i].p_type == PT_LOAD)
+      linker_end = linker_start + segments[i].p_vaddr + segments[i].p_memsz;
+}
+
+// LeakSanitizer excuses the dynamic linker's blocks, and knows them by their caller. So those calls
+// are passed on by a jump.
+static bool is_passed_on(const void *caller) {
+  return !active || (uintptr_t)caller - linker_start < linker_end - linker_start;
+}
+
 void fpe_poison_start(void) {
+  linker_find();
   void *measure = dlsym(RTLD_NEXT, "malloc_usable_size");
   if (same_module(measure, dlsym(RTLD_NEXT, "malloc")))
     usable_size = measure;
@@ -123,12 +140,16 @@ static void *block_poison(void *block, size_t kept, size_t size, const uintptr_t
 
 EXPORTED void *malloc(size_t size) {
   static void *next;
+  if (is_passed_on(__builtin_return_address(0)))
+    return NEXT_IN(next, malloc)(size);
   return POISONED(NEXT_IN(next, malloc)(size), 0, size);
 }
 
 // glibc's reallocarray() calls this too.
 EXPORTED void *realloc(void *block, size_t size) {
   static void *next;
+  if (is_passed_on(__builtin_return_address(0)))
+    return NEXT_IN(next, realloc)(block, size);
   const size_t kept = !block ? 0 : usable_size ? usable_size(block) : size;
   return POISONED(NEXT_IN(next, realloc)(block, size), kept, size);
 }

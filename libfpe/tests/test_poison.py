@@ -261,6 +261,12 @@ class CorrectPrograms(PoisonTest):
             with self.subTest(flags=flags):
                 self.assert_clean(self.build(text, *flags, name="program.cc"))
 
+    def test_leak_checker_still_knows_the_dynamic_linkers_blocks(self):
+        text = """
+            #include <dlfcn.h>
+            int main(void) { return !dlopen("libm.so.6", RTLD_NOW) || !dlopen("libgcc_s.so.1", RTLD_NOW); }"""
+        self.assert_clean(self.build(text, "-fsanitize=address"))
+
     def test_fortran_with_openmp(self):
         self.assert_clean(self.build("""
             real(8) function total(n)

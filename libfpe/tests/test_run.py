@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 
-from harness import BUILD, FPE, LIBFPE, main
+from harness import BUILD, ENGINE_FLAGS, FPE, LIBFPE, main
 from watched import DIVIDES, WatchedTest
 
 
@@ -95,7 +95,7 @@ class Command(WatchedTest):
     def test_engine(self):
         if not (BUILD / "lib/libfpeme_bridge.so").exists():
             self.skipTest("the engine is not built")
-        program = self.build('int main(void) { return !dlsym(RTLD_DEFAULT, "fbridgecreate_"); }')
+        program = self.build('int main(void) { return !dlsym(RTLD_DEFAULT, "fbridgecreate_"); }', *ENGINE_FLAGS)
         self.assertEqual([self.watch(program, flags=f).returncode for f in ([], ["--engine"])], [1, 0])
 
     def test_path_with_spaces(self):
