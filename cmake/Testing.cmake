@@ -12,6 +12,10 @@ function(fpe_set_test_environment name)
       "FPE_SOURCE_DIR=${PROJECT_SOURCE_DIR}" "FPE_BUILD_DIR=${PROJECT_BINARY_DIR}"
       "PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts/lib" PYTHONDONTWRITEBYTECODE=1
       "FPE_ME_CACHE=${PROJECT_BINARY_DIR}/tests/kernels")
+  if(FPE_SANITIZE) # A preloaded bridge comes before the sanitizer's runtime.
+    list(APPEND environment ASAN_OPTIONS=verify_asan_link_order=0
+         "FPE_ENGINE_FLAGS=-fsanitize=address,undefined")
+  endif()
   set_tests_properties(${name} PROPERTIES
                        ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 600)
 endfunction()

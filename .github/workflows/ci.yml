@@ -7,10 +7,13 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     container: debian:12
+    strategy:
+      matrix:
+        command: [.ci/run, scripts/test --sanitize]
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
-      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE" && .ci/run
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE" && ${{ matrix.command }}
 
   action:
     runs-on: ubuntu-24.04

@@ -5,7 +5,7 @@ import re
 import shutil
 
 from events import lines, three_body
-from harness import BUILD, FPE, FPE_ME, SOURCE, CommandTest, main
+from harness import BUILD, ENGINE_FLAGS, FPE, FPE_ME, SOURCE, CommandTest, main
 
 TREE = SOURCE / "matrix_elements/tests/madevent"
 BRIDGE = BUILD / "lib/libfpeme_bridge.so"
@@ -42,7 +42,7 @@ class BridgeTest(CommandTest):
 
     def link(self, library, name):
         flags = ["-ffpe-trap=invalid,zero,overflow", "-ffpe-summary=none", "-ffree-line-length-0"]
-        flags += [library, f"-Wl,-rpath,{library.parent}", f"-DHAS_{self.form.upper()}"]
+        flags += [*ENGINE_FLAGS, library, f"-Wl,-rpath,{library.parent}", f"-DHAS_{self.form.upper()}"]
         return self.compile("gfortran", TREE / "driver.F90", *flags, output=self.process / name)
 
     def edit(self, name, pattern, replacement):

@@ -1,8 +1,8 @@
 """The Fortran module, against fpe-me and the C header."""
 
-from harness import BUILD, FPE_ME, SOURCE, CommandTest, main
+from harness import BUILD, ENGINE_FLAGS, FPE_ME, SOURCE, CommandTest, main
 
-LINK = ["-L", BUILD / "lib", "-lfpeme", f"-Wl,-rpath,{BUILD / 'lib'}"]
+LINK = [*ENGINE_FLAGS, "-L", BUILD / "lib", "-lfpeme", f"-Wl,-rpath,{BUILD / 'lib'}"]
 SIZES = """#include <fpe/me.h>
 #include <stdio.h>
 int main(void) { printf("%zu %zu", sizeof(fpe_me_info), sizeof(fpe_me_options)); }

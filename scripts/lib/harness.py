@@ -17,6 +17,8 @@ SHARED = SOURCE.parent / "shared"
 FPE = BUILD / "bin" / "fpe"
 FPE_ME = BUILD / "bin" / "fpe-me"
 LIBFPE = BUILD / "lib" / "libfpe.so"
+# What a program needs that loads the engine as it was built.
+ENGINE_FLAGS = os.environ.get("FPE_ENGINE_FLAGS", "").split()
 SKIP_STATUS = 77
 # Options of `call` that run a command as a user who is not root.
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}

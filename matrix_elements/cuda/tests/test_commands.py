@@ -7,7 +7,7 @@ import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import BUILD, FPE, FPE_ME, SOURCE, CommandTest, main
+from harness import BUILD, ENGINE_FLAGS, FPE, FPE_ME, SOURCE, CommandTest, main
 
 sys.path.append(str(SOURCE / "matrix_elements/tests"))
 import test_bridge
@@ -21,6 +21,10 @@ EVENT = "50 0 0 50 50 0 0 -50 50 30 0 40 50 -30 0 -40\n"
 class CommandsTest(CommandTest):
     def evaluate(self, device, events=EVENT, **env):
         return self.call(FPE_ME, "eval", PROCESS, "--device", device, input=events, env=env)
+
+    def need_compiler_from_path(self):
+        if ENGINE_FLAGS:
+            self.skipTest("a sanitized build knows its compiler's path")
 
     def assert_right(self, result):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
@@ -36,9 +40,8 @@ class CommandsTest(CommandTest):
         self.assertRegex(result.stderr, r"\Afpe-me: .*there is no CUDA driver on this machine.*\n\Z")
 
     def test_the_emulated_device_without_a_compiler_says_so(self):
+        self.need_compiler_from_path()
         result = self.evaluate("cuda-emulated", PATH="/none", FPE_ME_CACHE=str(self.dir))
-        if result.returncode == 0:
-            self.skipTest("a sanitized build knows its compiler's path")
         self.assertIn("needs a C compiler", result.stderr)
 
     def test_selftest_info_and_bench(self):
@@ -52,13 +55,12 @@ class CommandsTest(CommandTest):
         self.assertGreater(float(row.split()[-1]), float(row.split()[-5]))
 
     def counting_compiler(self):
+        self.need_compiler_from_path()
         script = f'#!/bin/sh\necho >>"{self.dir}/compiled"\nexec "{shutil.which("cc")}" "$@"\n'
         self.write("bin/cc", script).chmod(0o755)
         return {"PATH": f"{self.dir}/bin:/usr/bin:/bin", "FPE_ME_CACHE": str(self.dir / "a cache/x")}
 
     def compilations(self):
-        if not (self.dir / "compiled").exists():
-            self.skipTest("a sanitized build knows its compiler's path")
         return len((self.dir / "compiled").read_text())
 
     def test_concurrent_jobs_compile_once_and_damage_is_a_miss(self):
@@ -125,6 +127,8 @@ class CommandsTest(CommandTest):
 
 class CudaBridgeTest(CommandTest):
     def test_it_takes_the_gpu_in_place_of_a_cuda_library(self):
+        if ENGINE_FLAGS:
+            self.skipTest("the stand-in's compiler cannot run with a sanitized bridge preloaded")
         bridge = test_bridge.BridgeTest()
         self.addCleanup(bridge.doCleanups)
         bridge.setUp()

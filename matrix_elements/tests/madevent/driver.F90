@@ -35,4 +35,5 @@ program driver
     print '(es25.16e3, 2i5)', (values(i), hels(i), cols(i), i = 1, events)
   end do
   call fbridgedelete(handle)
+  deallocate (channels, igraph, hels, cols, p, gs, rhel, rcol, values)
 end program
