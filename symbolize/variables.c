@@ -143,6 +143,27 @@ typedef struct shape {
   bool is_open; /* an extent is unknown, as in Fortran's a(*) */
 } shape;
 
+/* gfortran describes a stride as the product of two words of the descriptor: one counts elements,
+ * and the other is their size. Only a pointer's code reads the second, so the optimiser may leave
+ * it unset for any other array. */
+static void read_stride(evaluation at, Dwarf_Die *array, Dwarf_Die *range, int index,
+                        uint64_t element_size, int64_t *stride) {
+  enum { FIRST_DIMENSION = 40, DIMENSION_BYTES = 24 };
+  const location descriptor = {.in_memory = true, .address = at.object};
+  Dwarf_Attribute attribute;
+  Dwarf_Op *steps;
+  size_t count;
+  uint64_t elements;
+  if (!dwarf_hasattr(array, DW_AT_associated) && dwarf_attr(range, DW_AT_byte_stride, &attribute) &&
+      dwarf_getlocation(&attribute, &steps, &count) == 0 && count > 1 &&
+      steps->atom == DW_OP_push_object_address && steps[count - 1].atom == DW_OP_mul &&
+      location_read(at.call->process, &descriptor, FIRST_DIMENSION + DIMENSION_BYTES * index,
+                    &elements, sizeof elements))
+    *stride = (int64_t)(elements * element_size);
+  else
+    location_number(at, range, DW_AT_byte_stride, stride);
+}
+
 static shape read_shape(printer *out, evaluation at, Dwarf_Die *array, uint64_t element_size) {
   shape found = {.rank = 0};
   DIE_EACH_CHILD(range, array) {
@@ -151,7 +172,7 @@ static shape read_shape(printer *out, evaluation at, Dwarf_Die *array, uint64_t 
     dimension next = {.lower = out->is_fortran};
     int64_t upper;
     location_number(at, &range, DW_AT_lower_bound, &next.lower);
-    location_number(at, &range, DW_AT_byte_stride, &next.stride);
+    read_stride(at, array, &range, found.rank, element_size, &next.stride);
     if (location_number(at, &range, DW_AT_upper_bound, &upper)) {
       next.extent = (int64_t)((uint64_t)upper - (uint64_t)next.lower + 1);
     } else if (!location_number(at, &range, DW_AT_count, &next.extent)) {

@@ -275,6 +275,22 @@ class Variables(ReportTest):
         found = self.finding(self.build("a.f90", source, "-g -O2 -fno-inline -fno-ipa-cp"))
         self.assertLessEqual(arguments.items(), variables(found, "m::work").items())
 
+    def test_optimised_fortran_array_whose_descriptor_is_partly_unset(self):
+        source = """module m
+            contains
+              real(8) function chi2(s)
+                real(8) :: s(:)
+                chi2 = sum(1 / s)
+              end function
+            end module
+            use m
+            real(8) :: s(8)
+            s = [(i - command_argument_count(), i = 6, -1, -1)]
+            print *, chi2(s(1:7:2))
+            end"""
+        found = self.finding(self.build("a.f90", source, "-g -O3 -fno-inline -fno-ipa-cp -fno-ipa-sra"))
+        self.assertEqual(variables(found, "m::chi2")["s"], "{6, 4, 2, 0}")
+
     def test_half_an_address_is_flagged_only_where_the_line_reads_it(self):
         source = """int main(int argc, char **argv) {
               int high = (unsigned long)&argc >> 32, unread = high, sound = 32000, zero = 0;
