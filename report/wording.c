@@ -168,7 +168,8 @@ static bool lacks_lines(const frame *place) {
   return place->module && !place->file && !place->runtime && !place->system;
 }
 
-/* Without the flags that the compiler's driver adds to every command. */
+/* Without the flags that the compiler's driver adds: to every command, and for -march=native, which
+ * it spells out as a hundred features between -march and -mtune. */
 static const char *word_compiler(arena *memory, const char *producer) {
   static const char *const dull[] = {"-mtune=generic",
                                      "-fasynchronous-unwind-tables",
@@ -179,8 +180,11 @@ static const char *word_compiler(arena *memory, const char *producer) {
                                      NULL};
   const char *text = NULL;
   char *rest = arena_strdup(memory, producer);
+  const char *features = rest ? strstr(rest, " -mmmx ") : NULL;
+  const char *features_end = features ? strstr(features, " -mtune=") : NULL;
   for (const char *word; (word = strsep(&rest, " "));)
-    if (!text || !text_matches_any(word, dull))
+    if (!text ||
+        !(text_matches_any(word, dull) || (features_end && word > features && word < features_end)))
       text = text ? append(memory, text, " ", word) : word;
   return text;
 }

@@ -77,7 +77,11 @@ class Merging(Program):
         self.assertEqual(self.report(self.job("./a 0"), status=0), "fpe: no findings\n")
 
 
-class Advice(ReportTest):
+class Wording(ReportTest):
+    def test_march_native_is_not_spelt_out(self):
+        text = self.report(self.record(self.build("a.c", PROGRAM, "-g -O2 -march=native"), "1"))
+        self.assertRegex(text, r"built by GNU C\S* \S+ -march=\S+( -mtune=\S+)? -g -O2\n")
+
     def test_a_program_of_the_system_is_not_the_users_to_edit(self):
         self.need_program("/usr/bin/perl")
         (found,) = self.findings(self.record("/usr/bin/perl", "-e", "$x = 1e308; $x *= 10", options="--strict"))
