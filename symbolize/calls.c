@@ -62,10 +62,7 @@ static callee branch_target(module *code, const struct fpe_instruction *branch) 
 /* Code cannot be decoded backwards, so this goes forwards from the start of the function. Gives
  * the length of the instruction that ends at `address`, 0 if none does, or -1 if there is no
  * telling. */
-static int length_before(module *code, uint64_t address) {
-  symbol function;
-  if (!module_find_symbol(code, address - 1, &function))
-    return -1;
+static int decode_up_to(module *code, symbol function, uint64_t address) {
   ZydisDecoder decoder;
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
   ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
@@ -77,6 +74,15 @@ static int length_before(module *code, uint64_t address) {
                                                               size - offset, &each)))
       return -1;
   return offset == wanted ? each.length : 0;
+}
+
+static int length_before(module *code, uint64_t address) {
+  known_address *last_byte = module_recall(code, address - 1);
+  if (!last_byte->is_decoded)
+    last_byte->length =
+        last_byte->function.name ? decode_up_to(code, last_byte->function, address) : -1;
+  last_byte->is_decoded = true;
+  return last_byte->length;
 }
 
 bool call_find_before(module *code, uint64_t return_address, callee *target) {

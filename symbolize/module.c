@@ -77,15 +77,28 @@ uint64_t module_section_address(module *code, size_t section, uint64_t offset) {
   return gelf_getshdr(elf_getscn(code->elf, section), &header) ? header.sh_addr + offset : offset;
 }
 
-bool module_find_symbol(module *code, uint64_t address, symbol *found) {
+known_address *module_recall(module *code, uint64_t address) {
+  enum { KNOWN_ADDRESSES = 2039 };
+  if (!code->known)
+    code->known = ARENA_NEW(code->memory, known_address, KNOWN_ADDRESSES);
+  known_address *known = &code->known[address % KNOWN_ADDRESSES];
+  if (known->is_set && known->address == address)
+    return known;
+  *known = (known_address){.address = address, .is_set = true};
   GElf_Off offset;
   GElf_Sym entry;
   const char *name = dwfl_module_addrinfo(code->file, address, &offset, &entry, NULL, NULL, NULL);
   /* A label without a size, such as _init, says nothing about the stripped code after it. */
-  if (!name || !*name || offset >= entry.st_size)
-    return false;
-  *found = (symbol){name, address - offset, entry.st_size};
-  return true;
+  if (name && *name && offset < entry.st_size)
+    known->function = (symbol){name, address - offset, entry.st_size};
+  return known;
+}
+
+bool module_find_symbol(module *code, uint64_t address, symbol *found) {
+  const symbol function = module_recall(code, address)->function;
+  if (function.name)
+    *found = function;
+  return function.name;
 }
 
 bool module_find_export(module *code, const char *name, uint64_t *address) {

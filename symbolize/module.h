@@ -21,6 +21,7 @@ struct module {
   bool debug_file_sought;
   Dwarf_Die recent_functions[RECENT_FUNCTIONS]; /* a search reads a whole unit */
   size_t search_count;
+  struct known_address *known;
 };
 
 typedef struct symbol {
@@ -30,6 +31,17 @@ typedef struct symbol {
 } symbol;
 
 bool module_find_symbol(module *code, uint64_t address, symbol *found);
+
+/* What has been worked out about an address: a log's backtraces ask about the same few again and
+ * again, and libdw searches symbols one by one. Valid until the next call. */
+typedef struct known_address {
+  uint64_t address;
+  symbol function; /* without a name if there is none */
+  bool is_set, is_decoded;
+  int length; /* once decoded, of the instruction that ends with this byte */
+} known_address;
+
+known_address *module_recall(module *code, uint64_t address);
 
 /* Whether the module defines a dynamic symbol of this name, and if so where. */
 bool module_find_export(module *code, const char *name, uint64_t *address);
