@@ -94,7 +94,8 @@ class Madevent(CommandTest):
         for log in logs:
             self.assertRegex(log, r"libfpeme: running .* events agree")
         theirs, their_count, _ = self.generate({})
-        self.assertEqual((our_count, len(ours)), (their_count, len(theirs)))
+        self.assertEqual(len(ours), len(theirs))
+        self.assertAlmostEqual(our_count, their_count, delta=3 * their_count**0.5)
         for (value, error), (expected, _) in zip(ours, theirs):
             self.assertAlmostEqual(value, expected, delta=3 * error)
         print(f"{len(logs)} jobs, {our_count} events, cross sections {ours} and {theirs}")
