@@ -18,15 +18,10 @@ typedef number part __attribute__((vector_size(WIDE_LANES * sizeof(number)), may
 #define wide_from_bits(x) ((wide)(x))
 #define bits_greater(a, b) ((wide_bits)((a) > (b)))
 
-#else /* Not vectors of one lane: GCC 12 for AArch64 can give their comparison 1 for all ones. */
+#else /* number.h has the rest */
 
 enum { WIDE_LANES = 1 };
-typedef double wide;
-typedef long long wide_bits;
 typedef number part;
-#define wide_to_bits(x) ((wide_bits)fpe_to_bits(x))
-#define wide_from_bits fpe_from_bits
-#define bits_greater(a, b) (-(wide_bits)((a) > (b)))
 
 #endif
 

@@ -35,4 +35,14 @@ typedef float colour_number;
 #define MOST_SUM 0x1.fffffep127F
 #endif
 
+/* What scaling.h computes on where there is no SIMD: in scalar code and on a GPU. Not vectors of
+ * one lane, whose comparison GCC 12 for AArch64 can give as 1 in place of all ones. */
+#if !KERNEL_BYTES
+typedef double wide;
+typedef long long wide_bits;
+#define wide_to_bits(x) ((wide_bits)fpe_to_bits(x))
+#define wide_from_bits fpe_from_bits
+#define bits_greater(a, b) (-(wide_bits)((a) > (b)))
+#endif
+
 #endif

@@ -25,13 +25,8 @@
 typedef number real;
 typedef colour_number narrow;
 typedef int truth;
-typedef double wide;
-typedef long long wide_bits;
 
-#define bits_of(x) ((wide_bits)fpe_to_bits(x))
-#define wide_to_bits bits_of
-#define wide_from_bits fpe_from_bits
-#define bits_greater(a, b) (-(wide_bits)((a) > (b)))
+#define bits_of wide_to_bits
 
 KERNEL_INLINE truth real_less(real a, real b) {
   return a < b;
