@@ -1,6 +1,6 @@
 #include "cases/catalog.h"
 
-#include "symbolize/installed.h"
+#include "common/installed.h"
 
 #include <dirent.h>
 #include <fnmatch.h>

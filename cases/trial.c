@@ -1,8 +1,8 @@
 #include "cases/trial.h"
 
+#include "common/installed.h"
 #include "report/escape.h"
-#include "report/json.h"
-#include "symbolize/installed.h"
+#include "report/formats/json.h"
 #include "symbolize/names.h"
 
 #include <stdlib.h>

@@ -9,7 +9,6 @@ add_executable(fpe
   scan.c
 )
 target_link_libraries(fpe PRIVATE fpe_catalog fpe_report fpe_scan)
-target_link_libraries(fpe PRIVATE fpe_options)
 target_compile_definitions(fpe PRIVATE FPE_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 add_dependencies(fpe fpe_library fpe_poison)
 install(TARGETS fpe EXPORT libfpe RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")

@@ -1,6 +1,6 @@
 #include "cases/trial.h"
 #include "cli/commands.h"
-#include "symbolize/installed.h"
+#include "common/installed.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,11 +1,11 @@
-/* The reporter: the process that a faulting thread starts. libfpe/channel.h has the exchange. */
-#include "report/explain.h"
+/* The reporter: the process that a faulting thread starts. common/channel.h has the exchange. */
+#include "report/explain/explain.h"
 #include "cases/catalog.h"
 #include "cli/commands.h"
-#include "report/formats.h"
-#include "report/instruction.h"
-#include "report/json.h"
-#include "report/suppression.h"
+#include "report/explain/instruction.h"
+#include "report/formats/formats.h"
+#include "report/formats/json.h"
+#include "report/store/suppression.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "report/folder.h"
+#include "report/store/folder.h"
 #include "symbolize/debugfile.h"
 #include "symbolize/names.h"
 

@@ -1,14 +1,14 @@
 #include "cli/commands.h"
 #include "cli/repeated_input.h"
-#include "libfpe/folder.h"
-#include "libfpe/options.h"
-#include "libfpe/program.h"
-#include "libfpe/record.h"
+#include "common/folder.h"
+#include "common/installed.h"
+#include "common/options.h"
+#include "common/program.h"
+#include "common/record.h"
 #include "report/escape.h"
-#include "report/folder.h"
-#include "report/formats.h"
-#include "report/suppression.h"
-#include "symbolize/installed.h"
+#include "report/formats/formats.h"
+#include "report/store/folder.h"
+#include "report/store/suppression.h"
 
 #include <errno.h>
 #include <fcntl.h>

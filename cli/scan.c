@@ -1,12 +1,12 @@
 #include "traps/scan/scan.h"
 #include "cases/catalog.h"
 #include "cli/commands.h"
-#include "report/advice.h"
-#include "report/suppression.h"
-#include "report/wording.h"
+#include "report/explain/advice.h"
+#include "report/formats/wording.h"
+#include "report/store/suppression.h"
 #include "symbolize/names.h"
 #include "symbolize/symbolize.h"
-#include "traps/machine.h"
+#include "traps/x86_64/machine.h"
 
 #include <fcntl.h>
 #include <getopt.h>

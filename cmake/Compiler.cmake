@@ -25,7 +25,7 @@ if(FPE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-# Private headers are included by their path from the root: "traps/decode.h".
+# Private headers are included by their path from the root: "common/record.h".
 include_directories("${PROJECT_SOURCE_DIR}")
 
 # Copies a folder's public headers to build/include/fpe, and installs them.

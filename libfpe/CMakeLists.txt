@@ -1,17 +1,32 @@
-# The record and the exchange, shared by the preload and the fpe command.
-add_library(fpe_record STATIC record.c channel.c)
 add_subdirectory(tests/robust)
 
-# What `fpe run` shares with the preload.
-set(shared_sources folder.c options.c program.c text.c)
-add_library(fpe_options STATIC ${shared_sources})
-
-# All that is loaded into the user's process. It needs libc only; stack.c opens libunwind.
+# All that is loaded into the user's process. It needs libc only; fault/unwind.c opens libunwind.
 add_library(fpe_preload OBJECT
-  ${shared_sources} channel.c record.c
-  capture.c defaults.c exec.c fallback.c fortran.c handler.c interface.c loader.c memory.c next.c
-  process.c reporter.c shortcuts.c signals.c sites.c stack.c store.c thread.c timer.c watch.c
-  ../traps/replay.c ../traps/resume.c ../traps/resume_x87.c ../traps/state.c
+  ${FPE_SIGNAL_SAFE_SOURCES}
+  memory.c
+  process.c
+  fault/capture.c
+  fault/defaults.c
+  fault/fallback.c
+  fault/handler.c
+  fault/reporter.c
+  fault/shortcuts.c
+  fault/sites.c
+  fault/store.c
+  fault/unwind.c
+  interpose/exec.c
+  interpose/fortran.c
+  interpose/interface.c
+  interpose/loader.c
+  interpose/next.c
+  interpose/signals.c
+  interpose/thread.c
+  interpose/timer.c
+  interpose/watch.c
+  x86_64/replay.c
+  x86_64/resume.c
+  x86_64/resume_x87.c
+  x86_64/state.c
 )
 pkg_check_modules(LIBUNWIND REQUIRED libunwind)
 file(RELATIVE_PATH library_to_commands "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")
@@ -31,9 +46,6 @@ install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
 
-fpe_add_unit_test(preload_parsers SOURCES tests/test_parsers.c LIBRARIES fpe_options fpe_record)
 foreach(name crashes jobs keep_going poison run unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()
-fpe_add_fuzz_test(options SOURCES tests/fuzz_options.c LIBRARIES fpe_options
-                  ROUNDS 20000 SEEDS tests/seeds/options)

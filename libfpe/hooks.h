@@ -2,8 +2,8 @@
 //
 // Code in libfpe.so that calls sigaction(), sigprocmask() or <fenv.h> by name reaches the
 // interposed versions, which keep the program's view; a system call reaches the real state.
-#ifndef FPE_HOOKS_H
-#define FPE_HOOKS_H
+#ifndef LIBFPE_HOOKS_H
+#define LIBFPE_HOOKS_H
 
 #include <signal.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 // This process's memory and modules, as a signal handler may look at them.
-#ifndef FPE_MEMORY_H
-#define FPE_MEMORY_H
+#ifndef LIBFPE_MEMORY_H
+#define LIBFPE_MEMORY_H
 
 #include <link.h>
 #include <stdbool.h>

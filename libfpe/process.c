@@ -2,18 +2,18 @@
 // are watched. Its own therefore runs before libc's: no getenv(), malloc() or dlopen() there.
 #include "libfpe/process.h"
 
-#include "libfpe/capture.h"
-#include "libfpe/folder.h"
-#include "libfpe/handler.h"
+#include "common/folder.h"
+#include "libfpe/fault/capture.h"
+#include "libfpe/fault/handler.h"
+#include "libfpe/fault/sites.h"
+#include "libfpe/fault/store.h"
+#include "libfpe/fault/unwind.h"
 #include "libfpe/hooks.h"
+#include "libfpe/interpose/next.h"
+#include "libfpe/interpose/signals.h"
+#include "libfpe/interpose/thread.h"
+#include "libfpe/interpose/watch.h"
 #include "libfpe/memory.h"
-#include "libfpe/next.h"
-#include "libfpe/signals.h"
-#include "libfpe/sites.h"
-#include "libfpe/stack.h"
-#include "libfpe/store.h"
-#include "libfpe/thread.h"
-#include "libfpe/watch.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 // What the library knows about the process that it is loaded into. Set once, at start-up.
-#ifndef FPE_PROCESS_H
-#define FPE_PROCESS_H
+#ifndef LIBFPE_PROCESS_H
+#define LIBFPE_PROCESS_H
 
-#include "libfpe/defaults.h"
-#include "libfpe/options.h"
-#include "traps/state.h"
+#include "common/options.h"
+#include "libfpe/fault/defaults.h"
+#include "libfpe/x86_64/state.h"
 
 #include <sys/types.h>
 

@@ -1,27 +1,27 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 add_library(fpe_report STATIC
-  advice.c
-  baseline.c
   escape.c
-  explain.c
   finding.c
-  folder.c
-  github.c
-  html.c
-  instruction.c
-  json.c
-  junit.c
   kind.c
-  poison.c
   report.c
-  sarif.c
-  suppression.c
-  text.c
-  unset.c
-  wording.c
+  explain/advice.c
+  explain/explain.c
+  explain/instruction.c
+  explain/poison.c
+  explain/unset.c
+  formats/github.c
+  formats/html.c
+  formats/json.c
+  formats/junit.c
+  formats/sarif.c
+  formats/text.c
+  formats/wording.c
+  store/baseline.c
+  store/folder.c
+  store/suppression.c
 )
-target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode fpe_options PkgConfig::JANSSON)
+target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode PkgConfig::JANSSON)
 
 fpe_add_unit_test(report_suppression SOURCES tests/test_suppression.c LIBRARIES fpe_report)
 fpe_add_unit_test(report_unset SOURCES tests/test_unset.c LIBRARIES fpe_report)

@@ -2,7 +2,7 @@
 #ifndef REPORT_ESCAPE_H
 #define REPORT_ESCAPE_H
 
-#include "symbolize/arena.h"
+#include "common/arena.h"
 
 #include <jansson.h>
 #include <stdio.h>

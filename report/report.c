@@ -1,7 +1,7 @@
 #include "report/report.h"
 
 #include "report/escape.h"
-#include "report/formats.h"
+#include "report/formats/formats.h"
 #include "symbolize/names.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #ifndef SYMBOLIZE_DEBUGFILE_H
 #define SYMBOLIZE_DEBUGFILE_H
 
-#include "symbolize/arena.h"
+#include "common/arena.h"
 
 #include <libelf.h>
 #include <stdbool.h>

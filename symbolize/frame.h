@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_FRAME_H
 #define SYMBOLIZE_FRAME_H
 
-#include "symbolize/arena.h"
+#include "common/arena.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 #include "symbolize/log.h"
 
-#include "symbolize/calls.h"
 #include "symbolize/names.h"
 #include "symbolize/placement.h"
+#include "symbolize/x86_64/calls.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>

@@ -2,6 +2,7 @@
 #ifndef SYMBOLIZE_NAMES_H
 #define SYMBOLIZE_NAMES_H
 
+#include "common/path.h"
 #include "symbolize/frame.h"
 
 #include <elfutils/libdw.h>
@@ -21,17 +22,5 @@ bool module_path_is_runtime(const char *path);
 
 /* Sets `runtime` and `system` from the module, file and function. */
 void frame_classify(frame *place);
-
-/* Joins a path to a folder unless it is absolute, and takes out "." and "name/..". */
-const char *path_resolve(arena *memory, const char *folder, const char *path);
-
-/* The part of a path below a folder, or else the path itself. Either may be NULL. */
-const char *path_from(const char *folder, const char *path);
-
-/* The last component, which is all that a report shows of most paths. NULL for NULL. */
-const char *path_name(const char *path);
-
-/* Whether the text, which may be NULL, matches one of a NULL-ended list of shell patterns. */
-bool text_matches_any(const char *text, const char *const *patterns);
 
 #endif

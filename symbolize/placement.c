@@ -1,7 +1,7 @@
 #include "symbolize/placement.h"
 
-#include "symbolize/calls.h"
 #include "symbolize/names.h"
+#include "symbolize/x86_64/calls.h"
 
 enum { PAGE = 4096 };
 

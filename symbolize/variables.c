@@ -1,8 +1,8 @@
 #include "symbolize/variables.h"
 
+#include "common/number.h"
 #include "symbolize/location.h"
 #include "symbolize/names.h"
-#include "traps/number.h"
 
 #include <dwarf.h>
 #include <float.h>

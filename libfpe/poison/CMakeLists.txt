@@ -1,8 +1,6 @@
-find_package(zydis 4 REQUIRED CONFIG)
-
 # libfpe.so and the poisoning, preloaded in its place. It has a private copy of gcc's unwinder,
 # which takes no lock that a caller of malloc() could hold.
-add_library(fpe_poison SHARED code.c entries.c heap.c origins.c stack.c ../../traps/survey.c)
+add_library(fpe_poison SHARED code.c entries.c heap.c origins.c stack.c ../x86_64/survey.c)
 target_link_libraries(fpe_poison PRIVATE fpe_preload Zydis::Zydis)
 target_link_options(fpe_poison PRIVATE -static-libgcc)
 set_target_properties(fpe_poison PROPERTIES SOVERSION 0)

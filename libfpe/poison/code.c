@@ -1,8 +1,8 @@
 #include "libfpe/poison/code.h"
 
+#include "libfpe/fault/store.h"
 #include "libfpe/memory.h"
 #include "libfpe/process.h"
-#include "libfpe/store.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,6 +1,6 @@
 // The machine code of the user's modules, and where its functions start.
-#ifndef FPE_POISON_CODE_H
-#define FPE_POISON_CODE_H
+#ifndef LIBFPE_POISON_CODE_H
+#define LIBFPE_POISON_CODE_H
 
 #include <stdbool.h>
 #include <stddef.h>

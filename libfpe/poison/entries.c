@@ -1,13 +1,13 @@
 #include "libfpe/poison/entries.h"
 
 #include "libfpe/hooks.h"
-#include "libfpe/next.h"
+#include "libfpe/interpose/next.h"
+#include "libfpe/interpose/signals.h"
+#include "libfpe/interpose/thread.h"
 #include "libfpe/poison/code.h"
 #include "libfpe/poison/origins.h"
 #include "libfpe/poison/stack.h"
 #include "libfpe/process.h"
-#include "libfpe/signals.h"
-#include "libfpe/thread.h"
 
 #include <sched.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 // Breakpoints on the first entries to each function of the user's modules.
-#ifndef FPE_POISON_ENTRIES_H
-#define FPE_POISON_ENTRIES_H
+#ifndef LIBFPE_POISON_ENTRIES_H
+#define LIBFPE_POISON_ENTRIES_H
 
 #include <stdbool.h>
 #include <stddef.h>

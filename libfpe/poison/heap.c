@@ -1,12 +1,12 @@
 // Fills each fresh block with poison that names the calls which allocated it. The allocator is the
 // one that the program would have had.
 #include "libfpe/hooks.h"
-#include "libfpe/next.h"
+#include "libfpe/interpose/next.h"
+#include "libfpe/interpose/thread.h"
 #include "libfpe/poison/entries.h"
 #include "libfpe/poison/origins.h"
 #include "libfpe/poison/stack.h"
 #include "libfpe/process.h"
-#include "libfpe/thread.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,8 +1,8 @@
 // The places that poison came from, numbered. Async-signal-safe, and free of locks.
-#ifndef FPE_POISON_ORIGINS_H
-#define FPE_POISON_ORIGINS_H
+#ifndef LIBFPE_POISON_ORIGINS_H
+#define LIBFPE_POISON_ORIGINS_H
 
-#include "traps/poison.h"
+#include "common/poison.h"
 
 // The number of this origin, whose unused addresses are 0. Gives 0 when the table is full.
 uint16_t origin_number(const struct fpe_poison_origin *origin);

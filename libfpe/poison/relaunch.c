@@ -1,8 +1,8 @@
 // Poisoning wraps malloc(), so it is in a library of its own, and costs libfpe.so nothing. This is
 // libfpe.so's answer to the option: it starts the program again, with that library in its place.
+#include "libfpe/fault/store.h"
 #include "libfpe/hooks.h"
 #include "libfpe/process.h"
-#include "libfpe/store.h"
 
 #include <string.h>
 #include <sys/auxv.h>

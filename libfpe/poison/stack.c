@@ -1,7 +1,7 @@
 #include "libfpe/poison/stack.h"
 
 #include "libfpe/hooks.h"
-#include "libfpe/next.h"
+#include "libfpe/interpose/next.h"
 #include "libfpe/poison/origins.h"
 #include "libfpe/process.h"
 

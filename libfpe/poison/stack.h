@@ -1,8 +1,8 @@
 // Filling the unused stack of a thread that is stopped at the entry of a function.
-#ifndef FPE_POISON_STACK_H
-#define FPE_POISON_STACK_H
+#ifndef LIBFPE_POISON_STACK_H
+#define LIBFPE_POISON_STACK_H
 
-#include "traps/survey.h"
+#include "libfpe/x86_64/survey.h"
 
 #include <ucontext.h>
 

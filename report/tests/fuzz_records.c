@@ -1,7 +1,7 @@
 /* Raw records and JSON reports: whatever is accepted can be written in every format, and its JSON
  * reads back whole. */
-#include "report/explain.h"
-#include "report/json.h"
+#include "report/explain/explain.h"
+#include "report/formats/json.h"
 #include "report/report.h"
 #include "scripts/lib/fuzz.h"
 

@@ -1,5 +1,5 @@
 /* Suppression files: each fault is named, and each sound rule can be matched. */
-#include "report/suppression.h"
+#include "report/store/suppression.h"
 #include "scripts/lib/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
 #include "report/escape.h"
-#include "report/suppression.h"
+#include "report/store/suppression.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "report/unset.h"
+#include "report/explain/unset.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * followed twice: once supposing that the divisor was zero, which decides the tests of it, and once
  * supposing nothing. If the result is used only in the second case, a test guards its use but not
  * its computation. A square root is treated likewise, supposing a negative operand. */
-#include "traps/scan/execute.h"
+#include "traps/scan/interpret.h"
 #include "traps/scan/scan.h"
 
 enum {

@@ -3,7 +3,7 @@
 #ifndef TRAPS_SCAN_IMAGE_H
 #define TRAPS_SCAN_IMAGE_H
 
-#include "symbolize/arena.h"
+#include "common/arena.h"
 
 #include <libelf.h>
 #include <stdbool.h>

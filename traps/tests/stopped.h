@@ -3,7 +3,7 @@
 #ifndef TRAPS_TESTS_STOPPED_H
 #define TRAPS_TESTS_STOPPED_H
 
-#include "traps/lanes.h"
+#include "traps/x86_64/lanes.h"
 
 enum {
   TRAP_DEFAULT = FPE_RAISED_INVALID | FPE_RAISED_DIVIDE_BY_ZERO | FPE_RAISED_OVERFLOW,

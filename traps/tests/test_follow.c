@@ -1,6 +1,6 @@
 // What becomes of a faulting result, in short pieces of assembly whose answer can be read off.
-#include "traps/follow.h"
 #include "traps/tests/stopped.h"
+#include "traps/verdict/follow.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,0 +1,11 @@
+# What both sides share. These are async-signal-safe, and the preload compiles them too.
+set(signal_safe channel.c folder.c options.c program.c record.c text.c)
+list(TRANSFORM signal_safe PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+set(FPE_SIGNAL_SAFE_SOURCES ${signal_safe} PARENT_SCOPE)
+
+add_library(fpe_common STATIC ${signal_safe} arena.c installed.c number.c path.c poison.c)
+target_link_libraries(fpe_common PUBLIC m)
+
+fpe_add_unit_test(common_parsers SOURCES tests/test_parsers.c LIBRARIES fpe_common)
+fpe_add_fuzz_test(options SOURCES tests/fuzz_options.c LIBRARIES fpe_common
+                  ROUNDS 20000 SEEDS tests/seeds/options)

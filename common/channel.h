@@ -1,0 +1,76 @@
+// The exchange between a faulting process and the reporter, the separate process that explains it.
+//
+// The handler stores the record, and starts `fpe __explain` with a stream socket as descriptor
+// FPE_CHANNEL_FD, the program's standard error as 2, and none of our variables in its environment.
+// It sends a greeting and the record. The faulting thread then serves requests until it has the
+// decision. If the reporter ends without one, the handler prints the raw frames itself.
+#ifndef COMMON_CHANNEL_H
+#define COMMON_CHANNEL_H
+
+#include "common/record.h"
+
+#include <limits.h>
+
+#define FPE_REPORTER_COMMAND "__explain"
+
+enum { FPE_CHANNEL_FD = 3, FPE_CHANNEL_MAX_PAYLOAD = 1 << 16 };
+
+enum fpe_task {
+  FPE_TASK_REPORT, // store the finding, and print it unless it is suppressed or ignored
+  FPE_TASK_STORE,  // store it silently, for `fpe run` to print; print it if it cannot be stored
+  FPE_TASK_DECODE, // only fill in the decision's `length` and `displacement_offset`, at once
+};
+
+struct fpe_greeting {
+  uint32_t task;       // enum fpe_task
+  uint32_t keep_going; // 1 if the program will run on whatever the decision
+  char path[PATH_MAX]; // the stored record, or "" if storing failed; derived files go beside it
+};
+
+enum fpe_action {
+  FPE_ACTION_REPORT,   // a finding
+  FPE_ACTION_SUPPRESS, // run on and count, for up to `largest_count` hits
+  FPE_ACTION_IGNORE,   // a known deliberate probe: run on; store nothing, the record is deleted
+};
+
+// Holds for one site and stack. The hit after `largest_count` starts the reporter again, on the
+// same path, with the record's count above the limit.
+struct fpe_decision {
+  uint32_t action;             // enum fpe_action
+  uint8_t length;              // of the instruction at `pc`, or 0 if it could not be decoded
+  uint8_t displacement_offset; // where its 32-bit RIP-relative displacement starts, or 0 if none
+  uint16_t reserved;
+  uint64_t largest_count; // UINT64_MAX for no limit
+};
+
+// On the wire: a request and `size` bytes of payload (none for a read, whose `size` is the number
+// of bytes wanted), answered by a uint64_t size and that many bytes. A decision has no answer.
+enum fpe_request_type { FPE_REQUEST_READ = 1, FPE_REQUEST_REPLAY, FPE_REQUEST_DECIDE };
+
+struct fpe_request {
+  uint32_t type; // enum fpe_request_type
+  uint32_t size; // at most FPE_CHANNEL_MAX_PAYLOAD
+  uint64_t address;
+};
+
+// Both ends: move exactly `size` bytes, or return false. Async-signal-safe; never raise SIGPIPE.
+bool fpe_channel_send(int fd, const void *bytes, size_t size);
+bool fpe_channel_receive(int fd, void *bytes, size_t size);
+
+// The reporter's end.
+
+// Receives the greeting and the record. Returns the record's bytes, for free(), or NULL.
+void *fpe_channel_accept(int fd, struct fpe_greeting *greeting, size_t *size);
+
+// Reads the faulting process's memory. Returns how many leading bytes were readable.
+size_t fpe_channel_read(int fd, uint64_t address, void *buffer, size_t size);
+
+// Has the faulting thread call fpe_replay_serve() (libfpe/hooks.h) on `plan`. Returns the size of
+// its answer, or 0 if there is none.
+size_t fpe_channel_replay(int fd, const void *plan, size_t plan_size, void *answer,
+                          size_t capacity);
+
+// Ends the exchange. Print and store first: the program may die at once.
+bool fpe_channel_decide(int fd, const struct fpe_decision *decision);
+
+#endif

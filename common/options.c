@@ -1,0 +1,201 @@
+#include "common/options.h"
+
+#include "common/exceptions.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { DEFAULT_TRAPS = TRAP_INVALID | TRAP_DIVIDE_BY_ZERO | TRAP_OVERFLOW, MAX_COUNT = 1000000 };
+
+#define FIELD(name) offsetof(struct options, name), sizeof((struct options *)0)->name
+
+const struct option_row option_rows[] = {
+    {"out", OPTION_PATH, OPTION_EVERYWHERE, FIELD(out)},
+    {"trap", OPTION_TRAPS, OPTION_EVERYWHERE, FIELD(traps)},
+    {"keep_going", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(keep_going)},
+    {"suppressions", OPTION_PATH, OPTION_EVERYWHERE, FIELD(suppressions)},
+    {"only", OPTION_TEXT, OPTION_EVERYWHERE, FIELD(only)},
+    {"poison", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(poison)},
+    {"poison_entries", OPTION_COUNT, OPTION_EVERYWHERE, FIELD(poison_entries)},
+    {"poison_floats", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(poison_floats)},
+    {"strict", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(strict)},
+    {"quiet", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(quiet)},
+    {"repeat", OPTION_COUNT, OPTION_COMMAND_ONLY, FIELD(repeat)},
+    {"engine", OPTION_SWITCH, OPTION_COMMAND_ONLY, FIELD(engine)},
+    {"console", OPTION_TEXT, OPTION_VARIABLE_ONLY, FIELD(console)},
+};
+
+// By bit number.
+static const char *const trap_names[] = {"invalid", "denormal", "divide-by-zero", "overflow",
+                                         "underflow"};
+enum { TRAP_NAME_COUNT = sizeof trap_names / sizeof *trap_names };
+
+void options_reset(struct options *options) {
+  options->traps = DEFAULT_TRAPS;
+  options->repeat = 1;
+  options->poison_entries = 0;
+  options->keep_going = options->poison = options->poison_floats = options->strict = false;
+  options->quiet = options->engine = false;
+  options->console[0] = options->out[0] = options->suppressions[0] = options->only[0] = '\0';
+}
+
+static bool word_is(const char *word, size_t length, const char *name) {
+  return strlen(name) == length && strncmp(word, name, length) == 0;
+}
+
+static bool traps_parse(const char *list, unsigned *traps) {
+  *traps = 0;
+  if (strcmp(list, "none") == 0)
+    return true;
+  do {
+    size_t length = strcspn(list, ","), bit = 0;
+    while (bit < TRAP_NAME_COUNT && !word_is(list, length, trap_names[bit]))
+      bit++;
+    if (bit == TRAP_NAME_COUNT)
+      return false;
+    *traps |= 1U << bit;
+    list += length;
+  } while (*list++);
+  return true;
+}
+
+static bool count_parse(const char *digits, unsigned *count) {
+  for (*count = 0; *digits >= '0' && *digits <= '9' && *count <= MAX_COUNT; digits++)
+    *count = *count * 10 + (unsigned)(*digits - '0');
+  return !*digits && *count >= 1 && *count <= MAX_COUNT;
+}
+
+bool options_set(struct options *options, const struct option_row *row, const char *value,
+                 struct text *error) {
+  void *field = (char *)options + row->offset;
+  const char *expected = NULL;
+  switch (row->type) {
+  case OPTION_SWITCH:
+    *(bool *)field = strcmp(value, "1") == 0 || strcmp(value, "true") == 0;
+    if (!*(bool *)field && strcmp(value, "0") != 0 && strcmp(value, "false") != 0)
+      expected = "0 or 1";
+    break;
+  case OPTION_COUNT:
+    if (!count_parse(value, field))
+      expected = "a number from 1 to 1000000";
+    break;
+  case OPTION_TRAPS:
+    if (!traps_parse(value, field))
+      expected = "none, or a list from invalid,divide-by-zero,overflow,underflow,denormal";
+    break;
+  case OPTION_TEXT:
+  case OPTION_PATH: {
+    struct text copy = text_on(field, row->size);
+    text_add(&copy, value);
+    if (copy.overflowed || !*value)
+      expected = *value ? "a shorter value" : "a value";
+  }
+  }
+  if (expected)
+    text_add(error, row->name, " needs ", expected, ", not '", value, "'");
+  return !expected;
+}
+
+static const struct option_row *row_find(const char *name, size_t length, struct text *error) {
+  const struct option_row *row = option_rows;
+  while (row < option_rows + OPTION_ROW_COUNT && !word_is(name, length, row->name))
+    row++;
+  if (row == option_rows + OPTION_ROW_COUNT) {
+    text_add(error, "unknown option '");
+    text_add_bytes(error, name, length);
+    text_add(error, "'; the options are");
+    for (row = option_rows; row->scope == OPTION_EVERYWHERE; row++)
+      text_add(error, row == option_rows ? " " : ", ", row->name);
+    return NULL;
+  }
+  if (row->scope == OPTION_COMMAND_ONLY) {
+    text_add(error, row->name, " works only as `fpe run --", row->name, "`");
+    return NULL;
+  }
+  return row;
+}
+
+bool options_parse(struct options *options, const char *text, struct text *error) {
+  while (*(text += strspn(text, ":"))) {
+    size_t length = strcspn(text, "=:");
+    const struct option_row *row = row_find(text, length, error);
+    if (!row)
+      return false;
+    text += length;
+    char buffer[PATH_MAX + 1];
+    struct text value = TEXT_ON(buffer);
+    if (*text == '=') {
+      for (text++; *text && *text != ':'; text++) {
+        text += text[0] == '\\' && text[1];
+        text_add_bytes(&value, text, 1);
+      }
+    } else if (row->type == OPTION_SWITCH) {
+      text_add(&value, "1");
+    }
+    if (!options_set(options, row, buffer, error))
+      return false;
+  }
+  return true;
+}
+
+bool options_anchor(struct options *options, bool *changed, struct text *error) {
+  for (const struct option_row *row = option_rows; row < option_rows + OPTION_ROW_COUNT; row++) {
+    const char *path = (const char *)options + row->offset;
+    if (row->type != OPTION_PATH || !*path || *path == '/')
+      continue;
+    char buffer[PATH_MAX + 1];
+    if (!getcwd(buffer, PATH_MAX)) {
+      text_add(error, row->name, " is a relative path, and the working directory is gone");
+      return false;
+    }
+    struct text absolute = {buffer, sizeof buffer, strlen(buffer), false};
+    text_add(&absolute, "/", path);
+    if (!options_set(options, row, buffer, error))
+      return false;
+    *changed = true;
+  }
+  return true;
+}
+
+static void name_format(const struct option_row *row, struct text *text, size_t start) {
+  text_add(text, text->length > start ? ":" : "", row->name, "=");
+}
+
+void options_format(const struct options *options, struct text *text) {
+  size_t start = text->length;
+  for (const struct option_row *row = option_rows; row < option_rows + OPTION_ROW_COUNT; row++) {
+    const char *field = (const char *)options + row->offset;
+    bool is_default = row->type == OPTION_TRAPS   ? options->traps == DEFAULT_TRAPS
+                      : row->type == OPTION_COUNT ? *(const unsigned *)field == 0
+                                                  : !*field;
+    if (row->scope == OPTION_COMMAND_ONLY || is_default)
+      continue;
+    name_format(row, text, start);
+    if (row->type == OPTION_SWITCH) {
+      text_add(text, "1");
+    } else if (row->type == OPTION_COUNT) {
+      text_add_decimal(text, *(const unsigned *)field);
+    } else if (row->type == OPTION_TRAPS) {
+      for (unsigned bit = 0; bit < TRAP_NAME_COUNT; bit++)
+        if (options->traps >> bit & 1)
+          text_add(text, trap_names[bit], options->traps >> (bit + 1) ? "," : "");
+      text_add(text, options->traps ? "" : "none");
+    } else {
+      for (; *field; field++) {
+        text_add(text, *field == ':' || *field == '\\' ? "\\" : "");
+        text_add_bytes(text, field, 1);
+      }
+    }
+  }
+}
+
+bool options_select(const struct options *options, const char *path) {
+  return !*options->only || fnmatch(options->only, file_name(path), 0) == 0 ||
+         fnmatch(options->only, path, 0) == 0;
+}
+
+const char *options_trap_name(unsigned traps) {
+  size_t bit = (size_t)__builtin_ctz(traps);
+  return bit < TRAP_NAME_COUNT ? trap_names[bit] : "inexact";
+}

@@ -1,0 +1,63 @@
+// The one table of run options. `fpe run --keep-going` and FPE_OPTIONS=keep_going=1 are the same
+// row. Nothing here allocates or needs libc to have started.
+#ifndef COMMON_OPTIONS_H
+#define COMMON_OPTIONS_H
+
+#include "common/text.h"
+
+#include <limits.h>
+
+#define OPTIONS_VARIABLE "FPE_OPTIONS"
+
+enum { OPTIONS_MAX_TEXT = 8 * PATH_MAX, OPTIONS_MAX_MESSAGE = 512 };
+
+struct options {
+  unsigned traps; // enum trap
+  unsigned repeat;
+  unsigned poison_entries; // 0 if not given
+  bool keep_going, poison, poison_floats, strict, quiet, engine;
+  char console[48];
+  char out[PATH_MAX], suppressions[PATH_MAX], only[PATH_MAX];
+};
+
+enum option_type { OPTION_SWITCH, OPTION_COUNT, OPTION_TRAPS, OPTION_TEXT, OPTION_PATH };
+
+enum option_scope {
+  OPTION_EVERYWHERE,
+  OPTION_COMMAND_ONLY,  // `fpe run` carries it out itself
+  OPTION_VARIABLE_ONLY, // `fpe run` sets it for the library
+};
+
+struct option_row {
+  const char *name; // in FPE_OPTIONS; the flag has '-' for '_'
+  enum option_type type;
+  enum option_scope scope;
+  size_t offset, size; // of its field in struct options
+};
+
+enum { OPTION_ROW_COUNT = 13 };
+extern const struct option_row option_rows[OPTION_ROW_COUNT];
+
+void options_reset(struct options *options);
+
+// These three return false and add a sentence to `error` if the input is bad.
+
+bool options_set(struct options *options, const struct option_row *row, const char *value,
+                 struct text *error);
+
+// Applies "name=value:name=value". A backslash protects the next character.
+bool options_parse(struct options *options, const char *text, struct text *error);
+
+// Makes the paths absolute, so that they hold when the program changes directory.
+bool options_anchor(struct options *options, bool *changed, struct text *error);
+
+// Writes what options_parse() reads, leaving out defaults.
+void options_format(const struct options *options, struct text *text);
+
+// Whether `only` selects the program at `path`.
+bool options_select(const struct options *options, const char *path);
+
+// The name of the first exception in a set that is not empty.
+const char *options_trap_name(unsigned traps);
+
+#endif

@@ -1,0 +1,39 @@
+// The values that poisoned memory holds, and where each one came from.
+//
+// Poison is the 64-bit word 0x7ff5NNNN7fb5NNNN, where NNNN numbers its origin. It is a signalling
+// NaN as a double, and so is its low half as a float. Its high half is a quiet NaN as a float, like
+// that of every double NaN, so memory that is known to hold floats gets the low half twice.
+#ifndef COMMON_POISON_H
+#define COMMON_POISON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+  FPE_POISON_ORIGINS = 1 << 16, // origin 0 stands for all that did not fit
+  FPE_POISON_DEPTH = 6,
+  FPE_POISON_SIGNALLING = 0x7fb50000,
+  FPE_POISON_QUIET = 0x7ff50000,
+};
+
+enum fpe_poison_source { FPE_POISON_UNKNOWN, FPE_POISON_STACK, FPE_POISON_HEAP };
+
+struct fpe_poison_origin {
+  uint32_t source; // enum fpe_poison_source
+  uint32_t depth;
+  // The entry of the function for which the stack was filled, or the return addresses of an
+  // allocation, innermost first.
+  uint64_t addresses[FPE_POISON_DEPTH];
+};
+
+static inline uint64_t fpe_poison_word(uint16_t origin, bool floats) {
+  const uint64_t high = floats ? FPE_POISON_SIGNALLING : FPE_POISON_QUIET;
+  return (high | origin) << 32 | FPE_POISON_SIGNALLING | origin;
+}
+
+// The origin of a value of 4 or 8 bytes, or -1 if it is not poison. Poison is still known after
+// arithmetic has quieted it, and after a conversion between float, double and int.
+int fpe_poison_identify(uint64_t bits, size_t size);
+
+#endif

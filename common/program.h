@@ -1,0 +1,13 @@
+// What can be known of a program before it runs. Safe between vfork() and exec.
+#ifndef COMMON_PROGRAM_H
+#define COMMON_PROGRAM_H
+
+#include "common/text.h"
+
+// Adds the file that execvp() would run for `name`, given PATH (which may be NULL).
+bool program_find(const char *name, const char *search_path, struct text *found);
+
+// Why the dynamic linker will not preload into the program, to follow its name; or NULL.
+const char *program_obstacle(const char *path);
+
+#endif

@@ -1,0 +1,13 @@
+// Writes a fault and all that is known of the process as a raw record. Async-signal-safe.
+#ifndef LIBFPE_FAULT_CAPTURE_H
+#define LIBFPE_FAULT_CAPTURE_H
+
+#include "libfpe/fault/unwind.h"
+
+// Looks up what capture_record() cannot.
+void capture_start(void);
+
+// Gives a record that is valid until the next call. Calls must not overlap.
+struct fpe_record_header *capture_record(const struct fault *fault, const struct stack *stack);
+
+#endif

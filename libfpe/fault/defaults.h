@@ -1,0 +1,21 @@
+// Safe defaults: the programs and libraries for which a NaN or an overflow is an ordinary value.
+// Async-signal-safe.
+#ifndef LIBFPE_FAULT_DEFAULTS_H
+#define LIBFPE_FAULT_DEFAULTS_H
+
+enum program_class {
+  PROGRAM_PLAIN,
+  PROGRAM_TOOL,        // runs none of the user's native code, so it is left alone
+  PROGRAM_INTERPRETER, // only the native code that it loads for the user is watched
+};
+
+enum module_class {
+  MODULE_USERS,       // an exception here is a finding
+  MODULE_SYSTEM,      // it depends on the caller
+  MODULE_INTERPRETER, // an exception here is tolerated
+};
+
+enum program_class defaults_class_of_program(const char *path);
+enum module_class defaults_class_of_module(const char *path);
+
+#endif

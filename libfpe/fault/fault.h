@@ -1,0 +1,20 @@
+// A fault while it is being handled.
+#ifndef LIBFPE_FAULT_FAULT_H
+#define LIBFPE_FAULT_FAULT_H
+
+#include "common/record.h"
+
+#include <signal.h>
+#include <ucontext.h>
+
+struct fault {
+  enum fpe_raw_event event;
+  siginfo_t *info;     // NULL if there is no signal
+  ucontext_t *context; // with no signal, only the general registers are valid
+  uint64_t pc;
+  unsigned raised;     // the exceptions of a floating-point trap; 0 for any other fault
+  bool can_resume;     // it is ours to step over, if the options or a suppression say so
+  const char *message; // or NULL
+};
+
+#endif

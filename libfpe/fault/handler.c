@@ -1,0 +1,223 @@
+#include "libfpe/fault/handler.h"
+
+#include "libfpe/fault/sites.h"
+#include "libfpe/fault/store.h"
+#include "libfpe/hooks.h"
+#include "libfpe/interpose/loader.h"
+#include "libfpe/interpose/signals.h"
+#include "libfpe/interpose/thread.h"
+#include "libfpe/memory.h"
+#include "libfpe/process.h"
+
+#include <errno.h>
+
+// A fault that the program's own handler has. Many runtimes handle SIGSEGV and carry on, so it is
+// a crash only if the handler ends the process.
+struct delivery {
+  struct fault *fault;
+  bool is_reported;
+  bool blocks_signal; // as a handler without SA_NODEFER does
+};
+
+// Whether the stack still holds the delivery: the handler may have jumped out of it.
+static bool delivery_is_live(uintptr_t sp) {
+  return (uintptr_t)thread.delivery - sp < THREAD_STACK_SIZE;
+}
+
+void handler_forget_abandoned(const ucontext_t *context) {
+  if (!delivery_is_live(context->uc_mcontext.gregs[REG_RSP]))
+    thread.delivery = NULL;
+}
+
+static void delivery_report(struct delivery *delivery) {
+  if (!delivery->is_reported)
+    sites_hit(delivery->fault);
+  delivery->is_reported = true;
+}
+
+void handler_before_exit(void) {
+  if (!thread.delivery || !delivery_is_live((uintptr_t)__builtin_frame_address(0)))
+    return;
+  sigset_t saved;
+  signals_block_all(&saved);
+  delivery_report(thread.delivery);
+  signals_restore(&saved);
+}
+
+// libgfortran's handler only prints a backtrace and dies.
+static bool handler_may_recover(const struct sigaction *action) {
+  if (!action_has_handler(action))
+    return false;
+  const char *path = module_path_at((uintptr_t)action->sa_handler, NULL);
+  return !path || !string_starts_with(file_name(path), "libgfortran");
+}
+
+static bool signal_is_being_handled(int number) {
+  return thread.delivery && thread.delivery->blocks_signal &&
+         thread.delivery->fault->info->si_signo == number;
+}
+
+// The process ends as it would have without us, with none of our frames in a backtrace or a core.
+static void die_by(const struct sigaction *action, const struct fault *fault) {
+  sites_wait();
+  thread.is_dying = true;
+  signals_hand_over(action, fault->info, fault->context);
+}
+
+static void die(const struct fault *fault) {
+  die_by(&(struct sigaction){0}, fault);
+}
+
+// Does what the program asked for. Returns whether its handler carried on.
+static bool program_handle(struct fault *fault, const struct sigaction *action, bool is_reported) {
+  if (!handler_may_recover(action)) {
+    die_by(action_has_handler(action) ? action : &(struct sigaction){0}, fault);
+    return false;
+  }
+  int number = fault->info->si_signo;
+  struct delivery delivery = {fault, is_reported, !(action->sa_flags & SA_NODEFER)};
+  struct delivery *outer = thread.delivery;
+  thread.delivery = &delivery;
+  signals_deliver(action, fault->info, fault->context);
+  thread.delivery = outer;
+
+  sigset_t pending;
+  if (signals_action(number).sa_handler != SIG_DFL || sigpending(&pending) != 0 ||
+      !sigismember(&pending, number))
+    return true;
+  delivery_report(&delivery); // the handler has raised the signal again, to die of it
+  die(fault);
+  return false;
+}
+
+static void trap_resume(const struct fault *fault, struct hit hit, unsigned masked) {
+  if (!trap_is_x87(fault->context)) {
+    resume_simd(fault->context, hit.stub, masked);
+  } else if (!resume_x87(fault->context) && !hit.site->has_late_store && !hit.site->is_tolerated) {
+    hit.site->has_late_store = true;
+    store_notice(process.executable, "may have read a long double conversion's result before its "
+                                     "late trap let it be stored, so its results may differ");
+  }
+  if (hit.site->is_tolerated)
+    loader_count_tolerated(fault->context);
+}
+
+// Sticky flags blur what an instruction raised. Gives that, or 0 after arranging to find out.
+static unsigned simd_raised(struct fault *fault, unsigned own) {
+  ucontext_t *context = fault->context;
+  bool guessed_wrong = resume_take_back(context);
+  if (guessed_wrong)
+    site_uncount(thread.guessed_site);
+  fault->pc = context->uc_mcontext.gregs[REG_RIP];
+  unsigned raised = resume_finish_retry(context), suspected = traps_suspected_in(context);
+  if (raised || (suspected & (suspected - 1)) == 0)
+    return raised ? raised : suspected;
+  // Probably the same as last time. If not, the instruction traps again.
+  struct hit guess = guessed_wrong ? (struct hit){0} : sites_hit_again(fault, suspected, false);
+  if (guess.site && (guess.raised & own)) {
+    site_uncount(guess.site);
+    guess.site = NULL;
+  }
+  thread.guessed_site = guess.site;
+  if (guess.site)
+    trap_resume(fault, guess, guess.raised);
+  else
+    resume_retry(context);
+  return 0;
+}
+
+static void trap_handle(struct fault *fault, const struct sigaction *action) {
+  ucontext_t *context = fault->context;
+  bool is_x87 = trap_is_x87(context);
+  trap_set own = thread.own | ~process.watched;
+  // The traps that the program enabled and handles itself are its own business.
+  unsigned handled = (is_x87 ? traps_x87(own) & traps_x87(traps_enabled_in(context))
+                             : traps_simd(own) & traps_simd(traps_enabled_in(context)));
+  if (handled && !handler_may_recover(action))
+    handled = 0;
+  if (is_x87)
+    fault->pc = context->uc_mcontext.fpregs->rip;
+  fault->raised = is_x87 ? traps_suspected_in(context) : simd_raised(fault, handled);
+  if (!fault->raised)
+    return;
+  bool is_handled = fault->raised & handled;
+  fault->can_resume = !is_handled;
+
+  if (is_handled && !(fault->raised & process.options.traps)) {
+    program_handle(fault, action, false);
+    return;
+  }
+  struct hit hit = sites_hit_again(fault, fault->raised, true);
+  if (!hit.site)
+    hit = sites_hit(fault);
+  if (!is_handled && (site_lets_run_on(hit.site) || signal_is_being_handled(SIGFPE))) {
+    trap_resume(fault, hit, TRAP_ALL);
+    return;
+  }
+  greg_t pc = context->uc_mcontext.gregs[REG_RIP];
+  if (!program_handle(fault, action, true) || is_handled ||
+      context->uc_mcontext.gregs[REG_RIP] != pc || !traps_suspected_in(context))
+    return;
+  // The handler did not expect our trap, and has returned to it.
+  struct sigaction now = signals_action(SIGFPE);
+  if (action_has_handler(&now))
+    trap_resume(fault, hit, TRAP_ALL);
+  else
+    die(fault);
+}
+
+// A call or a push fails just below the stack pointer; a large frame moves it off the stack.
+static bool fault_is_stack_overflow(const struct fault *fault) {
+  uint64_t sp = fault->context->uc_mcontext.gregs[REG_RSP];
+  uint64_t address = (uintptr_t)fault->info->si_addr;
+  return fault->info->si_signo == SIGSEGV && !signal_was_sent(fault->info) &&
+         (sp - address <= MEMORY_PAGE || !memory_is_readable(sp));
+}
+
+static void crash_handle(struct fault *fault, const struct sigaction *action) {
+  int number = fault->info->si_signo;
+  bool was_sent = signal_was_sent(fault->info);
+  if (was_sent && action->sa_handler == SIG_IGN)
+    return;
+  if (fault_is_stack_overflow(fault))
+    fault->event = FPE_EVENT_STACK_OVERFLOW;
+  // abort() does not come back from a handler; only a virtual machine divides by zero on purpose.
+  bool is_certain = number == SIGABRT || !handler_may_recover(action) ||
+                    (number == SIGFPE && !was_sent && process.class == PROGRAM_PLAIN &&
+                     module_path_at(fault->pc, NULL));
+  if (is_certain && thread.delivery)
+    delivery_report(thread.delivery);
+  bool ends_earlier_fault = was_sent && (thread.delivery || thread.is_dying);
+  if (is_certain && number != SIGTRAP && !ends_earlier_fault)
+    sites_hit(fault);
+  program_handle(fault, action, is_certain || number == SIGTRAP);
+}
+
+static void signal_handle(siginfo_t *info, ucontext_t *context) {
+  int number = info->si_signo;
+  if (number == SIGTRAP && !signal_was_sent(info) &&
+      ((info->si_code == TRAP_TRACE && resume_finish_step(context)) ||
+       (process.options.poison && fpe_poison_claim_trap && fpe_poison_claim_trap(info, context))))
+    return;
+  handler_forget_abandoned(context);
+  bool is_nested = signal_is_being_handled(number);
+  if (signal_was_sent(info) && (is_nested || signal_is_blocked(number))) {
+    signals_postpone(info, context);
+    return;
+  }
+  struct sigaction action = is_nested ? (struct sigaction){0} : signals_action(number);
+  const greg_t *registers = context->uc_mcontext.gregs;
+  struct fault fault = {.info = info, .context = context, .pc = registers[REG_RIP]};
+  if (number == SIGFPE && !signal_was_sent(info) &&
+      (registers[REG_TRAPNO] == VECTOR_SIMD || registers[REG_TRAPNO] == VECTOR_X87))
+    trap_handle(&fault, &action);
+  else
+    crash_handle(&fault, &action);
+}
+
+void handler_on_signal(int number, siginfo_t *info, void *context) {
+  (void)number;
+  int saved_errno = errno;
+  signal_handle(info, context);
+  errno = saved_errno;
+}

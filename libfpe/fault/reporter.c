@@ -1,0 +1,134 @@
+#include "libfpe/fault/reporter.h"
+
+#include "libfpe/fault/store.h"
+#include "libfpe/hooks.h"
+#include "libfpe/memory.h"
+#include "libfpe/process.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PATIENCE_SECONDS = 120, MAX_VARIABLES = 4096, CHILD_STACK_SIZE = 1 << 15 };
+
+// The children share our memory until exec, which is much quicker than fork() in a large process.
+static struct {
+  char command[PATH_MAX];
+  char *environment[MAX_VARIABLES];
+  int ours, theirs;
+  bool has_stderr;
+  _Atomic pid_t pid;
+  _Alignas(16) char keeper_stack[CHILD_STACK_SIZE], reporter_stack[CHILD_STACK_SIZE];
+} launch;
+
+// Installed or in the build tree, the command lies at a fixed place relative to this library.
+static bool command_find(const struct fpe_record *record) {
+  static const char *const places[] = {"../bin/fpe", FPE_LIBRARY_TO_COMMAND};
+  const struct fpe_raw_module *library = fpe_record_find_module(record, (uintptr_t)places);
+  for (size_t i = 0; library && i < sizeof places / sizeof *places; i++) {
+    struct text path = TEXT_ON(launch.command);
+    text_add_bytes(&path, library->path, file_name(library->path) - library->path);
+    text_add(&path, places[i]);
+    if (access(launch.command, X_OK) == 0)
+      return true;
+  }
+  return false;
+}
+
+static void environment_prepare(void) {
+  size_t count = 0;
+  for (char **entry = process.environment; *entry && count < MAX_VARIABLES - 1; entry++)
+    if (!string_starts_with(*entry, "LD_PRELOAD=") && !string_starts_with(*entry, "LD_AUDIT=") &&
+        !environment_entry_is(*entry, OPTIONS_VARIABLE))
+      launch.environment[count++] = *entry;
+  launch.environment[count] = NULL;
+}
+
+// System calls only, here and in the next: the thread-local state is the faulting thread's.
+static int reporter_exec(void *unused) {
+  (void)unused;
+  long channel = syscall(SYS_fcntl, launch.theirs, F_DUPFD_CLOEXEC, FPE_CHANNEL_FD + 1);
+  long null = syscall(SYS_open, "/dev/null", O_RDWR);
+  syscall(SYS_dup2, null, STDIN_FILENO);
+  syscall(SYS_dup2, null, STDOUT_FILENO);
+  if (!launch.has_stderr)
+    syscall(SYS_dup2, null, STDERR_FILENO);
+  syscall(SYS_dup2, channel, FPE_CHANNEL_FD);
+  uint64_t blocked = 1 << (SIGPIPE - 1) | 1 << (SIGXFSZ - 1) | 1 << (SIGTTOU - 1);
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
+  char *arguments[] = {launch.command, FPE_REPORTER_COMMAND, NULL};
+  return (int)syscall(SYS_execve, launch.command, arguments, launch.environment);
+}
+
+// glibc's clone(), under the name that ThreadSanitizer does not intercept.
+int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
+
+// A child that calls exec always ends with SIGCHLD, and the program's wait() could reap it. This
+// one in between does not, so the program never sees either.
+static int reporter_keep(void *unused) {
+  (void)unused;
+  syscall(SYS_close, launch.ours);
+  launch.pid = __clone(reporter_exec, launch.reporter_stack + CHILD_STACK_SIZE,
+                       CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+  syscall(SYS_close, launch.theirs);
+  if (launch.pid > 0)
+    syscall(SYS_wait4, launch.pid, NULL, 0, NULL);
+  launch.pid = 0;
+  return 0;
+}
+
+static bool requests_serve(int fd, ucontext_t *context, struct fpe_decision *decision) {
+  static _Alignas(64) char plan[FPE_CHANNEL_MAX_PAYLOAD];
+  static struct {
+    _Alignas(64) char unused[56];
+    uint64_t size;
+    char bytes[FPE_CHANNEL_MAX_PAYLOAD];
+  } answer;
+  struct fpe_request request;
+  while (fpe_channel_receive(fd, &request, sizeof request) && request.size <= sizeof plan) {
+    if (request.type == FPE_REQUEST_DECIDE)
+      return request.size == sizeof *decision && fpe_channel_receive(fd, decision, request.size);
+    if (request.type == FPE_REQUEST_READ)
+      answer.size = memory_read(request.address, answer.bytes, request.size);
+    else if (request.type != FPE_REQUEST_REPLAY || !fpe_channel_receive(fd, plan, request.size))
+      break;
+    else if (fpe_replay_serve)
+      answer.size =
+          fpe_replay_serve(context, plan, request.size, answer.bytes, sizeof answer.bytes);
+    else
+      answer.size = 0;
+    if (!fpe_channel_send(fd, &answer.size, sizeof answer.size + answer.size))
+      break;
+  }
+  return false;
+}
+
+bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_record *record,
+                      ucontext_t *context, struct fpe_decision *decision) {
+  int ends[2];
+  launch.has_stderr = store_can_print();
+  if (!command_find(record) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    return false;
+  struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+  setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  environment_prepare();
+  launch.ours = ends[0];
+  launch.theirs = ends[1];
+  launch.pid = 0;
+  pid_t keeper = __clone(reporter_keep, launch.keeper_stack + CHILD_STACK_SIZE, CLONE_VM, NULL);
+  close(ends[1]);
+  bool decided = keeper > 0 && fpe_channel_send(ends[0], greeting, sizeof *greeting) &&
+                 fpe_channel_send(ends[0], record->header, record->header->size) &&
+                 requests_serve(ends[0], context, decision);
+  close(ends[0]);
+  pid_t stuck = launch.pid;
+  if (!decided && stuck > 0)
+    kill(stuck, SIGKILL);
+  if (keeper > 0)
+    syscall(SYS_wait4, keeper, NULL, __WALL, NULL);
+  return decided;
+}

@@ -1,0 +1,17 @@
+// The faulting process's end of common/channel.h. Async-signal-safe; calls must not overlap.
+#ifndef LIBFPE_FAULT_REPORTER_H
+#define LIBFPE_FAULT_REPORTER_H
+
+#include "common/channel.h"
+
+#include <ucontext.h>
+
+// Starts the reporter on `record` and serves it. Returns false if it gave no decision.
+bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_record *record,
+                      ucontext_t *context, struct fpe_decision *decision);
+
+// Prints what is known without the reporter: the module, build ID and offset of each frame.
+// `raised` is a set of exceptions; `path` is the stored record, or "".
+void fallback_print(const struct fpe_record *record, unsigned raised, const char *path);
+
+#endif

@@ -1,0 +1,23 @@
+// Unwinding takes microseconds. A thread knows a stack again, in nanoseconds and with no lock, by
+// finding the same return addresses in the same places. Async-signal-safe.
+#ifndef LIBFPE_FAULT_SHORTCUTS_H
+#define LIBFPE_FAULT_SHORTCUTS_H
+
+#include "libfpe/fault/sites.h"
+#include "libfpe/fault/unwind.h"
+
+void shortcuts_add(const struct fault *fault, const struct stack *stack, struct hit hit);
+
+// An earlier hit of this thread with this instruction and stack, or NULL. It raised `suspected`,
+// or, unless `is_exact`, a part of that.
+const struct hit *shortcuts_find(const struct fault *fault, unsigned suspected, bool is_exact);
+
+// For all threads: an address may have come to mean other code.
+void shortcuts_forget(void);
+
+static inline uint64_t hash_add(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 32;
+}
+
+#endif

@@ -1,0 +1,274 @@
+#include "libfpe/fault/sites.h"
+
+#include "common/folder.h"
+#include "libfpe/fault/capture.h"
+#include "libfpe/fault/reporter.h"
+#include "libfpe/fault/shortcuts.h"
+#include "libfpe/fault/store.h"
+#include "libfpe/interpose/signals.h"
+#include "libfpe/interpose/thread.h"
+#include "libfpe/memory.h"
+#include "libfpe/process.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+  MAX_STACKS = 4096, // after so many sites, new ones are told apart by instruction alone
+  MAX_SITES = 2 * MAX_STACKS,
+  TABLE_SIZE = 2 * MAX_SITES,
+  STEPS_BEFORE_DECODING = 256, // single steps cost as much by then as starting the decoder does
+};
+
+static struct site sites[MAX_SITES + 1]; // the last takes all that do not fit
+static uint16_t table[TABLE_SIZE];       // indices into `sites`, plus 1
+static size_t site_count;
+static atomic_bool was_module_unloaded;
+static struct stack stack;
+
+// A fair lock over all of the above, so that waiting for it means waiting for earlier faults.
+static _Atomic uint32_t next_ticket, now_serving;
+
+static void lock(void) {
+  uint32_t ticket = next_ticket++;
+  for (uint32_t serving; (serving = now_serving) != ticket;)
+    syscall(SYS_futex, &now_serving, FUTEX_WAIT_PRIVATE, serving, NULL);
+}
+
+static void unlock(void) {
+  if (++now_serving != next_ticket)
+    syscall(SYS_futex, &now_serving, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+// Other threads, and a reader of the record, see each hit.
+static uint64_t site_add_count(struct site *site, int64_t change) {
+  return __atomic_add_fetch(&site->header->count, change, __ATOMIC_RELAXED);
+}
+
+void site_uncount(struct site *site) {
+  site_add_count(site, -1);
+}
+
+bool site_lets_run_on(const struct site *site) {
+  return process.options.keep_going || site->decision.action != FPE_ACTION_REPORT;
+}
+
+struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool is_exact) {
+  const struct hit *hit = shortcuts_find(fault, suspected, is_exact);
+  if (hit && site_lets_run_on(hit->site)) {
+    if (site_add_count(hit->site, 1) <= hit->site->decision.largest_count)
+      return *hit;
+    site_uncount(hit->site);
+  }
+  return (struct hit){0};
+}
+
+// Whose fault it is, from the inside out. Callers of an interpreter's own code are dropped.
+static bool stack_is_tolerated(void) {
+  if (process.options.strict)
+    return false;
+  bool in_interpreter = process.class == PROGRAM_INTERPRETER;
+  for (size_t i = 0; i < stack.count; i++) {
+    const char *path = module_path_at(stack.frames[i].pc, NULL);
+    enum module_class class = path             ? defaults_class_of_module(path)
+                              : in_interpreter ? MODULE_INTERPRETER // compiled just in time
+                                               : MODULE_SYSTEM;
+    if (class == MODULE_USERS)
+      return false;
+    if (class == MODULE_INTERPRETER) {
+      stack.count = i + 1;
+      stack.slot_count = i < stack.slot_count ? i : stack.slot_count;
+      return true;
+    }
+  }
+  return in_interpreter;
+}
+
+// By module and offset, so that it outlasts reloading. Each caller counts once and in any order, so
+// that a recursion gives a few keys and not one for each path through it.
+static uint64_t key_make(const struct fault *fault, size_t frame_count) {
+  uint64_t key = hash_add(fault->raised, fault->info ? fault->info->si_signo << 8 : 0);
+  for (size_t i = 0; i < frame_count; i++) {
+    size_t first = 0;
+    while (stack.frames[first].pc != stack.frames[i].pc)
+      first++;
+    if (first < i)
+      continue;
+    uint64_t hash;
+    const char *path = module_path_at(stack.frames[i].pc, &hash);
+    for (; path && *path; path++)
+      hash = hash_add(hash, *path);
+    key += hash_add(hash, i == 0);
+  }
+  return key;
+}
+
+static uint16_t *table_find(uint64_t key) {
+  size_t index = key % TABLE_SIZE;
+  while (table[index] && sites[table[index] - 1].key != key)
+    index = (index + 1) % TABLE_SIZE;
+  return &table[index];
+}
+
+static struct site *site_find(const struct fault *fault) {
+  uint64_t key = key_make(fault, stack.count);
+  if (!*table_find(key) && site_count >= MAX_STACKS)
+    key = key_make(fault, 1);
+  uint16_t *entry = table_find(key);
+  if (*entry)
+    return &sites[*entry - 1];
+  struct site *site = &sites[site_count];
+  if (site_count < MAX_SITES) {
+    *entry = ++site_count;
+  } else if (!site->header) {
+    store_notice(process.executable, "has more faulting instructions than can be told apart");
+  } else {
+    return site;
+  }
+  *site = (struct site){.key = key, .header = &site->unstored};
+  return site;
+}
+
+static enum fpe_task task_choose(const struct site *site, bool runs_on) {
+  bool printed_later = process.options.quiet || (runs_on && store_is_collected());
+  return site->is_tolerated ? FPE_TASK_DECODE : printed_later ? FPE_TASK_STORE : FPE_TASK_REPORT;
+}
+
+// For a site's first hit, and for the first above a suppression's limit.
+static void site_report(struct site *site, const struct fault *fault) {
+  static struct fpe_greeting greeting;
+  struct fpe_record record;
+  struct fpe_record_header *captured = capture_record(fault, &stack);
+  bool is_new = !site->time_ns, runs_on = fault->can_resume && process.options.keep_going;
+  captured->count = site->header->count;
+  fpe_record_parse(captured, captured->size, &record);
+  if (is_new)
+    site->time_ns = record.fault->time_ns;
+  struct text path = TEXT_ON(greeting.path);
+  store_add_record_path(&path, site->time_ns);
+  struct fpe_record_header *stored =
+      is_new && !site->is_tolerated ? store_record(greeting.path, captured) : NULL;
+  if (stored)
+    site->header = stored;
+  bool is_stored = site->header != &site->unstored;
+  if (!is_stored)
+    greeting.path[0] = '\0';
+  greeting.task = task_choose(site, runs_on);
+  greeting.keep_going = runs_on;
+
+  struct fpe_decision decision = {.action = FPE_ACTION_REPORT};
+  bool decided = reporter_consult(&greeting, &record, fault->context, &decision);
+  if (site->is_tolerated)
+    decision.action = FPE_ACTION_IGNORE;
+  else if (!decided && (greeting.task == FPE_TASK_REPORT || !is_stored))
+    fallback_print(&record, fault->raised, greeting.path);
+  if (decision.action != FPE_ACTION_SUPPRESS)
+    decision.largest_count = UINT64_MAX;
+  site->decision = decision;
+
+  bool is_finding = decision.action == FPE_ACTION_REPORT;
+  bool is_shown =
+      decided && is_finding && greeting.task == FPE_TASK_REPORT && store_is_on_console();
+  site->header->flags = (is_shown ? FPE_RECORD_SHOWN : 0) |
+                        (fault->can_resume && site_lets_run_on(site) ? FPE_RECORD_RESUMED : 0);
+  if (is_stored && decision.action == FPE_ACTION_IGNORE)
+    unlink(greeting.path);
+  if (!is_stored && is_finding)
+    store_remove_mark(FOLDER_MARK_INTACT);
+}
+
+struct visit {
+  const struct fault *fault;
+  struct hit hit;
+};
+
+static void site_visit(void *argument) {
+  struct visit *visit = argument;
+  const struct fault *fault = visit->fault;
+  if (atomic_exchange(&was_module_unloaded, false))
+    stack_forget_modules();
+  stack_unwind(fault, &stack);
+  bool is_tolerated = fault->raised && fault->can_resume && stack_is_tolerated();
+  struct site *site = site_find(fault);
+  if (is_tolerated && site->header->count == 0) {
+    site->is_tolerated = true;
+    site->decision.action = FPE_ACTION_IGNORE;
+    site->decision.largest_count = STEPS_BEFORE_DECODING;
+  }
+  if (site_add_count(site, 1) > site->decision.largest_count)
+    site_report(site, fault);
+
+  visit->hit = (struct hit){.site = site, .raised = fault->raised};
+  if (!fault->raised)
+    return;
+  if (!trap_is_x87(fault->context) && site_count < MAX_SITES)
+    visit->hit.stub =
+        resume_stub_get(fault->pc, site->decision.length, site->decision.displacement_offset);
+  shortcuts_add(fault, &stack, visit->hit);
+}
+
+struct hit sites_hit(const struct fault *fault) {
+  struct visit visit = {.fault = fault};
+  int cancellation;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+  lock();
+  thread_call(site_visit, &visit);
+  unlock();
+  pthread_setcancelstate(cancellation, NULL);
+  return visit.hit;
+}
+
+static _Thread_local sigset_t mask_before_hold;
+
+void sites_hold(void) {
+  signals_block_all(&mask_before_hold);
+  lock();
+}
+
+void sites_release(void) {
+  unlock();
+  signals_restore(&mask_before_hold);
+}
+
+void sites_wait(void) {
+  if (next_ticket != now_serving && !thread.busy) {
+    sites_hold();
+    sites_release();
+  }
+}
+
+void sites_forget_addresses(void) {
+  was_module_unloaded = true;
+  shortcuts_forget();
+}
+
+void sites_forget(void) {
+  if (site_count > 0)
+    memset(table, 0, sizeof table);
+  site_count = 0;
+  sites[MAX_SITES].header = NULL;
+  sites_forget_addresses();
+  next_ticket = now_serving + 1; // the threads that were waiting are gone
+  sites_release();
+}
+
+void sites_summarize(void) {
+  uint64_t hits = 0;
+  for (size_t i = 0; i < site_count; i++)
+    if (sites[i].decision.action == FPE_ACTION_REPORT && sites[i].header != &sites[i].unstored &&
+        (sites[i].header->flags & FPE_RECORD_RESUMED))
+      hits += sites[i].header->count;
+  if (hits == 0 || process.options.quiet || store_is_collected())
+    return;
+  char buffer[PATH_MAX];
+  struct text line = TEXT_ON(buffer);
+  text_add(&line, file_name(process.executable), " ran on past ");
+  text_add_decimal(&line, (int64_t)hits);
+  text_add(&line, hits == 1 ? " exception" : " exceptions", "; see: fpe report ");
+  store_add_folder(&line);
+  store_print_line(buffer);
+}

@@ -1,0 +1,54 @@
+// The distinct faults of this process: each is stored and reported once, and then only counted.
+// Async-signal-safe, with every signal blocked.
+#ifndef LIBFPE_FAULT_SITES_H
+#define LIBFPE_FAULT_SITES_H
+
+#include "common/channel.h"
+#include "libfpe/fault/fault.h"
+#include "libfpe/x86_64/resume.h"
+
+// One instruction, set of exceptions and stack.
+struct site {
+  uint64_t key;
+  uint64_t time_ns; // of its record, and so the record's name
+  struct fpe_decision decision;
+  bool is_tolerated;                // it is an interpreter's own, and has no record
+  bool has_late_store;              // and the user has been told
+  struct fpe_record_header *header; // that of the stored record, or else `unstored`
+  struct fpe_record_header unstored;
+};
+
+struct hit {
+  struct site *site;
+  const struct resume_stub *stub; // or NULL
+  unsigned raised;
+};
+
+// Counts the fault, and has it stored and reported if it is new.
+struct hit sites_hit(const struct fault *fault);
+
+// The quick way, for a trap that this thread has already resumed with this stack. Unless
+// `is_exact`, `suspected` may hold more than was raised. Counts it; gives no site if it is unknown.
+struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool is_exact);
+
+// Takes back a count that sites_hit_again() got wrong.
+void site_uncount(struct site *site);
+
+bool site_lets_run_on(const struct site *site);
+
+// Waits for the reports that other threads have begun. Signals need not be blocked.
+void sites_wait(void);
+
+// Around fork(), so that the child does not inherit the locks of a thread that is unwinding: the
+// first before it, the second in the parent, the third in the child.
+void sites_hold(void);
+void sites_release(void);
+void sites_forget(void);
+
+// After dlclose(): an address may come to mean other code.
+void sites_forget_addresses(void);
+
+// At exit with no `fpe run` to do it: says how often the program ran on, and where the records are.
+void sites_summarize(void);
+
+#endif

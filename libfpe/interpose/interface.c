@@ -1,0 +1,25 @@
+// The library's side of fpe/fpe.h.
+#include "libfpe/include/fpe/fpe.h"
+
+#include "libfpe/interpose/thread.h"
+#include "libfpe/interpose/watch.h"
+#include "libfpe/process.h"
+
+static void watching_pause(void) {
+  thread.before_pause = watch_leave();
+  thread.pause_depth++;
+}
+
+static void watching_resume(void) {
+  if (thread.pause_depth > 0 && --thread.pause_depth == 0)
+    watch_set(thread.before_pause);
+}
+
+static void label_set(const char *text, const int64_t *number) {
+  struct text label = TEXT_ON(thread.label);
+  text_add(&label, text ? text : "");
+  thread.label_has_number = number != NULL;
+  thread.label_number = number ? *number : 0;
+}
+
+EXPORTED const struct fpe_interface fpe_interface_1 = {watching_pause, watching_resume, label_set};

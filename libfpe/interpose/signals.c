@@ -1,0 +1,240 @@
+#include "libfpe/interpose/signals.h"
+
+#include "libfpe/fault/handler.h"
+#include "libfpe/interpose/next.h"
+#include "libfpe/interpose/thread.h"
+#include "libfpe/interpose/watch.h"
+#include "libfpe/process.h"
+#include "libfpe/x86_64/resume.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// glibc's own sigaction(), which neither we nor the sanitizers intercept.
+int __sigaction(int number, const struct sigaction *action, struct sigaction *old_action);
+
+#define BIT(number) ((uint64_t)1 << ((number)-1))
+
+// The kernel kills a thread that causes one of these while it is blocked.
+#define CAUSED (BIT(SIGFPE) | BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGTRAP))
+#define CAUGHT (CAUSED | BIT(SIGABRT))
+
+// Valid for the signals in CAUGHT, and for any other whose real handler is relay().
+static struct sigaction actions[NSIG];
+
+// The kernel's part of a signal set.
+static uint64_t *bits_of(sigset_t *set) {
+  return (uint64_t *)set;
+}
+
+static uint64_t mask_change(int how, uint64_t bits) {
+  uint64_t old = 0;
+  syscall(SYS_rt_sigprocmask, how, &bits, &old, sizeof bits);
+  return old;
+}
+
+void signals_unblock(void) {
+  thread.hidden_blocked |= mask_change(SIG_UNBLOCK, CAUSED) & CAUSED;
+}
+void signals_block_all(sigset_t *saved) {
+  *bits_of(saved) = mask_change(SIG_BLOCK, UINT64_MAX);
+}
+void signals_restore(const sigset_t *saved) {
+  mask_change(SIG_SETMASK, *(const uint64_t *)saved);
+}
+
+// The kernel starts a handler with traps off, and siglongjmp() from it would leave them off.
+static void handler_call(const struct sigaction *action, siginfo_t *info, ucontext_t *context,
+                         int number) {
+  struct resume_state interrupted = resume_state;
+  struct site *guessed_site = thread.guessed_site;
+  trap_set own = thread.own;
+  trap_set watching = (traps_enabled_in(context) | resume_masked()) & process.watched;
+  resume_state = (struct resume_state){0};
+  thread.own = 0;
+  if (!thread.pause_depth)
+    traps_enable_only(watching);
+  action->sa_sigaction(number, info, context); // a one-argument handler ignores the others
+  thread.own = own;
+  thread.guessed_site = guessed_site;
+  resume_state = interrupted;
+}
+
+// The real handler of every signal that the program handles and we do not.
+static void relay(int number, siginfo_t *info, void *context) {
+  struct sigaction action = actions[number];
+  handler_forget_abandoned(context);
+  mask_change(SIG_UNBLOCK, CAUSED); // sigsuspend() and ppoll() may have blocked them
+  if (action_has_handler(&action))
+    handler_call(&action, info, context, number);
+}
+
+static int action_install(int number, const struct sigaction *wanted) {
+  struct sigaction real = *wanted;
+  bool ignored_for_good = number == SIGABRT && wanted->sa_handler == SIG_IGN;
+  if ((BIT(number) & CAUGHT) && !ignored_for_good) {
+    real.sa_sigaction = handler_on_signal;
+    real.sa_flags = SA_SIGINFO | SA_ONSTACK |
+                    (action_has_handler(wanted) ? wanted->sa_flags & SA_RESTART : SA_RESTART);
+    *bits_of(&real.sa_mask) = UINT64_MAX;
+  } else if (action_has_handler(wanted)) {
+    real.sa_sigaction = relay;
+    real.sa_flags |= SA_SIGINFO;
+  }
+  return __sigaction(number, &real, NULL);
+}
+
+void signals_start(void) {
+  struct sigaction found;
+  for (int number = 1; number < NSIG; number++)
+    if ((BIT(number) & CAUGHT) && __sigaction(number, NULL, &found) == 0 &&
+        found.sa_sigaction != handler_on_signal) {
+      actions[number] = found;
+      action_install(number, &found);
+    }
+  signals_unblock();
+}
+
+struct sigaction signals_action(int number) {
+  return actions[number];
+}
+
+void signals_deliver(const struct sigaction *action, siginfo_t *info, ucontext_t *context) {
+  int number = info->si_signo;
+  if (action->sa_flags & SA_RESETHAND)
+    actions[number].sa_handler = SIG_DFL;
+  uint64_t blocked = *bits_of(&context->uc_sigmask) | *(const uint64_t *)&action->sa_mask;
+  blocked |= action->sa_flags & SA_NODEFER ? 0 : BIT(number);
+  mask_change(SIG_SETMASK, blocked & ~(BIT(SIGFPE) | BIT(SIGTRAP)));
+  handler_call(action, info, context, number);
+  mask_change(SIG_BLOCK, UINT64_MAX);
+  traps_enable_only(0);
+}
+
+static void signal_requeue(siginfo_t *info) {
+  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info->si_signo, info) != 0)
+    syscall(SYS_tgkill, getpid(), gettid(), info->si_signo);
+}
+
+bool signal_is_blocked(int number) {
+  return thread.hidden_blocked & BIT(number);
+}
+
+void signals_postpone(siginfo_t *info, ucontext_t *context) {
+  *bits_of(&context->uc_sigmask) |= BIT(info->si_signo);
+  if (info->si_code == SI_TKILL)
+    signal_requeue(info);
+  else
+    kill(getpid(), info->si_signo);
+}
+
+void signals_hand_over(const struct sigaction *action, siginfo_t *info, ucontext_t *context) {
+  __sigaction(info->si_signo, action, NULL);
+  *bits_of(&context->uc_sigmask) &= ~BIT(info->si_signo);
+  signal_requeue(info);
+}
+
+EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old_action) {
+  if (!process.watching || number <= 0 || number >= NSIG)
+    return __sigaction(number, action, old_action);
+  struct sigaction old;
+  if (__sigaction(number, NULL, &old) != 0)
+    return -1;
+  if (old.sa_sigaction == handler_on_signal || old.sa_sigaction == relay)
+    old = actions[number];
+  if (action && process_is_borrowed()) {
+    if (__sigaction(number, action, NULL) != 0)
+      return -1;
+  } else if (action) {
+    // relay() may run in another thread until the kernel has the new action, and then needs the
+    // old.
+    if (action_has_handler(action) || (BIT(number) & CAUGHT))
+      actions[number] = *action;
+    if (action_install(number, action) != 0)
+      return -1;
+  }
+  if (old_action)
+    *old_action = old;
+  return 0;
+}
+
+static sighandler_t handler_set(int number, sighandler_t handler, int flags) {
+  struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, old;
+  if (handler == SIG_ERR) {
+    errno = EINVAL;
+    return SIG_ERR;
+  }
+  return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+// glibc's versions of these reach the kernel without passing through sigaction().
+
+static uint64_t interrupting;
+
+EXPORTED sighandler_t signal(int number, sighandler_t handler) {
+  bool interrupts = number > 0 && number < NSIG && (interrupting & BIT(number));
+  return handler_set(number, handler, interrupts ? 0 : SA_RESTART);
+}
+
+EXPORTED int siginterrupt(int number, int interrupts) {
+  struct sigaction action;
+  if (sigaction(number, NULL, &action) != 0)
+    return -1;
+  interrupting = interrupts ? interrupting | BIT(number) : interrupting & ~BIT(number);
+  action.sa_flags = interrupts ? action.sa_flags & ~SA_RESTART : action.sa_flags | SA_RESTART;
+  return sigaction(number, &action, NULL);
+}
+
+// What signal() means under -std=c11.
+EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler) {
+  return handler_set(number, handler, (int)(SA_RESETHAND | SA_NODEFER));
+}
+
+EXPORTED sighandler_t sysv_signal(int number, sighandler_t handler) {
+  return __sysv_signal(number, handler);
+}
+
+EXPORTED sighandler_t sigset(int number, sighandler_t handler) {
+  sigset_t one, old_mask;
+  struct sigaction old;
+  sigemptyset(&one);
+  if (sigaddset(&one, number) != 0 || sigaction(number, NULL, &old) != 0 ||
+      (handler != SIG_HOLD && handler_set(number, handler, 0) == SIG_ERR))
+    return SIG_ERR;
+  pthread_sigmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &old_mask);
+  return sigismember(&old_mask, number) ? SIG_HOLD : old.sa_handler;
+}
+
+EXPORTED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old_set) {
+  if (thread.busy && process.watching)
+    return 0; // libunwind would block, at each step, the signals that we have blocked already
+  if (!process.watching)
+    return NEXT(pthread_sigmask)(how, set, old_set);
+  uint64_t hidden = thread.hidden_blocked, named = 0;
+  sigset_t real;
+  if (set) {
+    real = *set;
+    named = *bits_of(&real) & CAUSED;
+    if (how != SIG_UNBLOCK)
+      *bits_of(&real) &= ~CAUSED;
+    // First, because a postponed signal arrives during the call; and not in a child of vfork().
+    uint64_t wanted = how == SIG_BLOCK     ? hidden | named
+                      : how == SIG_UNBLOCK ? hidden & ~named
+                      : how == SIG_SETMASK ? named
+                                           : hidden;
+    if (wanted != hidden && !process_is_borrowed())
+      thread.hidden_blocked = wanted;
+  }
+  int error = NEXT(pthread_sigmask)(how, set ? &real : NULL, old_set);
+  if (!error && old_set)
+    *bits_of(old_set) |= hidden;
+  return error;
+}
+
+EXPORTED int sigprocmask(int how, const sigset_t *set, sigset_t *old_set) {
+  int error = pthread_sigmask(how, set, old_set);
+  if (error)
+    errno = error;
+  return error ? -1 : 0;
+}

@@ -1,0 +1,44 @@
+// Keeps our handler in place and our signals unblocked, while the program sees its own handlers
+// and its own mask. Everything here is async-signal-safe.
+#ifndef LIBFPE_INTERPOSE_SIGNALS_H
+#define LIBFPE_INTERPOSE_SIGNALS_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <ucontext.h>
+
+// Takes over the signals that faults raise. May be called again, to take them back.
+void signals_start(void);
+
+// Unblocks the signals that faults raise in this thread, noting those that were blocked.
+void signals_unblock(void);
+
+// Blocks every signal, for work that is normally done in our handler; and undoes that.
+void signals_block_all(sigset_t *saved);
+void signals_restore(const sigset_t *saved);
+
+// What the program asked to happen on a signal.
+struct sigaction signals_action(int number);
+
+// Calls the program's handler from ours, as the kernel would have, but with SIGFPE and SIGTRAP
+// unblocked: traps are on in it.
+void signals_deliver(const struct sigaction *action, siginfo_t *info, ucontext_t *context);
+
+// Whether the program believes that this thread has the signal blocked.
+bool signal_is_blocked(int number);
+
+// Makes a sent signal pending again, and blocks it.
+void signals_postpone(siginfo_t *info, ucontext_t *context);
+
+// Steps aside: as soon as our handler returns, the kernel itself applies `action` to this signal.
+void signals_hand_over(const struct sigaction *action, siginfo_t *info, ucontext_t *context);
+
+static inline bool action_has_handler(const struct sigaction *action) {
+  return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static inline bool signal_was_sent(const siginfo_t *info) {
+  return info->si_code <= 0;
+}
+
+#endif

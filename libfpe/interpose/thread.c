@@ -1,0 +1,168 @@
+#include "libfpe/interpose/thread.h"
+
+#include "libfpe/hooks.h"
+#include "libfpe/interpose/next.h"
+#include "libfpe/interpose/signals.h"
+#include "libfpe/interpose/watch.h"
+#include "libfpe/process.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <threads.h>
+#include <unistd.h>
+
+enum { GUARD_SIZE = 4096, AREA_SIZE = GUARD_SIZE + THREAD_STACK_SIZE + THREAD_CACHE_SIZE };
+
+_Thread_local struct thread thread;
+static pthread_key_t stack_key;
+static char *_Atomic spare_stack; // that of the last thread to end, for the next to start
+
+// Only the pages that get used take memory.
+static char *stack_map(void) {
+  char *spare = atomic_exchange(&spare_stack, NULL);
+  if (spare)
+    return spare;
+  char *area = mmap(NULL, AREA_SIZE, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (area == MAP_FAILED)
+    return NULL;
+  mprotect(area, GUARD_SIZE, PROT_NONE);
+  return area + GUARD_SIZE;
+}
+
+static void stack_unmap(char *stack) {
+  char *older = atomic_exchange(&spare_stack, stack);
+  if (older)
+    munmap(older - GUARD_SIZE, AREA_SIZE);
+}
+
+static int alternate_stack_set(const stack_t *new_stack, stack_t *old_stack) {
+  return (int)syscall(SYS_sigaltstack, new_stack, old_stack);
+}
+
+// Without an alternate stack, the thread's own overflow could not be reported.
+static void stack_install(void) {
+  stack_t current, ours = {.ss_sp = thread.stack, .ss_size = THREAD_STACK_SIZE};
+  if (thread.stack && alternate_stack_set(NULL, &current) == 0 && (current.ss_flags & SS_DISABLE))
+    alternate_stack_set(&ours, NULL);
+}
+
+static void stack_release(void *stack) {
+  watch_check_at_exit();
+  stack_t current, none = {.ss_flags = SS_DISABLE};
+  alternate_stack_set(NULL, &current);
+  if (current.ss_sp == stack && alternate_stack_set(&none, NULL) != 0)
+    return;
+  thread.stack = NULL;
+  stack_unmap(stack);
+}
+
+// The program sees no alternate stack until it sets one.
+EXPORTED int sigaltstack(const stack_t *new_stack, stack_t *old_stack) {
+  if (alternate_stack_set(new_stack, old_stack) != 0)
+    return -1;
+  if (old_stack && old_stack->ss_sp == thread.stack)
+    *old_stack = (stack_t){.ss_flags = SS_DISABLE};
+  if (new_stack && process.watching)
+    stack_install();
+  return 0;
+}
+
+void thread_start_main(void) {
+  pthread_key_create(&stack_key, stack_release);
+  stack_install();
+}
+
+void stack_switch(void *argument, void (*function)(void *), char *top);
+__asm__(".text\n"
+        ".type stack_switch, @function\n"
+        "stack_switch:\n"
+        "  .cfi_startproc\n"
+        "  push %rbp\n"
+        "  .cfi_def_cfa_offset 16\n"
+        "  .cfi_offset %rbp, -16\n"
+        "  mov %rsp, %rbp\n"
+        "  .cfi_def_cfa_register %rbp\n"
+        "  mov %rdx, %rsp\n"
+        "  call *%rsi\n"
+        "  leave\n"
+        "  .cfi_def_cfa %rsp, 8\n"
+        "  ret\n"
+        "  .cfi_endproc\n"
+        ".size stack_switch, . - stack_switch\n");
+
+void thread_call(void (*function)(void *), void *argument) {
+  if (!thread.stack)
+    thread.stack = stack_map();
+  bool was_busy = thread.busy;
+  thread.busy = true;
+  uintptr_t depth = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)thread.stack;
+  if (!thread.stack || depth < THREAD_STACK_SIZE)
+    function(argument);
+  else
+    stack_switch(argument, function, thread.stack + THREAD_STACK_SIZE);
+  thread.busy = was_busy;
+}
+
+// What a new thread takes from its creator. It lies at the bottom of the new stack.
+struct launch {
+  void *(*routine)(void *);
+  void *argument;
+  trap_set own, set_aside;
+  uint64_t hidden_blocked;
+};
+
+static struct launch *launch_create(void *(*routine)(void *), void *argument) {
+  struct launch *launch = process.watching ? (void *)stack_map() : NULL;
+  trap_set set_aside = thread.is_resting    ? process.watched
+                       : thread.pause_depth ? thread.before_pause
+                                            : 0;
+  if (launch)
+    *launch = (struct launch){routine, argument, thread.own, set_aside, thread.hidden_blocked};
+  return launch;
+}
+
+// A pause belongs to one thread: a pool that is started inside one must not stay unwatched.
+__attribute__((noinline)) static void launch_adopt(struct launch *launch) {
+  thread.stack = (char *)launch;
+  thread.own = launch->own;
+  thread.hidden_blocked = launch->hidden_blocked;
+  pthread_setspecific(stack_key, thread.stack);
+  stack_install();
+  signals_unblock();
+  if (fpe_poison_start_thread)
+    fpe_poison_start_thread();
+  traps_enable_only(traps_enabled() | launch->set_aside);
+}
+
+// Ends in a tail call, so the routine's frame lies where it would without us.
+static void *launch_run(void *argument) {
+  struct launch *launch = argument;
+  launch_adopt(launch);
+  return launch->routine(launch->argument);
+}
+
+EXPORTED int pthread_create(pthread_t *id, const pthread_attr_t *attributes,
+                            void *(*routine)(void *), void *argument) {
+  struct launch *launch = launch_create(routine, argument);
+  if (!launch)
+    return NEXT(pthread_create)(id, attributes, routine, argument);
+  int error = NEXT(pthread_create)(id, attributes, launch_run, launch);
+  if (error)
+    stack_unmap((char *)launch);
+  return error;
+}
+
+// The two kinds of start routine differ only in how much of %rax is the result.
+EXPORTED int thrd_create(thrd_t *id, thrd_start_t routine, void *argument) {
+  struct launch *launch = launch_create((void *(*)(void *))(void (*)(void))routine, argument);
+  if (!launch)
+    return NEXT(thrd_create)(id, routine, argument);
+  int result = NEXT(thrd_create)(id, (thrd_start_t)(void (*)(void))launch_run, launch);
+  if (result != thrd_success)
+    stack_unmap((char *)launch);
+  return result;
+}

@@ -1,0 +1,22 @@
+/* A raw record to a finding. */
+#ifndef REPORT_EXPLAIN_EXPLAIN_H
+#define REPORT_EXPLAIN_EXPLAIN_H
+
+#include "report/finding.h"
+#include "symbolize/symbolizer.h"
+
+/* What the reporter derives while the process lives is stored beside the record, as JSON. */
+#define FINDING_SUFFIX ".finding"
+
+const char *finding_path(arena *memory, const char *record_path);
+
+/* `channel` is the descriptor of common/channel.h, or -1 if the process is gone. */
+
+/* The quick part: the kind, the lanes and the frames, which is enough to match suppressions. */
+finding explain_site(const struct fpe_record *record, int channel, symbolizer *modules,
+                     arena *memory);
+
+/* The rest, for a finding that will be shown: the verdict, the fix and how to reproduce it. */
+void explain_cause(const struct fpe_record *record, int channel, finding *found, arena *memory);
+
+#endif

@@ -1,0 +1,157 @@
+#include "report/explain/instruction.h"
+
+#include "report/explain/advice.h"
+#include "report/explain/unset.h"
+#include "symbolize/names.h"
+#include "traps/verdict/verdict.h"
+
+#include <signal.h>
+#include <string.h>
+
+static size_t read_from_channel(void *channel, uint64_t address, void *buffer, size_t size) {
+  int fd = *(int *)channel;
+  return fd < 0 ? 0 : fpe_channel_read(fd, address, buffer, size);
+}
+
+static bool decode(const struct fpe_record *record, struct fpe_instruction *instruction) {
+  const struct fpe_raw_fault *fault = record->fault;
+  return fault->event != FPE_EVENT_FORTRAN_RUNTIME &&
+         fault->instruction_size <= sizeof fault->instruction &&
+         fpe_instruction_decode(instruction, fault->pc, fault->instruction,
+                                fault->instruction_size);
+}
+
+static bool is_arithmetic_fault(const struct fpe_record *record) {
+  return record->fault->event == FPE_EVENT_SIGNAL && record->fault->signal == SIGFPE &&
+         record->fault->code > 0;
+}
+
+void instruction_measure(const struct fpe_record *record, struct fpe_decision *decision) {
+  struct fpe_instruction instruction;
+  const bool is_known = decode(record, &instruction);
+  decision->length = is_known ? instruction.info.length : 0;
+  decision->displacement_offset = is_known ? fpe_instruction_displacement_offset(&instruction) : 0;
+}
+
+static void add_lane(const struct fpe_lane *lane, finding *found, arena *memory) {
+  finding_lane *added = LIST_ADD(memory, found->lanes);
+  added->index = lane->index;
+  added->cause = arena_strdup(memory, lane->cause);
+  for (int i = 0; i < lane->operand_count; i++) {
+    char text[FPE_NUMBER_TEXT_SIZE];
+    fpe_number_print(&lane->operands[i], true, text);
+    *LIST_ADD(memory, added->operands) = arena_strdup(memory, text);
+  }
+}
+
+/* One such note makes the point, however many lanes hold leftovers. */
+static const char *find_unset_operand(const struct fpe_record *record,
+                                      const struct fpe_lanes *lanes, arena *memory) {
+  const char *note = NULL;
+  for (const struct fpe_lane *lane = lanes->faulting; lane < lanes->faulting + lanes->count; lane++)
+    for (int i = 0; i < lane->operand_count && !note; i++) {
+      const struct fpe_number *operand = &lane->operands[i];
+      if (operand->format != FPE_FLOAT && operand->format != FPE_DOUBLE)
+        continue;
+      char text[FPE_NUMBER_TEXT_SIZE];
+      fpe_number_print(operand, false, text);
+      const scalar value = {.label = operand->is_signalling ? "The signalling NaN" : text,
+                            .bits = operand->bits,
+                            .size = fpe_format_size(operand->format),
+                            .is_float = true};
+      note = unset_explain(record, &value, memory);
+    }
+  return note;
+}
+
+static const char *describe_flushing(const struct fpe_record *record, arena *memory) {
+  const char *effect = "Flush-to-zero is on, which turns subnormal numbers into 0";
+  return *record->flush_setter
+             ? arena_printf(memory, "%s. It was switched on by %s.", effect, record->flush_setter)
+             : arena_printf(memory, "%s. Linking with -ffast-math or -Ofast switches it on.",
+                            effect);
+}
+
+void instruction_explain(const struct fpe_record *record, int channel, finding *found,
+                         arena *memory) {
+  struct fpe_instruction instruction;
+  const bool is_known = decode(record, &instruction);
+  if (is_known) {
+    char text[128];
+    fpe_instruction_format(&instruction, text, sizeof text);
+    found->instruction = arena_strdup(memory, text);
+  }
+  if (!is_arithmetic_fault(record))
+    return;
+  struct fpe_machine stopped;
+  struct fpe_lanes lanes;
+  fpe_machine_load(&stopped, record, read_from_channel, &channel);
+  fpe_lanes_explain(&stopped, is_known ? &instruction : NULL, &lanes);
+  found->kind = fpe_raised_name(lanes.raised);
+  found->lane_count = lanes.operation.lane_count;
+  for (int i = 0; i < lanes.count; i++)
+    add_lane(&lanes.faulting[i], found, memory);
+  if (!lanes.count && lanes.operation.shape == FPE_SHAPE_DOT_PRODUCT)
+    found->cause = "the sum of the products";
+  finding_note(found, memory, find_unset_operand(record, &lanes, memory));
+}
+
+static bool replay_over_channel(void *channel, const struct fpe_replay_plan *plan,
+                                struct fpe_replay_answer *answer) {
+  return fpe_channel_replay(*(int *)channel, plan, sizeof *plan, answer, sizeof *answer) ==
+         sizeof *answer;
+}
+
+/* The unwinder may have guessed, so we check that the return address is really there. */
+static uint64_t find_frame_end(const struct fpe_record *record, int channel) {
+  uint64_t return_address;
+  if (record->frame_count < 2 ||
+      fpe_channel_read(channel, record->frames[0].cfa - 8, &return_address, 8) != 8)
+    return 0;
+  return return_address == record->frames[1].pc ? record->frames[0].cfa : 0;
+}
+
+static const struct fpe_raw_module *find_libc(const struct fpe_record *record) {
+  const struct fpe_raw_module *each = fpe_record_next_module(record, NULL);
+  while (each && strcmp(path_name(each->path), "libc.so.6") != 0)
+    each = fpe_record_next_module(record, each);
+  return each;
+}
+
+static const frame *find_function(const finding *found) {
+  const frame *function = found->frames.items;
+  while (function->inlined)
+    function++;
+  return function;
+}
+
+void instruction_judge(const struct fpe_record *record, int channel, finding *found,
+                       arena *memory) {
+  if (!is_arithmetic_fault(record))
+    return;
+  struct fpe_instruction instruction;
+  struct fpe_machine stopped;
+  struct fpe_lanes lanes;
+  const bool is_known = decode(record, &instruction);
+  fpe_machine_load(&stopped, record, read_from_channel, &channel);
+  fpe_lanes_explain(&stopped, is_known ? &instruction : NULL, &lanes);
+  if (lanes.unit != FPE_UNIT_INTEGER) {
+    struct fpe_verdict verdict = {
+        FPE_UNKNOWN, "Whether the result is used is unknown: the process could not be examined."};
+    if (is_known && channel >= 0) {
+      const frame *function = find_function(found);
+      const struct fpe_verdict_request request = {
+          .site = {&stopped, &instruction, &lanes, find_frame_end(record, channel),
+                   function->result_size, function->result_is_float, find_libc(record)},
+          .is_in_runtime = function->runtime,
+          .replay = replay_over_channel};
+      fpe_verdict_reach(&request, &verdict);
+    }
+    found->verdict = fpe_answer_name(verdict.answer);
+    found->verdict_reason = arena_strdup(memory, verdict.reason);
+  }
+  /* The zeros in lanes that nobody wants are padding, whatever the mode. */
+  if (lanes.was_flushed || (lanes.may_be_flushed && !finding_has_verdict(found, "discarded")))
+    finding_note(found, memory, describe_flushing(record, memory));
+  found->fix = advice_for_fault(found, &lanes, record->flush_setter, memory);
+}

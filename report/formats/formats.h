@@ -1,0 +1,28 @@
+/* The writers: one file for each format, and one row in the table of report.c. */
+#ifndef REPORT_FORMATS_FORMATS_H
+#define REPORT_FORMATS_FORMATS_H
+
+#include "report/report.h"
+
+/* In colour if `out` is a terminal and NO_COLOR is not set. */
+void text_write(const report *all, FILE *out);
+
+/* For the end of a run: as text_write(), but only a line for a finding that was shown already,
+ * and nothing at all if there is nothing to say. */
+void text_write_unshown(const report *all, FILE *out);
+
+/* One finding, in a single write, so that the reports of several processes do not mix. */
+void text_write_finding(const report *all, const finding *found, FILE *out);
+
+/* The same with no colour, as the body of a message in another format. */
+const char *text_of_finding(const report *all, const finding *found, arena *memory);
+
+void json_write(const report *all, FILE *out);
+void sarif_write(const report *all, FILE *out);
+void junit_write(const report *all, FILE *out);
+void html_write(const report *all, FILE *out);
+
+/* Also appends a job summary to the file that GITHUB_STEP_SUMMARY names. */
+void github_write(const report *all, FILE *out);
+
+#endif

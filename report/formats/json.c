@@ -1,0 +1,354 @@
+#include "report/formats/json.h"
+
+#include "report/escape.h"
+#include "report/formats/formats.h"
+#include "symbolize/debugfile.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* One table for each structure serves both writing and reading. */
+typedef enum field_type { TEXT, NUMBER, ADDRESS, FLAG, OBJECT, ARRAY } field_type;
+
+typedef struct field {
+  const char *name;
+  size_t offset;
+  field_type type;
+  bool is_always_written;    /* in a report, even if it is empty or not known */
+  const struct field *parts; /* an object's members, or the one field that is an array's item */
+  size_t size;
+} field;
+
+typedef LIST(char) any_list;
+
+#define FIELD(owner, member, ...)                                                                  \
+  { #member, offsetof(owner, member), __VA_ARGS__ }
+#define ALWAYS(owner, member, type) FIELD(owner, member, type, true, NULL, 0)
+#define IF_SET(owner, member, type) FIELD(owner, member, type, false, NULL, 0)
+#define ITEM(type, members)                                                                        \
+  { NULL, 0, OBJECT, true, members, sizeof(type) }
+
+static const field text_item = {NULL, 0, TEXT, true, NULL, sizeof(const char *)};
+
+static const field variable_fields[] = {
+    ALWAYS(variable, name, TEXT),
+    ALWAYS(variable, value, TEXT),
+    IF_SET(variable, argument, FLAG),
+    IF_SET(variable, warning, TEXT),
+    {0},
+};
+static const field variable_item = ITEM(variable, variable_fields);
+
+static const field frame_fields[] = {
+    ALWAYS(frame, function, TEXT),
+    ALWAYS(frame, file, TEXT),
+    ALWAYS(frame, line, NUMBER),
+    IF_SET(frame, column, NUMBER),
+    ALWAYS(frame, module, TEXT),
+    IF_SET(frame, build_id, TEXT),
+    ALWAYS(frame, offset, ADDRESS),
+    IF_SET(frame, symbol_offset, ADDRESS),
+    IF_SET(frame, is_return_address, FLAG),
+    ALWAYS(frame, inlined, FLAG),
+    IF_SET(frame, tail_call, FLAG),
+    IF_SET(frame, runtime, FLAG),
+    IF_SET(frame, system, FLAG),
+    FIELD(frame, variables, ARRAY, true, &variable_item, 0),
+    {0},
+};
+static const field frame_item = ITEM(frame, frame_fields);
+
+static const field frame_variables = FIELD(frame, variables, ARRAY, true, &variable_item, 0);
+
+static const field blame_fields[] = {
+    ALWAYS(frame, function, TEXT), ALWAYS(frame, file, TEXT),     ALWAYS(frame, line, NUMBER),
+    IF_SET(frame, module, TEXT),   IF_SET(frame, compiler, TEXT), {0},
+};
+static const field blame_item = ITEM(frame, blame_fields);
+
+static const field lane_fields[] = {
+    ALWAYS(finding_lane, index, NUMBER),
+    FIELD(finding_lane, operands, ARRAY, true, &text_item, 0),
+    ALWAYS(finding_lane, cause, TEXT),
+    {0},
+};
+static const field lane_item = ITEM(finding_lane, lane_fields);
+
+static const field process_fields[] = {
+    IF_SET(finding_process, program, TEXT),      IF_SET(finding_process, command, TEXT),
+    IF_SET(finding_process, directory, TEXT),    IF_SET(finding_process, input, TEXT),
+    IF_SET(finding_process, host, TEXT),         IF_SET(finding_process, rank, TEXT),
+    IF_SET(finding_process, label, TEXT),        IF_SET(finding_process, pid, NUMBER),
+    IF_SET(finding_process, thread, NUMBER),     IF_SET(finding_process, time_us, NUMBER),
+    IF_SET(finding_process, suppressions, TEXT), {0},
+};
+
+static const field finding_fields[] = {
+    ALWAYS(finding, kind, TEXT),
+    ALWAYS(finding, count, NUMBER),
+    ALWAYS(finding, fingerprint, TEXT),
+    ALWAYS(finding, suppressed, FLAG),
+    IF_SET(finding, suppressed_by, TEXT),
+    IF_SET(finding, largest_count, NUMBER),
+    IF_SET(finding, is_in_baseline, FLAG),
+    IF_SET(finding, source, TEXT),
+    FIELD(finding, excerpt, ARRAY, false, &text_item, 0),
+    IF_SET(finding, excerpt_line, NUMBER),
+    IF_SET(finding, called, TEXT),
+    ALWAYS(finding, instruction, TEXT),
+    IF_SET(finding, lane_count, NUMBER),
+    FIELD(finding, lanes, ARRAY, true, &lane_item, 0),
+    IF_SET(finding, cause, TEXT),
+    ALWAYS(finding, verdict, TEXT),
+    IF_SET(finding, verdict_reason, TEXT),
+    FIELD(finding, notes, ARRAY, false, &text_item, 0),
+    IF_SET(finding, fix, TEXT),
+    IF_SET(finding, similar_case, TEXT),
+    IF_SET(finding, reproduce, TEXT),
+    FIELD(finding, process, OBJECT, false, process_fields, 0),
+    IF_SET(finding, process_count, NUMBER),
+    FIELD(finding, hosts, ARRAY, false, &text_item, 0),
+    FIELD(finding, ranks, ARRAY, false, &text_item, 0),
+    IF_SET(finding, run_count, NUMBER),
+    FIELD(finding, frames, ARRAY, true, &frame_item, 0),
+    {0},
+};
+static const field finding_item = ITEM(finding, finding_fields);
+
+static const field report_fields[] = {
+    FIELD(stored_report, warnings, ARRAY, false, &text_item, 0),
+    IF_SET(stored_report, run_count, NUMBER),
+    IF_SET(stored_report, lost_count, NUMBER),
+    {0},
+};
+static const field report_item = ITEM(stored_report, report_fields);
+
+/* Gives NULL for a value that is empty and need not be written. */
+static json_t *encode(const field *what, const void *owner) {
+  const void *at = (const char *)owner + what->offset;
+  bool always = what->is_always_written;
+  json_t *value = NULL;
+  if (what->type == TEXT && (always || *(const char *const *)at)) {
+    value = escape_json(*(const char *const *)at);
+  } else if (what->type == NUMBER && (always || *(const int64_t *)at)) {
+    value = json_integer(*(const int64_t *)at);
+  } else if (what->type == ADDRESS && (always || *(const uint64_t *)at)) {
+    value = json_sprintf("0x%" PRIx64, *(const uint64_t *)at);
+  } else if (what->type == FLAG && (always || *(const bool *)at)) {
+    value = json_boolean(*(const bool *)at);
+  } else if (what->type == OBJECT) {
+    value = json_object();
+    for (const field *member = what->parts; member->name; member++)
+      json_object_set_new_nocheck(value, member->name, encode(member, at));
+  } else if (what->type == ARRAY) {
+    any_list list;
+    memcpy(&list, at, sizeof list);
+    value = always || list.count ? json_array() : NULL;
+    for (size_t i = 0; i < list.count; i++)
+      json_array_append_new(value, encode(what->parts, list.items + i * what->parts->size));
+  }
+  return value;
+}
+
+/* Gives NULL, or the field that has the wrong type. */
+static const field *decode(const field *what, const json_t *value, void *owner, arena *memory) {
+  void *at = (char *)owner + what->offset;
+  const field *wrong = NULL;
+  if (what->name && (!value || json_is_null(value)))
+    return NULL;
+  if (what->type == TEXT && json_is_string(value)) {
+    *(const char **)at = arena_strdup(memory, json_string_value(value));
+  } else if (what->type == NUMBER && json_is_integer(value) && json_integer_value(value) >= 0) {
+    *(int64_t *)at = json_integer_value(value);
+  } else if (what->type == ADDRESS && json_is_string(value)) {
+    *(uint64_t *)at = strtoull(json_string_value(value), NULL, 16);
+  } else if (what->type == FLAG && json_is_boolean(value)) {
+    *(bool *)at = json_is_true(value);
+  } else if (what->type == OBJECT && json_is_object(value)) {
+    for (const field *member = what->parts; member->name && !wrong; member++)
+      wrong = decode(member, json_object_get(value, member->name), at, memory);
+  } else if (what->type == ARRAY && json_is_array(value)) {
+    any_list list = {0};
+    for (size_t size = what->parts->size; list.count < json_array_size(value) && !wrong;
+         list.count++) {
+      list.items = arena_grow(memory, list.items, list.count, size);
+      wrong = decode(what->parts, json_array_get(value, list.count), list.items + list.count * size,
+                     memory);
+    }
+    memcpy(at, &list, sizeof list);
+  } else {
+    wrong = what;
+  }
+  return wrong && !wrong->name ? what : wrong;
+}
+
+static const field *decode_finding(const json_t *value, finding *found, arena *memory) {
+  frame blamed = {0};
+  const json_t *blame = json_object_get(value, "blame");
+  const field *wrong = decode(&finding_item, value, found, memory);
+  if (!wrong && blame)
+    wrong = decode(&blame_item, blame, &blamed, memory);
+  if (wrong)
+    return wrong;
+  if (found->frames.count == 0)
+    *LIST_ADD(memory, found->frames) = blamed;
+  /* The compiler is written once, for the blamed frame. */
+  found->frames.items[finding_blame(found) - found->frames.items].compiler = blamed.compiler;
+  return NULL;
+}
+
+static const char *decode_report(const json_t *root, arena *memory, stored_report *stored) {
+  const json_t *schema = json_object_get(root, "schema"), *list = json_object_get(root, "findings");
+  if (!json_is_integer(schema) || !json_is_array(list))
+    return "it is not a report from fpe: it lacks \"schema\" or \"findings\"";
+  if (json_integer_value(schema) != JSON_SCHEMA)
+    return arena_printf(memory, "it has schema %lld, and this release reads only %d",
+                        json_integer_value(schema), JSON_SCHEMA);
+  const field *wrong = decode(&report_item, root, stored, memory);
+  for (size_t i = 0; i < json_array_size(list) && !wrong; i++) {
+    finding *found = LIST_ADD(memory, stored->findings);
+    wrong = decode_finding(json_array_get(list, i), found, memory);
+    if (!wrong && (!found->kind || !found->fingerprint))
+      return arena_printf(memory, "finding %zu has no kind or no fingerprint", i + 1);
+  }
+  return wrong ? arena_printf(memory, "\"%s\" has a value of the wrong type",
+                              wrong->name ? wrong->name : "findings")
+               : NULL;
+}
+
+/* Half of jansson's time goes on malloc and free, so values that are read live in an arena. */
+static arena *values;
+
+static void *allocate_value(size_t size) {
+  return arena_alloc(values, size, 1);
+}
+
+static void keep_value(void *value) {
+  (void)value;
+}
+
+/* Parses up to a delimiter. The value lasts until the next call, and is not to be released. */
+static const char *parse(FILE *in, int delimiter, arena *memory, const json_t **value) {
+  char *text = NULL;
+  size_t capacity = 0;
+  ssize_t length = getdelim(&text, &capacity, delimiter, in);
+  const char *start = length > 0 ? skip_byte_order_mark(text) : "";
+  values = values ? values : arena_create();
+  arena_clear(values);
+  json_error_t error;
+  json_set_alloc_funcs(allocate_value, keep_value);
+  *value = json_loadb(start, length > 0 ? (size_t)(text + length - start) : 0, 0, &error);
+  json_set_alloc_funcs(malloc, free);
+  free(text);
+  if (ferror(in))
+    return strerror(errno);
+  return *value
+             ? NULL
+             : arena_printf(memory, "it is not valid JSON (line %d: %s)", error.line, error.text);
+}
+
+const char *json_read(FILE *in, arena *memory, stored_report *stored) {
+  *stored = (stored_report){0};
+  const json_t *root;
+  const char *problem = parse(in, '\0', memory, &root);
+  return problem ? problem : decode_report(root, memory, stored);
+}
+
+static const char *parse_line(const char *path, int skipped, arena *memory, const json_t **value) {
+  *value = NULL;
+  FILE *in = file_read_regular(path);
+  if (!in)
+    return strerror(errno);
+  for (int c; skipped > 0 && (c = getc_unlocked(in)) != EOF;)
+    skipped -= c == '\n';
+  const char *problem = parse(in, '\n', memory, value);
+  fclose(in);
+  return problem;
+}
+
+const char *json_load(const char *path, arena *memory, finding *found) {
+  const json_t *root;
+  stored_report stored = {0};
+  const char *problem = parse_line(path, 0, memory, &root);
+  if (problem || (problem = decode_report(root, memory, &stored)))
+    return problem;
+  if (stored.findings.count != 1)
+    return "it does not hold one finding";
+  *found = *stored.findings.items;
+  return NULL;
+}
+
+const char *json_load_variables(const char *path, arena *memory, frame_list frames) {
+  const json_t *lists;
+  const char *problem = parse_line(path, 1, memory, &lists);
+  for (size_t i = 0; i < frames.count && !problem; i++)
+    if (decode(&frame_variables, json_array_get(lists, i), &frames.items[i], memory))
+      problem = "its variables are damaged";
+  return problem;
+}
+
+const char *json_read_file(const char *path, arena *memory, stored_report *stored) {
+  FILE *in = fopen(path, "re");
+  if (!in)
+    return strerror(errno);
+  const char *problem = json_read(in, memory, stored);
+  fclose(in);
+  return problem;
+}
+
+static json_t *encode_finding(const finding *found) {
+  json_t *value =
+      json_pack("{s:n, s:o}", "kind", "blame", encode(&blame_item, finding_blame(found)));
+  json_object_update_new(value, encode(&finding_item, found));
+  return value;
+}
+
+void json_put(json_t *value, FILE *out) {
+  char *text = json_dumps(value, JSON_ENCODE_ANY);
+  if (!text)
+    arena_fail();
+  fputs(text, out);
+  free(text);
+  json_decref(value);
+}
+
+/* One finding a line, and only one in memory at a time. */
+static void write_findings(const char *name, const finding *findings, size_t count, FILE *out) {
+  fprintf(out, ",\n\"%s\": [", name);
+  for (size_t i = 0; i < count; i++) {
+    fputs(i ? ",\n" : "\n", out);
+    json_put(encode_finding(&findings[i]), out);
+  }
+  fputs("]", out);
+}
+
+static void write_texts(const char *name, string_list texts, FILE *out) {
+  fprintf(out, ",\n\"%s\": ", name);
+  json_put(encode(&(field){.type = ARRAY, .is_always_written = true, .parts = &text_item}, &texts),
+           out);
+}
+
+void json_write(const report *all, FILE *out) {
+  fprintf(out, "{\"schema\": %d, \"run_count\": %" PRId64 ", \"lost_count\": %zu", JSON_SCHEMA,
+          all->run_count, all->lost_count);
+  write_texts("warnings", all->warnings, out);
+  write_texts("unused_suppressions", all->unused_suppressions, out);
+  write_findings("findings", all->findings.items, all->findings.count, out);
+  write_findings("gone", all->gone.items, all->gone.count, out);
+  fputs("}\n", out);
+}
+
+void json_store(const finding *found, FILE *out) {
+  json_t *value = encode_finding(found), *variables = json_array(), *place;
+  size_t i;
+  json_array_foreach(json_object_get(value, "frames"), i, place) {
+    json_array_append(variables, json_object_get(place, "variables"));
+    json_object_del(place, "variables");
+  }
+  json_put(json_pack("{s:i, s:[o]}", "schema", JSON_SCHEMA, "findings", value), out);
+  fputc('\n', out);
+  json_put(variables, out);
+  fputc('\n', out);
+}

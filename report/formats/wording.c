@@ -1,0 +1,293 @@
+#include "report/formats/wording.h"
+
+#include "symbolize/names.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_NAMES = 8, MAX_TEMPLATE_NAME = 48 };
+
+#define SAY(list, ...) (*LIST_ADD(memory, list) = arena_printf(memory, __VA_ARGS__))
+
+const char *word_count(arena *memory, int64_t count, const char *noun) {
+  const char *ending = count == 1 ? "" : noun[strlen(noun) - 1] == 's' ? "es" : "s";
+  return arena_printf(memory, "%" PRId64 " %s%s", count, noun, ending);
+}
+
+static const char *shorten(arena *memory, const char *function) {
+  return strlen(function) > MAX_TEMPLATE_NAME
+             ? name_without_templates(function, arena_strdup(memory, function))
+             : function;
+}
+
+const char *word_function(arena *memory, const frame *place) {
+  if (place->function && !place->file && place->symbol_offset && !place->runtime)
+    return arena_printf(memory, "%s+0x%" PRIx64, shorten(memory, place->function),
+                        place->symbol_offset);
+  return place->function ? shorten(memory, place->function) : "??";
+}
+
+const char *word_place(arena *memory, const frame *place) {
+  if (place->file && place->line)
+    return arena_printf(memory, "%s:%" PRId64, path_name(place->file), place->line);
+  if (place->file)
+    return path_name(place->file);
+  return arena_printf(memory, "%s%s0x%" PRIx64, place->module ? path_name(place->module) : "",
+                      place->module ? "+" : "", place->offset);
+}
+
+const char *word_call(arena *memory, const frame *place) {
+  const char *how = place->inlined                        ? " (inlined)"
+                    : place->tail_call && !place->runtime ? " (tail call)"
+                                                          : "";
+  return arena_printf(memory, "%s%s", word_place(memory, place), how);
+}
+
+const char *word_status(const finding *found) {
+  return found->suppressed ? "suppressed" : found->is_in_baseline ? "in the baseline" : "new";
+}
+
+const char *word_title(arena *memory, const finding *found) {
+  const frame *blamed = finding_blame(found);
+  return arena_printf(memory, "%s%s%s at %s", found->kind, blamed->function ? " in " : "",
+                      blamed->function ? shorten(memory, blamed->function) : "",
+                      word_place(memory, blamed));
+}
+
+static const char *append(arena *memory, const char *text, const char *joint, const char *more) {
+  return more ? arena_printf(memory, "%s%s%s", text, joint, more) : text;
+}
+
+const char *word_process(arena *memory, const finding *found) {
+  const finding_process *process = &found->process;
+  if (!process->program)
+    return NULL;
+  const char *text =
+      arena_printf(memory, "%s, pid %" PRId64, path_name(process->program), process->pid);
+  if (process->thread && process->thread != process->pid)
+    text = arena_printf(memory, "%s, thread %" PRId64, text, process->thread);
+  return append(memory, append(memory, text, ", rank ", process->rank), ", ", process->label);
+}
+
+static bool have_same_cause(const finding_lane *a, const finding_lane *b) {
+  return a->cause && b->cause && !strcmp(a->cause, b->cause);
+}
+
+string_list word_causes(arena *memory, const finding *found) {
+  string_list lines = {0};
+  LIST_EACH(lane, found->lanes) {
+    const char *indices = NULL;
+    int count = 0;
+    LIST_EACH(other, found->lanes) {
+      if (!have_same_cause(lane, other))
+        continue;
+      if (other < lane)
+        break;
+      indices = arena_printf(memory, "%s%s%" PRId64, count ? indices : "", count ? ", " : "",
+                             other->index);
+      count++;
+    }
+    if (count && found->lane_count <= 1)
+      SAY(lines, "%s", lane->cause);
+    else if (count)
+      SAY(lines, "lane%s %s of %" PRId64 ": %s", count > 1 ? "s" : "", indices, found->lane_count,
+          lane->cause);
+  }
+  if (found->cause)
+    SAY(lines, "%s", found->cause);
+  return lines;
+}
+
+static const char *word_names(arena *memory, string_list names) {
+  const char *text = names.items[0];
+  for (size_t i = 1; i < names.count && i < MAX_NAMES; i++)
+    text = append(memory, text, ", ", names.items[i]);
+  return names.count > MAX_NAMES
+             ? arena_printf(memory, "%s and %zu more", text, names.count - MAX_NAMES)
+             : text;
+}
+
+static const char *word_frequency(arena *memory, const report *all, const finding *found) {
+  const char *text = word_count(memory, found->count, "time");
+  if (found->process_count > 1)
+    text = append(memory, text, " in ", word_count(memory, found->process_count, "process"));
+  if (found->ranks.count > 1)
+    text = append(memory, text, ", ranks ", word_names(memory, found->ranks));
+  if (found->hosts.count > 1)
+    text = append(memory, text, ", on ", word_names(memory, found->hosts));
+  if (all->run_count > 1)
+    text = arena_printf(memory, "in %" PRId64 " of %" PRId64 " runs, %s", found->run_count,
+                        all->run_count, text);
+  return text;
+}
+
+string_list word_explanation(arena *memory, const report *all, const finding *found) {
+  string_list lines = {0};
+  /* A name such as __assert_fail says nothing that its message does not. */
+  if (found->called && (*found->called != '_' || found->lanes.count))
+    SAY(lines, "It happened inside %s, which this %s calls%s.", shorten(memory, found->called),
+        finding_blame(found)->line ? "line" : "function",
+        found->lanes.count && finding_blame(found) > found->frames.items &&
+                !finding_blame(found)[-1].file
+            ? ", so the operands need not be your arguments"
+            : "");
+  if (found->verdict_reason)
+    SAY(lines, "%s", found->verdict_reason);
+  LIST_EACH(note, found->notes)
+    SAY(lines, "%s", *note);
+  if (found->count > 1 || all->run_count > 1)
+    SAY(lines, "Seen %s.", word_frequency(memory, all, found));
+  if (found->suppressed && found->suppressed_by)
+    SAY(lines, "Suppressed by %s.", found->suppressed_by);
+  else if (found->suppressed_by)
+    SAY(lines, "That is more often than the suppression %s allows.", found->suppressed_by);
+  if (found->similar_case)
+    SAY(lines, "A case like it: fpe cases show %s", found->similar_case);
+  if (found->fix)
+    SAY(lines, "Fix: %s", found->fix);
+  if (found->reproduce)
+    SAY(lines, "Reproduce: %s", found->reproduce);
+  return lines;
+}
+
+const char *word_message(arena *memory, const report *all, const finding *found) {
+  const char *text = word_title(memory, found);
+  string_list causes = word_causes(memory, found),
+              explanation = word_explanation(memory, all, found);
+  LIST_EACH(cause, causes)
+    text = append(memory, text, cause == causes.items ? ": " : "; ", *cause);
+  text = append(memory, text, "", ".");
+  LIST_EACH(line, explanation)
+    text = append(memory, text, "\n", *line);
+  return text;
+}
+
+static bool lacks_lines(const frame *place) {
+  return place->module && !place->file && !place->runtime && !place->system;
+}
+
+/* Without the flags that the compiler's driver adds: to every command, and for -march=native, which
+ * it spells out as a hundred features between -march and -mtune. */
+static const char *word_compiler(arena *memory, const char *producer) {
+  static const char *const dull[] = {"-mtune=generic",
+                                     "-fasynchronous-unwind-tables",
+                                     "-fintrinsic-modules-path",
+                                     "/*",
+                                     "-fpre-include=*",
+                                     "--param=*",
+                                     NULL};
+  const char *text = NULL;
+  char *rest = arena_strdup(memory, producer);
+  const char *features = rest ? strstr(rest, " -mmmx ") : NULL;
+  const char *features_end = features ? strstr(features, " -mtune=") : NULL;
+  for (const char *word; (word = strsep(&rest, " "));)
+    if (!text ||
+        !(text_matches_any(word, dull) || (features_end && word > features && word < features_end)))
+      text = text ? append(memory, text, " ", word) : word;
+  return text;
+}
+
+string_list word_circumstances(arena *memory, const report *all, const finding *found) {
+  string_list lines = {0};
+  const finding_process *process = &found->process;
+  const frame *blamed = finding_blame(found);
+  if (process->command) {
+    const char *text = append(memory, process->command, "  in ", process->directory);
+    text = append(memory, append(memory, text, " on ", process->host), ", input from ",
+                  path_from(process->directory, process->input));
+    SAY(lines, "Command: %s", text);
+  }
+  if (blamed->file)
+    SAY(lines, "File: %s",
+        append(memory, path_in_repository(all, blamed->file), ", built by ",
+               word_compiler(memory, blamed->compiler)));
+  if (blamed->file && !blamed->line)
+    SAY(lines, "The compiler gave this instruction no line: it merged or moved several.");
+  LIST_EACH(place, found->frames) {
+    const frame *first = found->frames.items;
+    while (first < place &&
+           !(lacks_lines(first) && place->module && !strcmp(first->module, place->module)))
+      first++;
+    if (first == place && lacks_lines(place))
+      SAY(lines,
+          "No lines for %s%s%s%s: build it with -g, or give its debug file to fpe report "
+          "--debug-dir.",
+          path_name(place->module), place->build_id ? " (build ID " : "",
+          place->build_id ? place->build_id : "", place->build_id ? ")" : "");
+  }
+  return lines;
+}
+
+const char *word_summary(arena *memory, const report *all) {
+  int64_t failing = 0, suppressed = 0, known = 0;
+  LIST_EACH(found, all->findings)
+    (*(finding_fails(found) ? &failing : found->suppressed ? &suppressed : &known))++;
+  const char *noun = known || all->gone.count ? "new finding" : "finding";
+  const char *text =
+      failing ? word_count(memory, failing, noun) : arena_printf(memory, "no %ss", noun);
+  if (all->run_count > 1)
+    text = append(memory, text, " in ", word_count(memory, all->run_count, "run"));
+  const struct {
+    int64_t count;
+    const char *what;
+  } others[] = {{suppressed, "suppressed"},
+                {known, "in the baseline"},
+                {(int64_t)all->gone.count, "gone"},
+                {(int64_t)all->lost_count, "unreadable"}};
+  for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+    if (others[i].count)
+      text = arena_printf(memory, "%s, %" PRId64 " %s", text, others[i].count, others[i].what);
+  return all->warnings.count ? append(memory, text, ", ",
+                                      word_count(memory, (int64_t)all->warnings.count, "warning"))
+                             : text;
+}
+
+string_list word_remarks(arena *memory, const report *all) {
+  string_list lines = {0};
+  LIST_EACH(found, all->gone)
+    SAY(lines, "gone since the baseline: %s", word_title(memory, found));
+  LIST_EACH(rule, all->unused_suppressions)
+    SAY(lines, "unused suppression: %s", *rule);
+  LIST_EACH(warning, all->warnings)
+    SAY(lines, "warning: %s", *warning);
+  return lines;
+}
+
+bool variable_has_value(const variable *each) {
+  return each->name && each->value && strcmp(each->value, OPTIMISED_OUT) != 0 &&
+         strcmp(each->value, "...") != 0;
+}
+
+size_t frames_of_interest(const finding *found) {
+  size_t count = found->frames.count;
+  const frame *blamed = finding_blame(found);
+  while (count > 0 && !blamed->runtime && &found->frames.items[count - 1] > blamed &&
+         found->frames.items[count - 1].runtime)
+    count--;
+  return count;
+}
+
+/* The nearest folder on an absolute path that has a .git, or "". */
+static void find_repository(const char *path, char root[PATH_MAX]) {
+  snprintf(root, PATH_MAX, "%s", path);
+  for (char *end = strchr(root, '\0'); end; end = strrchr(root, '/')) {
+    *end = '\0';
+    char marker[PATH_MAX + sizeof "/.git"];
+    snprintf(marker, sizeof marker, "%s/.git", root);
+    if (access(marker, F_OK) == 0)
+      return;
+  }
+}
+
+const char *path_in_repository(const report *all, const char *file) {
+  static char here[PATH_MAX], ours[PATH_MAX], theirs[PATH_MAX];
+  if (!file || *file != '/')
+    return file;
+  if (!*here && getcwd(here, sizeof here))
+    find_repository(here, ours);
+  if (!all->root && !*ours && path_from(theirs, file) == file)
+    find_repository(file, theirs);
+  return path_from(all->root ? all->root : *ours ? ours : *theirs ? theirs : here, file);
+}

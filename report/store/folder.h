@@ -1,0 +1,20 @@
+/* Reads what runs have left behind. */
+#ifndef REPORT_STORE_FOLDER_H
+#define REPORT_STORE_FOLDER_H
+
+#include "report/report.h"
+
+/* Each folder with this beginning is one run of a repeated command. */
+#define RUN_PREFIX "run-"
+
+/* Merges into `all` the findings under each path, which is a folder, a record or a JSON report.
+ * Then applies the suppressions file, if not NULL, lists the unused rules, and sorts. A damaged
+ * record becomes a warning. Gives false, after a message on standard error, if one of the paths
+ * themselves or the suppressions cannot be read. */
+bool report_load(report *all, const char *const *paths, size_t count, const char *suppressions);
+
+/* Marks the findings that an earlier JSON report has too, and lists those that are gone. Gives
+ * NULL, or a phrase that says what is wrong with the file. */
+const char *report_compare(report *all, const char *baseline);
+
+#endif
