@@ -103,19 +103,6 @@ char *name_without_templates(const char *name, char *bare) {
   return bare;
 }
 
-bool module_path_is_runtime(const char *path) {
-  /* A dash follows the name in old versions of glibc, and in copies inside Python wheels. */
-  static const char *const runtimes[] = {
-      "libc[.-]*",        "libm[.-]*",       "libmvec[.-]*",      "ld-linux*",
-      "ld-2.*",           "libpthread[.-]*", "libdl[.-]*",        "\\[vdso]",
-      "libgcc_s[.-]*",    "libstdc++[.-]*",  "libc++*",           "libgfortran[.-]*",
-      "libquadmath[.-]*", "libgomp[.-]*",    "libomp[.-]*",       "libiomp5.*",
-      "lib[atl]san.*",    "libubsan.*",      "libclang_rt.*",     "libifcore*",
-      "libimf.*",         "libsvml.*",       "libintlc.*",        "libflang*",
-      "libpgmath.*",      "libfpe.so*",      "libfpe_poison.so*", NULL};
-  return text_matches_any(path_name(path), runtimes);
-}
-
 void frame_classify(frame *place) {
   static const char *const runtime_headers[] = {"*/include/c++/*",
                                                 "*/lib/gcc/*/include/*",
@@ -129,13 +116,9 @@ void frame_classify(frame *place) {
       "_start",   "_gfortran*",      "__libc_*", "__mul?c3",     "__div?c3", "__powi?f2",
       "__???tf3", "__interceptor_*", "__asan*",  "__sanitizer*", "__ubsan*", NULL};
   static const char *const library_templates[] = {"std::*", "__gnu_cxx::*", NULL};
-  static const char *const system_paths[] = {"/usr/lib/*", "/usr/lib64/*",   "/usr/libexec/*",
-                                             "/usr/bin/*", "/usr/include/*", "/lib/*",
-                                             "/lib64/*",   "/bin/*",         NULL};
-  place->runtime = module_path_is_runtime(place->module) ||
+  place->runtime = path_is_runtime(place->module) ||
                    text_matches_any(place->file, runtime_headers) ||
                    text_matches_any(place->function, runtime_functions) ||
                    (!place->file && text_matches_any(place->function, library_templates));
-  place->system =
-      text_matches_any(place->module, system_paths) || text_matches_any(place->file, system_paths);
+  place->system = path_is_system(place->module) || path_is_system(place->file);
 }

@@ -2,6 +2,7 @@
 #ifndef SYMBOLIZE_NAMES_H
 #define SYMBOLIZE_NAMES_H
 
+#include "common/libraries.h"
 #include "common/path.h"
 #include "symbolize/frame.h"
 
@@ -17,8 +18,6 @@ bool symbols_name_one_function(const char *a, const char *b);
 
 /* The readable name, from a function's or an inlined call's DIE. NULL if it has none. */
 const char *name_from_die(arena *memory, Dwarf_Die *function);
-
-bool module_path_is_runtime(const char *path);
 
 /* Sets `runtime` and `system` from the module, file and function. */
 void frame_classify(frame *place);

@@ -73,8 +73,8 @@ static known_module *look_up(symbolizer *modules, const char *path, const char *
   if (copy)
     added->code = module_open(copy, &why_not);
   if (added->code)
-    added->code->wants_lines = !module_path_is_runtime(path);
-  else if (!module_path_is_runtime(path))
+    added->code->wants_lines = !path_is_runtime(path);
+  else if (!path_is_runtime(path))
     added->problem = arena_printf(memory,
                                   "Frames in %s have no names or lines: %s. Give the binary that "
                                   "ran, or its debug file, to fpe report --debug-dir.",
@@ -116,7 +116,7 @@ static bool is_goal(const activation *goal, const activation *function, const ch
   if (function->code != goal->code)
     return false;
   /* A runtime goes on through helpers and variants for each processor, which have no names. */
-  if (import && module_path_is_runtime(goal->path))
+  if (import && path_is_runtime(goal->path))
     return true;
   symbol holder, start;
   return module_find_symbol(goal->code, goal->address - goal->is_return_address, &holder) &&
@@ -133,7 +133,7 @@ static bool resolve_import(route_search *search, const char *name, activation *f
   }
   for (const struct fpe_raw_module *raw = NULL;
        (raw = fpe_record_next_module(search->record, raw));) {
-    if (module_path_is_runtime(raw->path))
+    if (path_is_runtime(raw->path))
       continue;
     *function = locate(search->modules, raw, 0, search->memory);
     if (function->code && module_find_export(function->code, name, &function->address))

@@ -1,6 +1,9 @@
 #include "libfpe/fault/defaults.h"
 
+#include "common/libraries.h"
 #include "common/text.h"
+#include "libfpe/memory.h"
+#include "libfpe/process.h"
 
 #include <string.h>
 
@@ -31,9 +34,7 @@ static const char python_packages[] = "numpy scipy pandas matplotlib sklearn num
                                       "pyarrow torch jaxlib tensorflow awkward_cpp";
 
 // They may lie anywhere: in a conda environment, or beside a compiler.
-static const char runtime_libraries[] =
-    "libm libmvec libc libgcc_s libstdc++ libc++ libgfortran libquadmath libgomp libomp libffi "
-    "libblas libcblas liblapack libopenblas libopenblasp libmkl";
+static const char linear_algebra[] = "libblas libcblas liblapack libopenblas libopenblasp libmkl";
 
 static bool name_is_in(const char *name, const char *words) {
   while (*words) {
@@ -51,14 +52,6 @@ static bool name_is_in(const char *name, const char *words) {
     words += length + (words[length] == ' ');
   }
   return false;
-}
-
-static bool path_is_system(const char *path) {
-  return string_starts_with(path, "/bin/") || string_starts_with(path, "/lib/") ||
-         string_starts_with(path, "/lib64/") || string_starts_with(path, "linux-vdso") ||
-         strstr(path, "/jvm/") ||
-         (string_starts_with(path, "/usr/") && !string_starts_with(path, "/usr/local/") &&
-          !string_starts_with(path, "/usr/src/"));
 }
 
 enum program_class defaults_class_of_program(const char *path) {
@@ -80,10 +73,31 @@ static bool path_is_python_own(const char *path) {
 
 enum module_class defaults_class_of_module(const char *path) {
   const char *name = file_name(path);
-  if (name_is_in(name, runtime_libraries) || (strstr(path, "-packages/") && strstr(path, ".libs/")))
+  if (path_is_runtime(path) || name_is_in(name, linear_algebra) ||
+      (strstr(path, "-packages/") && strstr(path, ".libs/")))
     return MODULE_SYSTEM;
   if (defaults_class_of_program(path) != PROGRAM_PLAIN || name_is_in(name, interpreter_libraries) ||
       path_is_python_own(path))
     return MODULE_INTERPRETER;
-  return path_is_system(path) ? MODULE_SYSTEM : MODULE_USERS;
+  return path_is_system(path) || strstr(path, "/jvm/") ? MODULE_SYSTEM : MODULE_USERS;
+}
+
+bool stack_is_tolerated(struct stack *stack) {
+  if (process.options.strict)
+    return false;
+  bool in_interpreter = process.class == PROGRAM_INTERPRETER;
+  for (size_t i = 0; i < stack->count; i++) {
+    const char *path = module_path_at(stack->frames[i].pc, NULL);
+    enum module_class class = path             ? defaults_class_of_module(path)
+                              : in_interpreter ? MODULE_INTERPRETER // compiled just in time
+                                               : MODULE_SYSTEM;
+    if (class == MODULE_USERS)
+      return false;
+    if (class == MODULE_INTERPRETER) {
+      stack->count = i + 1;
+      stack->slot_count = i < stack->slot_count ? i : stack->slot_count;
+      return true;
+    }
+  }
+  return in_interpreter;
 }

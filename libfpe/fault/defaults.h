@@ -3,6 +3,8 @@
 #ifndef LIBFPE_FAULT_DEFAULTS_H
 #define LIBFPE_FAULT_DEFAULTS_H
 
+#include "libfpe/fault/unwind.h"
+
 enum program_class {
   PROGRAM_PLAIN,
   PROGRAM_TOOL,        // runs none of the user's native code, so it is left alone
@@ -17,5 +19,8 @@ enum module_class {
 
 enum program_class defaults_class_of_program(const char *path);
 enum module_class defaults_class_of_module(const char *path);
+
+// Whose fault it is, from the inside out. Callers of an interpreter's own code are dropped.
+bool stack_is_tolerated(struct stack *stack);
 
 #endif

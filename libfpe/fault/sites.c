@@ -67,27 +67,6 @@ struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool i
   return (struct hit){0};
 }
 
-// Whose fault it is, from the inside out. Callers of an interpreter's own code are dropped.
-static bool stack_is_tolerated(void) {
-  if (process.options.strict)
-    return false;
-  bool in_interpreter = process.class == PROGRAM_INTERPRETER;
-  for (size_t i = 0; i < stack.count; i++) {
-    const char *path = module_path_at(stack.frames[i].pc, NULL);
-    enum module_class class = path             ? defaults_class_of_module(path)
-                              : in_interpreter ? MODULE_INTERPRETER // compiled just in time
-                                               : MODULE_SYSTEM;
-    if (class == MODULE_USERS)
-      return false;
-    if (class == MODULE_INTERPRETER) {
-      stack.count = i + 1;
-      stack.slot_count = i < stack.slot_count ? i : stack.slot_count;
-      return true;
-    }
-  }
-  return in_interpreter;
-}
-
 // By module and offset, so that it outlasts reloading. Each caller counts once and in any order, so
 // that a recursion gives a few keys and not one for each path through it.
 static uint64_t key_make(const struct fault *fault, size_t frame_count) {
@@ -192,7 +171,7 @@ static void site_visit(void *argument) {
   if (atomic_exchange(&was_module_unloaded, false))
     stack_forget_modules();
   stack_unwind(fault, &stack);
-  bool is_tolerated = fault->raised && fault->can_resume && stack_is_tolerated();
+  bool is_tolerated = fault->raised && fault->can_resume && stack_is_tolerated(&stack);
   struct site *site = site_find(fault);
   if (is_tolerated && site->header->count == 0) {
     site->is_tolerated = true;

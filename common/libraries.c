@@ -1,0 +1,31 @@
+#include "common/libraries.h"
+
+#include "common/text.h"
+
+#include <string.h>
+
+// Whether `text` is one of the words, alone or with one of `separators` after it.
+static bool starts_with_word(const char *text, const char *words, const char *separators) {
+  for (size_t length; text && *words; words += length + (words[length] == ' ')) {
+    length = strcspn(words, " ");
+    if (strncmp(text, words, length) == 0 && strchr(separators, text[length]))
+      return true;
+  }
+  return false;
+}
+
+// A dash follows the name in old versions of glibc, and in copies inside Python wheels.
+bool path_is_runtime(const char *path) {
+  static const char runtimes[] =
+      "libc libm libmvec ld-linux ld-2 libpthread libdl [vdso] linux-vdso libgcc_s libstdc++ "
+      "libffi "
+      "libc++ libc++abi libgfortran libquadmath libgomp libomp libiomp5 libasan libtsan liblsan "
+      "libubsan libclang_rt libifcore libifcoremt libimf libsvml libintlc libflang libflangrti "
+      "libflang_rt libpgmath libfpe libfpe_poison";
+  return path && starts_with_word(file_name(path), runtimes, ".-");
+}
+
+bool path_is_system(const char *path) {
+  return starts_with_word(
+      path, "/usr/lib /usr/lib64 /usr/libexec /usr/bin /usr/include /lib /lib64 /bin", "/");
+}

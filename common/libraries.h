@@ -1,0 +1,13 @@
+// What a path says of whose code a file holds. Async-signal-safe: nothing here looks at the disk.
+#ifndef COMMON_LIBRARIES_H
+#define COMMON_LIBRARIES_H
+
+#include <stdbool.h>
+
+// Whether it names the runtime of a language or a sanitizer, which may lie anywhere.
+bool path_is_runtime(const char *path);
+
+// Whether it lies where the system's own programs, libraries or headers do. False for NULL.
+bool path_is_system(const char *path);
+
+#endif

@@ -1,0 +1,15 @@
+// Entries that do some work and then jump to a function, which sees its own caller and arguments.
+#ifndef LIBFPE_X86_64_GATES_H
+#define LIBFPE_X86_64_GATES_H
+
+#include "libfpe/interpose/next.h"
+
+// Gives an entry that switches traps on for `exceptions`, or `function` itself if none is left.
+void *gate_make(void *function, unsigned exceptions);
+
+// The exported dlopen() and dlsym() call these, which interpose/loader.c defines, and jump to what
+// they return.
+void *dlopen_prepare(void);
+symbol_finder *dlsym_prepare(void *library, const char *name);
+
+#endif
