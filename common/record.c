@@ -67,6 +67,8 @@ const char *fpe_record_parse(const void *bytes, size_t size, struct fpe_record *
     return "the record is truncated";
   if (header->version != FPE_RECORD_VERSION)
     return "the record has a format version that this release does not know";
+  if (header->architecture != FPE_ARCHITECTURE_X86_64)
+    return "the record is from a kind of processor that this release does not know";
   if (size < header->size)
     return "the record is truncated";
   if (size != header->size || size % 8 != 0)

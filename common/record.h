@@ -30,6 +30,8 @@ enum {
   FPE_FRAME_REGISTERS = 17, // in DWARF order: rax rdx rcx rbx rsi rdi rbp rsp r8-r15 rip
 };
 
+enum fpe_architecture { FPE_ARCHITECTURE_X86_64 };
+
 enum fpe_record_flag {
   FPE_RECORD_SHOWN = 1,   // the full report reached the standard error of `fpe run`
   FPE_RECORD_RESUMED = 2, // the program ran on past this fault
@@ -41,7 +43,7 @@ struct fpe_record_header {
   uint32_t size;  // of the whole record, in bytes
   uint64_t count; // hits so far; kept current through a shared mapping, so it survives SIGKILL
   uint32_t flags; // enum fpe_record_flag
-  uint32_t reserved;
+  uint32_t architecture; // enum fpe_architecture: whose registers the sections hold
 };
 
 enum fpe_section_type {

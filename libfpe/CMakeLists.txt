@@ -24,6 +24,7 @@ add_library(fpe_preload OBJECT
   interpose/timer.c
   interpose/watch.c
   x86_64/gates.c
+  x86_64/context.c
   x86_64/replay.c
   x86_64/resume.c
   x86_64/resume_x87.c

@@ -2,6 +2,7 @@
 
 #include "libfpe/hooks.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/context.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -18,10 +19,8 @@ size_t memory_read(uint64_t address, void *buffer, size_t size) {
   size_t readable = 0;
   while (readable < size && memory_is_readable(address + readable))
     readable += MEMORY_PAGE - (address + readable) % MEMORY_PAGE;
-  size_t count = size = readable < size ? readable : size;
-  // Not memcpy(), whose sanitizer interceptors would object to what is read.
-  uint64_t to = (uintptr_t)buffer, from = address;
-  __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(count) : : "memory");
+  size = readable < size ? readable : size;
+  bytes_copy_unseen(buffer, address, size);
   if (fpe_poison_hide)
     fpe_poison_hide(address, buffer, size);
   return size;

@@ -4,8 +4,8 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/memory.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/context.h"
 
-#include <cpuid.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
@@ -106,27 +106,15 @@ static void fault_add(const struct fault *fault) {
       .tid = gettid(),
       .rank = rank_find(),
       .time_ns = (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec,
-      .fs_base = (uintptr_t)__builtin_thread_pointer(),
   };
   if (fault->info) {
     raw.signal = fault->info->si_signo;
     raw.code = fault->info->si_code;
     raw.address = (uintptr_t)fault->info->si_addr;
   }
-  memcpy(raw.gregs, fault->context->uc_mcontext.gregs, sizeof raw.gregs);
+  context_describe(fault->context, &raw);
   raw.instruction_size = memory_read(fault->pc, raw.instruction, sizeof raw.instruction - 1);
-  for (unsigned component = 2, size, unused; component < 8; component++)
-    __get_cpuid_count(0xd, component, &size, &raw.xsave_offsets[component], &unused, &unused);
   section_add(FPE_SECTION_FAULT, &raw, sizeof raw);
-}
-
-// Of the sticky flags, only those that this instruction raised are kept.
-static void xsave_add(const struct _libc_fpstate *state, unsigned raised) {
-  struct _libc_fpstate *copy = section_open(0);
-  const struct _fpx_sw_bytes *extent = (const struct _fpx_sw_bytes *)(state + 1) - 1;
-  section_add(FPE_SECTION_XSAVE, state,
-              extent->magic1 == FP_XSTATE_MAGIC1 ? extent->xstate_size : sizeof *state);
-  copy->mxcsr = (copy->mxcsr & ~TRAP_ALL) | raised;
 }
 
 // The name under which a module was loaded may be relative, or a link; the kernel knows better.
@@ -180,12 +168,8 @@ static bool module_sets_mxcsr(const struct dl_phdr_info *module) {
     uint8_t code[256];
     if (!stack_function_at(constructors[i], &start, &end) || end - start > sizeof code)
       continue;
-    size_t size = memory_read(start, code, end - start);
-    for (const uint8_t *at = code; at + 3 < code + size; at++) {
-      bool is_group = (at[0] == 0x0f || at[0] == 0xf8) && at[1] == 0xae; // plain, or after VEX
-      if (is_group && (at[2] & 0x38) == 0x10 && at[2] < 0xc0)
-        return true;
-    }
+    if (code_find_mode_load(code, memory_read(start, code, end - start)))
+      return true;
   }
   return false;
 }
@@ -236,13 +220,15 @@ static void message_add(const struct fault *fault) {
 }
 
 struct fpe_record_header *capture_record(const struct fault *fault, const struct stack *stack) {
-  record.header = (struct fpe_record_header){
-      .version = FPE_RECORD_VERSION, .size = sizeof record.header, .count = 1};
+  record.header = (struct fpe_record_header){.version = FPE_RECORD_VERSION,
+                                             .size = sizeof record.header,
+                                             .count = 1,
+                                             .architecture = CONTEXT_ARCHITECTURE};
   memcpy(record.header.magic, FPE_RECORD_MAGIC, sizeof record.header.magic);
-  const struct _libc_fpstate *state = fault->info ? fault->context->uc_mcontext.fpregs : NULL;
   fault_add(fault);
-  if (state)
-    xsave_add(state, fault->raised);
+  if (fault->info)
+    section_close(FPE_SECTION_XSAVE,
+                  context_copy_floats(fault->context, fault->raised, section_open(0)));
   section_add(FPE_SECTION_FRAMES, stack->frames, stack->count * sizeof *stack->frames);
 
   struct utsname system;
@@ -256,7 +242,7 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   message_add(fault);
   file_add(FPE_SECTION_COMMAND, "/proc/thread-self/cmdline", MAX_COMMAND);
   maps = file_add(FPE_SECTION_MAPS, "/proc/thread-self/maps", MAX_MAPS);
-  bool seeking_flush_setter = state && (state->mxcsr & MXCSR_FLUSHES);
+  bool seeking_flush_setter = fault->info && context_flushes(fault->context);
   dl_iterate_phdr(module_add, &seeking_flush_setter);
   if (process.options.poison && fpe_poison_origins) {
     size_t size;

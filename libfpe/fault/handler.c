@@ -8,6 +8,7 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/memory.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/context.h"
 
 #include <errno.h>
 
@@ -25,7 +26,7 @@ static bool delivery_is_live(uintptr_t sp) {
 }
 
 void handler_forget_abandoned(const ucontext_t *context) {
-  if (!delivery_is_live(context->uc_mcontext.gregs[REG_RSP]))
+  if (!delivery_is_live(context_sp(context)))
     thread.delivery = NULL;
 }
 
@@ -108,7 +109,7 @@ static unsigned simd_raised(struct fault *fault, unsigned own) {
   bool guessed_wrong = resume_take_back(context);
   if (guessed_wrong)
     site_uncount(thread.guessed_site);
-  fault->pc = context->uc_mcontext.gregs[REG_RIP];
+  fault->pc = context_pc(context);
   unsigned raised = resume_finish_retry(context), suspected = traps_suspected_in(context);
   if (raised || (suspected & (suspected - 1)) == 0)
     return raised ? raised : suspected;
@@ -154,9 +155,9 @@ static void trap_handle(struct fault *fault, const struct sigaction *action) {
     trap_resume(fault, hit, TRAP_ALL);
     return;
   }
-  greg_t pc = context->uc_mcontext.gregs[REG_RIP];
-  if (!program_handle(fault, action, true) || is_handled ||
-      context->uc_mcontext.gregs[REG_RIP] != pc || !traps_suspected_in(context))
+  uint64_t pc = context_pc(context);
+  if (!program_handle(fault, action, true) || is_handled || context_pc(context) != pc ||
+      !traps_suspected_in(context))
     return;
   // The handler did not expect our trap, and has returned to it.
   struct sigaction now = signals_action(SIGFPE);
@@ -168,7 +169,7 @@ static void trap_handle(struct fault *fault, const struct sigaction *action) {
 
 // A call or a push fails just below the stack pointer; a large frame moves it off the stack.
 static bool fault_is_stack_overflow(const struct fault *fault) {
-  uint64_t sp = fault->context->uc_mcontext.gregs[REG_RSP];
+  uint64_t sp = context_sp(fault->context);
   uint64_t address = (uintptr_t)fault->info->si_addr;
   return fault->info->si_signo == SIGSEGV && !signal_was_sent(fault->info) &&
          (sp - address <= MEMORY_PAGE || !memory_is_readable(sp));
@@ -206,10 +207,8 @@ static void signal_handle(siginfo_t *info, ucontext_t *context) {
     return;
   }
   struct sigaction action = is_nested ? (struct sigaction){0} : signals_action(number);
-  const greg_t *registers = context->uc_mcontext.gregs;
-  struct fault fault = {.info = info, .context = context, .pc = registers[REG_RIP]};
-  if (number == SIGFPE && !signal_was_sent(info) &&
-      (registers[REG_TRAPNO] == VECTOR_SIMD || registers[REG_TRAPNO] == VECTOR_X87))
+  struct fault fault = {.info = info, .context = context, .pc = context_pc(context)};
+  if (number == SIGFPE && !signal_was_sent(info) && trap_is_float(context))
     trap_handle(&fault, &action);
   else
     crash_handle(&fault, &action);

@@ -1,6 +1,7 @@
 #include "libfpe/fault/shortcuts.h"
 
 #include "libfpe/interpose/thread.h"
+#include "libfpe/x86_64/context.h"
 
 #include <string.h>
 
@@ -30,12 +31,9 @@ static struct cache *cache_get(void) {
   return thread.stack ? (struct cache *)(thread.stack + THREAD_STACK_SIZE) : NULL;
 }
 
-static uint64_t fault_sp(const struct fault *fault) {
-  return fault->context->uc_mcontext.gregs[REG_RSP];
-}
-
 static uint32_t *index_at(struct cache *cache, const struct fault *fault, size_t way) {
-  return &cache->index[(hash_add(hash_add(0, fault->pc), fault_sp(fault)) + way) % INDEX_SIZE];
+  return &cache->index[(hash_add(hash_add(0, fault->pc), context_sp(fault->context)) + way) %
+                       INDEX_SIZE];
 }
 
 static struct shortcut *shortcut_at(struct cache *cache, uint32_t offset) {
@@ -43,7 +41,7 @@ static struct shortcut *shortcut_at(struct cache *cache, uint32_t offset) {
 }
 
 static bool shortcut_fits(const struct shortcut *shortcut, const struct fault *fault) {
-  if (shortcut->pc != fault->pc || shortcut->sp != fault_sp(fault))
+  if (shortcut->pc != fault->pc || shortcut->sp != context_sp(fault->context))
     return false;
   for (size_t i = 0; i < shortcut->slot_count; i++)
     if (*shortcut->slots[i].address != shortcut->slots[i].value)
@@ -83,7 +81,7 @@ void shortcuts_add(const struct fault *fault, const struct stack *stack, struct 
     way++;
   *index_at(cache, fault, way < WAYS ? way : hash_add(0, cache->used) % WAYS) = cache->used;
   struct shortcut *shortcut = shortcut_at(cache, cache->used);
-  *shortcut = (struct shortcut){fault->pc, fault_sp(fault), hit, stack->slot_count};
+  *shortcut = (struct shortcut){fault->pc, context_sp(fault->context), hit, stack->slot_count};
   memcpy(shortcut->slots, stack->slots, slots_size);
   cache->used += size;
 }

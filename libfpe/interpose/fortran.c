@@ -5,6 +5,7 @@
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/context.h"
 
 #include <errno.h>
 #include <string.h>
@@ -41,7 +42,7 @@ __attribute__((noinline)) static void error_report(const struct iovec *parts, in
   getcontext(&context);
   struct fault fault = {.event = FPE_EVENT_FORTRAN_RUNTIME,
                         .context = &context,
-                        .pc = context.uc_mcontext.gregs[REG_RIP],
+                        .pc = context_pc(&context),
                         .message = buffer};
   sigset_t saved;
   signals_block_all(&saved);

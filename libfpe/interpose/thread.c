@@ -5,6 +5,7 @@
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/watch.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/context.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -75,24 +76,6 @@ void thread_start_main(void) {
   pthread_key_create(&stack_key, stack_release);
   stack_install();
 }
-
-void stack_switch(void *argument, void (*function)(void *), char *top);
-__asm__(".text\n"
-        ".type stack_switch, @function\n"
-        "stack_switch:\n"
-        "  .cfi_startproc\n"
-        "  push %rbp\n"
-        "  .cfi_def_cfa_offset 16\n"
-        "  .cfi_offset %rbp, -16\n"
-        "  mov %rsp, %rbp\n"
-        "  .cfi_def_cfa_register %rbp\n"
-        "  mov %rdx, %rsp\n"
-        "  call *%rsi\n"
-        "  leave\n"
-        "  .cfi_def_cfa %rsp, 8\n"
-        "  ret\n"
-        "  .cfi_endproc\n"
-        ".size stack_switch, . - stack_switch\n");
 
 void thread_call(void (*function)(void *), void *argument) {
   if (!thread.stack)

@@ -8,6 +8,7 @@
 #include "libfpe/poison/origins.h"
 #include "libfpe/poison/stack.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/context.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -249,7 +250,7 @@ static const uint8_t *function_enter(const struct segment *segment, size_t index
 
   // A leaf function keeps locals below the stack pointer. They are live in a cold part that the
   // compiler split off, which has an unwind entry of its own, and in a loop that starts at `entry`.
-  const uintptr_t top = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+  const uintptr_t top = context_sp(context);
   const struct stack_fill fill = {
       .function = survey,
       .origin = function->origin,
@@ -273,8 +274,7 @@ struct hit {
 
 static void hit_serve(void *argument) {
   struct hit *hit = argument;
-  greg_t *rip = &hit->context->uc_mcontext.gregs[REG_RIP];
-  const uint8_t *entry = (const uint8_t *)*rip - 1, *next = NULL;
+  const uint8_t *entry = (const uint8_t *)context_pc(hit->context) - 1, *next = NULL;
   sigset_t mask;
   lock(&mask);
   const struct segment *segment = segment_find((uintptr_t)entry);
@@ -289,7 +289,7 @@ static void hit_serve(void *argument) {
   unlock(&mask);
   hit->is_ours = next != NULL;
   if (next)
-    *rip = (greg_t)next;
+    context_set_pc(hit->context, (uintptr_t)next);
 }
 
 bool fpe_poison_claim_trap(const siginfo_t *info, ucontext_t *context) {

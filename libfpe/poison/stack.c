@@ -4,6 +4,7 @@
 #include "libfpe/interpose/next.h"
 #include "libfpe/poison/origins.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/context.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -58,7 +59,7 @@ void fpe_poison_start_thread(void) {
 }
 
 bool stack_poison(const ucontext_t *context, const struct stack_fill *fill) {
-  const uintptr_t top = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+  const uintptr_t top = context_sp(context);
   const uintptr_t limit = stack.is_main ? main_stack_end() : 0; // the program may have lowered it
   const uintptr_t end = (limit > stack.whole.low ? limit : stack.whole.low) + END_MARGIN;
   const struct range unused = {end, top};
@@ -93,7 +94,7 @@ static void stack_lend(struct range part) {
 static void stack_note_coroutine(const ucontext_t *context) {
   const uintptr_t low = (uintptr_t)context->uc_stack.ss_sp;
   const struct range own = {low, low + context->uc_stack.ss_size};
-  if (range_has(own, (uintptr_t)context->uc_mcontext.gregs[REG_RSP]))
+  if (range_has(own, context_sp(context)))
     stack_lend(own);
 }
 

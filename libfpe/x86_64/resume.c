@@ -1,5 +1,6 @@
 #include "libfpe/x86_64/resume.h"
 
+#include "libfpe/x86_64/context.h"
 #include "libfpe/x86_64/state.h"
 
 #include <stddef.h>
@@ -61,7 +62,7 @@ static struct resume_stub *stub_allocate(uint64_t target) {
 
 // Emits `opcode` with `field` of the running thread's resume_state as its memory operand.
 static uint8_t *emit_on_state(uint8_t *at, const char *opcode, unsigned reg, const void *field) {
-  int32_t offset = (int32_t)((const char *)field - (const char *)__builtin_thread_pointer());
+  int32_t offset = (int32_t)((uintptr_t)field - thread_pointer());
   *at++ = 0x64; // %fs
   at = mempcpy(at, opcode, strlen(opcode));
   *at++ = (uint8_t)(reg << 3 | 4);

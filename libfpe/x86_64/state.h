@@ -48,4 +48,9 @@ static inline bool trap_is_x87(const ucontext_t *context) {
   return context->uc_mcontext.gregs[REG_TRAPNO] == VECTOR_X87;
 }
 
+// As opposed to an integer division, which raises the same signal.
+static inline bool trap_is_float(const ucontext_t *context) {
+  return trap_is_x87(context) || context->uc_mcontext.gregs[REG_TRAPNO] == VECTOR_SIMD;
+}
+
 #endif

@@ -1,0 +1,55 @@
+#include "libfpe/x86_64/context.h"
+
+#include "libfpe/x86_64/state.h"
+
+#include <cpuid.h>
+#include <signal.h>
+#include <string.h>
+
+void context_describe(const ucontext_t *context, struct fpe_raw_fault *raw) {
+  raw->fs_base = thread_pointer();
+  memcpy(raw->gregs, context->uc_mcontext.gregs, sizeof raw->gregs);
+  for (unsigned component = 2, size, unused; component < 8; component++)
+    __get_cpuid_count(0xd, component, &size, &raw->xsave_offsets[component], &unused, &unused);
+}
+
+size_t context_copy_floats(const ucontext_t *context, unsigned raised, void *copy) {
+  const struct _libc_fpstate *state = context->uc_mcontext.fpregs;
+  const struct _fpx_sw_bytes *extent = (const struct _fpx_sw_bytes *)(state + 1) - 1;
+  size_t size = extent->magic1 == FP_XSTATE_MAGIC1 ? extent->xstate_size : sizeof *state;
+  struct _libc_fpstate *copied = memcpy(copy, state, size);
+  copied->mxcsr = (state->mxcsr & ~TRAP_ALL) | raised;
+  return size;
+}
+
+bool context_flushes(const ucontext_t *context) {
+  return context->uc_mcontext.fpregs->mxcsr & MXCSR_FLUSHES;
+}
+
+const uint8_t *code_find_mode_load(const uint8_t *code, size_t size) {
+  for (const uint8_t *at = code; at + 2 < code + size; at++) {
+    bool is_group = (at[0] == 0x0f || at[0] == 0xf8) && at[1] == 0xae; // plain, or after VEX
+    if (is_group && (at[2] & 0x38) == 0x10 && at[2] < 0xc0)
+      return at;
+  }
+  return NULL;
+}
+
+__asm__(".text\n"
+        ".globl stack_switch\n"
+        ".hidden stack_switch\n"
+        ".type stack_switch, @function\n"
+        "stack_switch:\n"
+        "  .cfi_startproc\n"
+        "  push %rbp\n"
+        "  .cfi_def_cfa_offset 16\n"
+        "  .cfi_offset %rbp, -16\n"
+        "  mov %rsp, %rbp\n"
+        "  .cfi_def_cfa_register %rbp\n"
+        "  mov %rdx, %rsp\n"
+        "  call *%rsi\n"
+        "  leave\n"
+        "  .cfi_def_cfa %rsp, 8\n"
+        "  ret\n"
+        "  .cfi_endproc\n"
+        ".size stack_switch, . - stack_switch\n");
