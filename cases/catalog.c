@@ -150,12 +150,14 @@ static bool matches(const char *pattern, const char *text) {
 }
 
 static bool has_signature(const finding *found, const case_signature *sign) {
+  static const char *const topics[] = {
+      [NOTE_UNSET] = "unset", [NOTE_FLUSH_BY_LIBRARY] = "flush-by-library"};
   bool has_note = !sign->note, has_cause = matches(sign->cause, found->cause);
-  LIST_EACH(note, found->notes)
-    has_note |= matches(sign->note, *note);
+  for (note_topic topic = NOTE_UNSET; topic < sizeof topics / sizeof *topics; topic++)
+    has_note |= finding_has_note(found, topic) && matches(sign->note, topics[topic]);
   LIST_EACH(lane, found->lanes)
     has_cause |= matches(sign->cause, lane->cause);
-  return has_note && has_cause && matches(sign->verdict, found->verdict) &&
+  return has_note && has_cause && matches(sign->verdict, verdict_name(found->verdict)) &&
          matches(sign->instruction, found->instruction) && matches(sign->called, found->called) &&
          matches(sign->file, finding_blame(found)->file) && matches(sign->source, found->source);
 }
@@ -164,12 +166,13 @@ static bool has_signature(const finding *found, const case_signature *sign) {
  * name or a note says more than an operand. */
 static int resemblance(const catalog_case *entry, const finding *found) {
   const case_signature *sign = &entry->signature;
-  if (entry->scan_kind && !strcmp(entry->scan_kind, found->kind))
+  if (entry->scan_kind && kind_find(entry->scan_kind) == found->kind)
     return matches(sign->instruction, found->instruction) &&
                    matches(sign->file, finding_blame(found)->file)
                ? 2 + !!sign->file
                : 1;
-  if (!entry->has_signature || !matches(sign->kind ? sign->kind : entry->kind, found->kind) ||
+  if (!entry->has_signature ||
+      !matches(sign->kind ? sign->kind : entry->kind, finding_kind_name(found)) ||
       !has_signature(found, sign))
     return 0;
   return 1 + !!sign->verdict + !!sign->instruction + !!sign->cause + !!sign->file + !!sign->source +

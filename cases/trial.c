@@ -130,8 +130,9 @@ static observation observe(const trial *self, const char *program) {
   if (stored.findings.count) {
     const finding *found = stored.findings.items;
     const frame *blamed = finding_blame(found);
-    return (observation){
-        describe_fault(memory, found->kind, blamed->file, blamed->line, found->verdict), false};
+    return (observation){describe_fault(memory, finding_kind_name(found), blamed->file,
+                                        blamed->line, verdict_name(found->verdict)),
+                         false};
   }
   return (observation){status == WRONG_RESULT_STATUS
                            ? WRONG_RESULT

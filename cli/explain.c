@@ -54,7 +54,7 @@ static void decide(const struct fpe_greeting *greeting, const struct fpe_record 
   }
   string_list problems = symbolizer_problems(modules);
   LIST_EACH(problem, problems)
-    finding_note(&found, memory, *problem);
+    finding_note(&found, memory, NOTE_OTHER, *problem);
   bool is_stored = store(&found, greeting->path, memory);
   if (!found.suppressed && (greeting->task == FPE_TASK_REPORT || !is_stored))
     text_write_finding(all, &found, stderr);

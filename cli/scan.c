@@ -33,19 +33,20 @@ static const char late_test[] = "only keeps the result from being used, too late
 
 /* The note is "The `related` at PLACE `effect`". */
 static const struct wording {
-  const char *kind, *cause, *related, *effect;
+  finding_kind kind;
+  const char *cause, *related, *effect;
   enum fpe_family family;
 } wordings[] = {
-    [HAZARD_STALE_LANES] = {"stale-lanes", "reads lanes that nothing has set", "masked load",
+    [HAZARD_STALE_LANES] = {KIND_STALE_LANES, "reads lanes that nothing has set", "masked load",
                             "leaves old bytes in its other lanes, so a trap would come and go.",
                             FPE_FAMILY_OTHER},
-    [HAZARD_HOISTED_DIVISION] = {"hoisted-division", "runs even if the divisor is zero", "test",
+    [HAZARD_HOISTED_DIVISION] = {KIND_HOISTED_DIVISION, "runs even if the divisor is zero", "test",
                                  late_test, FPE_FAMILY_DIVISION},
-    [HAZARD_HOISTED_ROOT] = {"hoisted-root", "runs even if the operand is negative", "test",
+    [HAZARD_HOISTED_ROOT] = {KIND_HOISTED_ROOT, "runs even if the operand is negative", "test",
                              late_test, FPE_FAMILY_ROOT},
-    [HAZARD_ROOT_ESTIMATE] = {"hoisted-root", "leads to 0 * inf if the operand is zero", "test",
+    [HAZARD_ROOT_ESTIMATE] = {KIND_HOISTED_ROOT, "leads to 0 * inf if the operand is zero", "test",
                               late_test, FPE_FAMILY_ROOT},
-    [HAZARD_FLUSH_TO_ZERO] = {"flush-to-zero", "makes the processor treat subnormals as zero",
+    [HAZARD_FLUSH_TO_ZERO] = {KIND_FLUSH_TO_ZERO, "makes the processor treat subnormals as zero",
                               "constructor", "runs on loading, and affects the whole program.",
                               FPE_FAMILY_OTHER},
 };
@@ -106,10 +107,10 @@ static finding describe(const scanned_file *file, const hazard *each, arena *mem
                    .instruction = instruction_at(&file->image, each->address, memory),
                    .cause = words->cause};
   finding related = {.frames = frames_at(file, each->related, memory)};
-  finding_note(&found, memory,
+  finding_note(&found, memory, NOTE_OTHER,
                arena_printf(memory, "The %s at %s %s", words->related,
                             word_place(memory, finding_blame(&related)), words->effect));
-  finding_note(&found, memory, note_nearest_line(file, each->address, memory));
+  finding_note(&found, memory, NOTE_OTHER, note_nearest_line(file, each->address, memory));
   found.fix = each->kind != HAZARD_FLUSH_TO_ZERO
                   ? advice_against_speculation(finding_blame(&found), words->family, memory)
                   : "link the library without -ffast-math, -Ofast and "
@@ -134,7 +135,7 @@ static const char *scan_elf(report *all, const char *path, Elf *elf, suppression
     found.similar_case = catalog_match(&cases, &found);
     suppressions_apply(rules, &found);
     /* Findings of one source line are merged, also from several files. */
-    finding_note(report_add(all, &found), all->memory,
+    finding_note(report_add(all, &found), all->memory, NOTE_OTHER,
                  arena_printf(all->memory, "It is in %s.", path));
   }
   module_close(file.code);

@@ -30,17 +30,37 @@ bool finding_fails(const finding *found) {
   return !found->suppressed && !found->is_in_baseline;
 }
 
-bool finding_has_verdict(const finding *found, const char *verdict) {
-  return found->verdict && !strcmp(found->verdict, verdict);
+const char *finding_kind_name(const finding *found) {
+  return found->kind == KIND_OTHER ? found->stored_kind : kind_rows[found->kind].name;
 }
 
-void finding_note(finding *found, arena *memory, const char *sentence) {
+const char *verdict_name(finding_verdict verdict) {
+  static const char *const names[] = {
+      [VERDICT_USED] = "used", [VERDICT_UNKNOWN] = "unknown", [VERDICT_DISCARDED] = "discarded"};
+  return names[verdict];
+}
+
+finding_verdict verdict_find(const char *name) {
+  for (finding_verdict verdict = VERDICT_USED; name && verdict <= VERDICT_DISCARDED; verdict++)
+    if (!strcmp(verdict_name(verdict), name))
+      return verdict;
+  return name ? VERDICT_UNKNOWN : VERDICT_NONE;
+}
+
+void finding_note(finding *found, arena *memory, note_topic topic, const char *sentence) {
   if (!sentence || !*sentence)
     return;
-  LIST_EACH(note, found->notes)
-    if (!strcmp(*note, sentence))
+  LIST_EACH(each, found->notes)
+    if (!strcmp(each->text, sentence))
       return;
-  *LIST_ADD(memory, found->notes) = arena_strdup(memory, sentence);
+  *LIST_ADD(memory, found->notes) = (note){topic, arena_strdup(memory, sentence)};
+}
+
+bool finding_has_note(const finding *found, note_topic topic) {
+  LIST_EACH(each, found->notes)
+    if (each->topic == topic)
+      return true;
+  return false;
 }
 
 static bool is_name_character(char c) {
@@ -120,7 +140,7 @@ static const char *identify_line(finding *found, const frame *blamed, arena *mem
   if (file) {
     int64_t twins = read_source(found, blamed, file, memory);
     if (is_newer_than_binary(file, blamed->module))
-      finding_note(found, memory,
+      finding_note(found, memory, NOTE_OTHER,
                    arena_printf(memory,
                                 "%s is newer than %s, so its text may not be what was compiled.",
                                 path_name(blamed->file), path_name(blamed->module)));
@@ -140,7 +160,7 @@ void finding_complete(finding *found, arena *memory) {
   size_t depth = found->frames.count ? (size_t)(blamed - found->frames.items) : 0;
   found->called = depth > 0 ? blamed[-1].function : NULL;
   const frame *caller = depth + 1 < found->frames.count ? blamed + 1 : NULL;
-  const char *parts[] = {found->kind, blamed->function,
+  const char *parts[] = {finding_kind_name(found), blamed->function,
                          path_name(blamed->file ? blamed->file : blamed->module),
                          identify_line(found, blamed, memory),
                          caller && !caller->runtime && !caller->system ? caller->function : NULL};

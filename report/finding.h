@@ -4,7 +4,28 @@
 #ifndef REPORT_FINDING_H
 #define REPORT_FINDING_H
 
+#include "report/kind.h"
 #include "symbolize/frame.h"
+
+/* Whether the result mattered. VERDICT_NONE where that is no question, as for a crash. */
+typedef enum finding_verdict {
+  VERDICT_NONE,
+  VERDICT_USED,
+  VERDICT_UNKNOWN,
+  VERDICT_DISCARDED
+} finding_verdict;
+
+/* What a note is about. It is not stored, so a note that was read back is a NOTE_OTHER. */
+typedef enum note_topic {
+  NOTE_OTHER,
+  NOTE_UNSET,            /* a value was never written, or looks so */
+  NOTE_FLUSH_BY_LIBRARY, /* a library switched on flush-to-zero */
+} note_topic;
+
+typedef struct note {
+  note_topic topic;
+  const char *text;
+} note;
 
 typedef struct finding_lane {
   int64_t index;
@@ -28,7 +49,8 @@ typedef struct finding_process {
 } finding_process;
 
 typedef struct finding {
-  const char *kind; /* a name in report/kind.c */
+  finding_kind kind;
+  const char *stored_kind; /* the name that was read, which is all that is known of a KIND_OTHER */
   const char *fingerprint;
   int64_t count;
   bool suppressed;
@@ -46,9 +68,9 @@ typedef struct finding {
   LIST(finding_lane) lanes;
   const char *cause; /* of a finding with no lanes: "read of address 0x18" */
 
-  const char *verdict;        /* "used", "discarded" or "unknown"; NULL if it does not apply */
+  finding_verdict verdict;
   const char *verdict_reason; /* printed as it is */
-  string_list notes;          /* a value never written, half an address, flush-to-zero, ... */
+  LIST(note) notes;           /* a value never written, half an address, flush-to-zero, ... */
   const char *fix;            /* printed after "Fix: " */
   const char *similar_case;   /* a name for `fpe cases show` */
   const char *reproduce;      /* a command line */
@@ -71,9 +93,17 @@ const frame *finding_blame(const finding *found);
 void finding_complete(finding *found, arena *memory);
 
 /* Adds a sentence to `notes`, unless it is NULL, empty or already there. */
-void finding_note(finding *found, arena *memory, const char *sentence);
+void finding_note(finding *found, arena *memory, note_topic topic, const char *sentence);
 
-bool finding_has_verdict(const finding *found, const char *verdict);
+bool finding_has_note(const finding *found, note_topic topic);
+
+const char *finding_kind_name(const finding *found);
+
+/* "used", "unknown" or "discarded"; NULL for VERDICT_NONE. */
+const char *verdict_name(finding_verdict verdict);
+
+/* The reverse. A name that this release does not know gives VERDICT_UNKNOWN. */
+finding_verdict verdict_find(const char *name);
 
 /* Whether the blamed line reads a variable of this name, as far as its text shows. */
 bool finding_reads(const finding *found, const char *name);

@@ -63,7 +63,7 @@ static const char *or_empty(const char *text) {
 static const char *site_key(const finding *found, arena *memory) {
   text_buffer key;
   FILE *out = text_buffer_open(&key);
-  fprintf(out, "site %s\n%s\n%s", found->kind, or_empty(found->called),
+  fprintf(out, "site %s\n%s\n%s", finding_kind_name(found), or_empty(found->called),
           or_empty(found->suppressed_by));
   const frame *blamed = finding_blame(found);
   static const char *const thread_pools[] = {"libgomp[.-]*", "libomp[.-]*", "libiomp5.*", NULL};
@@ -84,9 +84,7 @@ static const char *site_key(const finding *found, arena *memory) {
 
 /* A result that was used in any process makes the site a bug. */
 static int gravity(const finding *found) {
-  return finding_has_verdict(found, "discarded") ? 0
-         : finding_has_verdict(found, "unknown") ? 1
-                                                 : 2;
+  return found->verdict == VERDICT_DISCARDED ? 0 : found->verdict == VERDICT_UNKNOWN ? 1 : 2;
 }
 
 static bool is_better_example(const finding *a, const finding *b) {

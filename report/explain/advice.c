@@ -132,7 +132,7 @@ const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes
   const frame *place = finding_blame(found);
   if (place->system && !place->runtime)
     return "this code came with the system. Check its input; if that is sound, suppress this.";
-  if (finding_has_verdict(found, "discarded"))
+  if (found->verdict == VERDICT_DISCARDED)
     return advice_against_speculation(place, lanes->operation.family, memory);
   if (found->called && strncmp(found->called, "sqrt", 4) == 0)
     return advise_on_root(place, memory);
@@ -151,7 +151,7 @@ const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes
         memory, "link %s without -ffast-math or -Ofast; it may still be compiled with them.",
         *flush_setter ? path_name(flush_setter) : "the program and its libraries");
   const char *advice = advise_on_operands(place, &lanes->operation, lane, memory);
-  const char *flag = finding_has_verdict(found, "unknown") ? advise_flag(place, memory) : NULL;
+  const char *flag = found->verdict == VERDICT_UNKNOWN ? advise_flag(place, memory) : NULL;
   return flag ? arena_printf(memory, "%s If the source guards against this already, %s.", advice,
                              flag)
               : advice;

@@ -135,26 +135,26 @@ static void explain_event(const struct fpe_record *record, int channel, finding 
   const struct fpe_raw_fault *fault = record->fault;
   found->cause = tidy_message(record->message, memory);
   if (fault->event == FPE_EVENT_FORTRAN_RUNTIME) {
-    found->kind = "fortran-runtime";
+    found->kind = KIND_FORTRAN_RUNTIME;
     return;
   }
   bool was_sent = fault->code <= 0;
   if (!was_sent)
     instruction_explain(record, channel, found, memory);
   if (fault->event == FPE_EVENT_STACK_OVERFLOW) {
-    found->kind = "stack-overflow";
+    found->kind = KIND_STACK_OVERFLOW;
     found->cause = "the stack is used up, by deep recursion or by large local arrays";
   } else if (fault->signal == SIGSEGV || fault->signal == SIGBUS) {
-    found->kind = fault->signal == SIGSEGV ? "segv" : "bus";
+    found->kind = fault->signal == SIGSEGV ? KIND_SEGV : KIND_BUS;
     found->cause = describe_access(fault, memory);
   } else if (fault->signal == SIGILL) {
-    found->kind = "illegal-instruction";
+    found->kind = KIND_ILLEGAL_INSTRUCTION;
     found->cause =
         found->instruction && !strncmp(found->instruction, "ud", 2)
             ? "a trap that the compiler put here, for a failed check or undefined behaviour"
             : "this processor does not have the instruction";
   } else if (!found->kind) {
-    found->kind = "abort";
+    found->kind = KIND_ABORT;
   }
   if (was_sent && fault->signal != SIGABRT)
     found->cause = arena_printf(memory, "signal %d (%s) was sent, and not caused by an instruction",
@@ -175,10 +175,10 @@ static const char *inspect_message(const struct fpe_record *record, arena *memor
 /* Many locals are not set yet, quite properly. Only those that the blamed line reads matter. */
 static void note_unset_values(const struct fpe_record *record, finding *found, arena *memory) {
   size_t limit = found->notes.count + MAX_UNSET_NOTES;
-  finding_note(found, memory, inspect_message(record, memory));
+  finding_note(found, memory, NOTE_UNSET, inspect_message(record, memory));
   LIST_EACH(each, finding_blame(found)->variables)
     if (found->notes.count < limit && finding_reads(found, each->name))
-      finding_note(found, memory, each->warning);
+      finding_note(found, memory, NOTE_UNSET, each->warning);
   unset_note_registers(record, found, memory);
 }
 
@@ -203,8 +203,7 @@ static void write_options(const struct fpe_record *record, const finding *found,
   options_reset(given);
   unsigned default_traps = given->traps;
   options_parse(given, record->options, &ignored);
-  LIST_EACH(note, found->notes)
-    given->poison |= strstr(*note, "uninitialised") != NULL;
+  given->poison |= finding_has_note(found, NOTE_UNSET);
   fprintf(out, "%s%s%s%s", given->poison ? " --poison" : "",
           given->poison_floats ? " --poison-floats" : "", given->keep_going ? " --keep-going" : "",
           given->engine ? " --engine" : "");

@@ -47,9 +47,9 @@ static void add_lane(const struct fpe_lane *lane, finding *found, arena *memory)
 /* One such note makes the point, however many lanes hold leftovers. */
 static const char *find_unset_operand(const struct fpe_record *record,
                                       const struct fpe_lanes *lanes, arena *memory) {
-  const char *note = NULL;
+  const char *sentence = NULL;
   for (const struct fpe_lane *lane = lanes->faulting; lane < lanes->faulting + lanes->count; lane++)
-    for (int i = 0; i < lane->operand_count && !note; i++) {
+    for (int i = 0; i < lane->operand_count && !sentence; i++) {
       const struct fpe_number *operand = &lane->operands[i];
       if (operand->format != FPE_FLOAT && operand->format != FPE_DOUBLE)
         continue;
@@ -59,9 +59,9 @@ static const char *find_unset_operand(const struct fpe_record *record,
                             .bits = operand->bits,
                             .size = fpe_format_size(operand->format),
                             .is_float = true};
-      note = unset_explain(record, &value, memory);
+      sentence = unset_explain(record, &value, memory);
     }
-  return note;
+  return sentence;
 }
 
 static const char *describe_flushing(const struct fpe_record *record, arena *memory) {
@@ -70,6 +70,13 @@ static const char *describe_flushing(const struct fpe_record *record, arena *mem
              ? arena_printf(memory, "%s. It was switched on by %s.", effect, record->flush_setter)
              : arena_printf(memory, "%s. Linking with -ffast-math or -Ofast switches it on.",
                             effect);
+}
+
+static finding_kind kind_of(enum fpe_raised raised) {
+  static const finding_kind by_bit[] = {KIND_INVALID,       KIND_DENORMAL,  KIND_DIVIDE_BY_ZERO,
+                                        KIND_OVERFLOW,      KIND_UNDERFLOW, KIND_INEXACT,
+                                        KIND_INTEGER_DIVIDE};
+  return by_bit[__builtin_ctz(raised)];
 }
 
 void instruction_explain(const struct fpe_record *record, int channel, finding *found,
@@ -87,13 +94,13 @@ void instruction_explain(const struct fpe_record *record, int channel, finding *
   struct fpe_lanes lanes;
   fpe_machine_load(&stopped, record, read_from_channel, &channel);
   fpe_lanes_explain(&stopped, is_known ? &instruction : NULL, &lanes);
-  found->kind = fpe_raised_name(lanes.raised);
+  found->kind = kind_of(lanes.raised);
   found->lane_count = lanes.operation.lane_count;
   for (int i = 0; i < lanes.count; i++)
     add_lane(&lanes.faulting[i], found, memory);
   if (!lanes.count && lanes.operation.shape == FPE_SHAPE_DOT_PRODUCT)
     found->cause = "the sum of the products";
-  finding_note(found, memory, find_unset_operand(record, &lanes, memory));
+  finding_note(found, memory, NOTE_UNSET, find_unset_operand(record, &lanes, memory));
 }
 
 static bool replay_over_channel(void *channel, const struct fpe_replay_plan *plan,
@@ -147,11 +154,15 @@ void instruction_judge(const struct fpe_record *record, int channel, finding *fo
           .replay = replay_over_channel};
       fpe_verdict_reach(&request, &verdict);
     }
-    found->verdict = fpe_answer_name(verdict.answer);
+    found->verdict = verdict.answer == FPE_USED        ? VERDICT_USED
+                     : verdict.answer == FPE_DISCARDED ? VERDICT_DISCARDED
+                                                       : VERDICT_UNKNOWN;
     found->verdict_reason = arena_strdup(memory, verdict.reason);
   }
   /* The zeros in lanes that nobody wants are padding, whatever the mode. */
-  if (lanes.was_flushed || (lanes.may_be_flushed && !finding_has_verdict(found, "discarded")))
-    finding_note(found, memory, describe_flushing(record, memory));
+  if (lanes.was_flushed || (lanes.may_be_flushed && found->verdict != VERDICT_DISCARDED))
+    finding_note(found, memory,
+                 strstr(record->flush_setter, ".so") ? NOTE_FLUSH_BY_LIBRARY : NOTE_OTHER,
+                 describe_flushing(record, memory));
   found->fix = advice_for_fault(found, &lanes, record->flush_setter, memory);
 }

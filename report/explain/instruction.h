@@ -9,8 +9,8 @@
 /* Sets the decision's `length` and `displacement_offset`. */
 void instruction_measure(const struct fpe_record *record, struct fpe_decision *decision);
 
-/* For any signal sets `instruction`. For a SIGFPE that an instruction raised, also sets `kind`
- * (never NULL then), `lane_count`, `lanes` or `cause`, and a note on an unset operand. It is quick.
+/* For any signal sets `instruction`. For a SIGFPE that an instruction raised, also sets `kind`,
+ * `lane_count`, `lanes` or `cause`, and a note on an unset operand. It is quick.
  */
 void instruction_explain(const struct fpe_record *record, int channel, finding *found,
                          arena *memory);

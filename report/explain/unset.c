@@ -124,16 +124,13 @@ void unset_note_registers(const struct fpe_record *record, finding *found, arena
       [REG_RSI] = "rsi", [REG_RDI] = "rdi", [REG_RBP] = "rbp", [REG_R8] = "r8",
       [REG_R9] = "r9",   [REG_R10] = "r10", [REG_R11] = "r11", [REG_R12] = "r12",
       [REG_R13] = "r13", [REG_R14] = "r14", [REG_R15] = "r15"};
-  if (strcmp(found->kind, "segv") != 0 && strcmp(found->kind, "bus") != 0)
+  if ((found->kind != KIND_SEGV && found->kind != KIND_BUS) || finding_has_note(found, NOTE_UNSET))
     return;
-  LIST_EACH(note, found->notes)
-    if (strstr(*note, "never written") || strstr(*note, "uninitialised"))
-      return;
   const char *sentence = NULL;
   for (size_t i = 0; i < sizeof names / sizeof *names && !sentence; i++) {
     const uint64_t bits = record->fault->gregs[i];
     const char *label = arena_printf(memory, "The 0x%" PRIx64 " in register %s", bits, names[i]);
     sentence = unset_explain(record, &(scalar){label, bits, bits >> 32 ? 8 : 4, false}, memory);
   }
-  finding_note(found, memory, sentence);
+  finding_note(found, memory, NOTE_UNSET, sentence);
 }

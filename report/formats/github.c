@@ -33,9 +33,9 @@ static void write_row(const report *all, const finding *found, FILE *out, arena 
           ? arena_printf(memory, "%s:%" PRId64, path_in_repository(all, blamed->file), blamed->line)
           : word_place(memory, blamed);
   string_list causes = word_causes(memory, found);
-  fprintf(out, "| %s | %s | %s | %s | %s | %" PRId64 " | %s |\n", CELL(found->kind),
+  fprintf(out, "| %s | %s | %s | %s | %s | %" PRId64 " | %s |\n", CELL(finding_kind_name(found)),
           CELL(blamed->function), CELL(place), CELL(causes.count ? *causes.items : NULL),
-          CELL(found->verdict), found->count, word_status(found));
+          CELL(verdict_name(found->verdict)), found->count, word_status(found));
 }
 
 static void write_summary(const report *all, FILE *out, arena *memory) {

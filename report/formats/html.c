@@ -113,7 +113,7 @@ static void write_finding(const report *all, const finding *found, FILE *out, ar
           fails && found < all->findings.items + MAX_OPEN_FINDINGS ? " open" : "",
           HTML(word_title(memory, found)));
   if (found->verdict)
-    fprintf(out, " <span class=\"tag\">result %s</span>", HTML(found->verdict));
+    fprintf(out, " <span class=\"tag\">result %s</span>", verdict_name(found->verdict));
   if (!fails || all->has_baseline)
     fprintf(out, " <span class=\"tag\">%s</span>", word_status(found));
   fprintf(out, " <span class=\"faint\">%s</span></summary>\n", HTML(word_process(memory, found)));

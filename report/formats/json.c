@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* One table for each structure serves both writing and reading. */
-typedef enum field_type { TEXT, NUMBER, ADDRESS, FLAG, OBJECT, ARRAY } field_type;
+typedef enum field_type { TEXT, NUMBER, ADDRESS, FLAG, VERDICT, OBJECT, ARRAY } field_type;
 
 typedef struct field {
   const char *name;
@@ -31,6 +31,8 @@ typedef LIST(char) any_list;
   { NULL, 0, OBJECT, true, members, sizeof(type) }
 
 static const field text_item = {NULL, 0, TEXT, true, NULL, sizeof(const char *)};
+
+static const field note_item = {NULL, offsetof(note, text), TEXT, true, NULL, sizeof(note)};
 
 static const field variable_fields[] = {
     ALWAYS(variable, name, TEXT),
@@ -86,7 +88,7 @@ static const field process_fields[] = {
 };
 
 static const field finding_fields[] = {
-    ALWAYS(finding, kind, TEXT),
+    {"kind", offsetof(finding, stored_kind), TEXT, false, NULL, 0},
     ALWAYS(finding, count, NUMBER),
     ALWAYS(finding, fingerprint, TEXT),
     ALWAYS(finding, suppressed, FLAG),
@@ -101,9 +103,9 @@ static const field finding_fields[] = {
     IF_SET(finding, lane_count, NUMBER),
     FIELD(finding, lanes, ARRAY, true, &lane_item, 0),
     IF_SET(finding, cause, TEXT),
-    ALWAYS(finding, verdict, TEXT),
+    ALWAYS(finding, verdict, VERDICT),
     IF_SET(finding, verdict_reason, TEXT),
-    FIELD(finding, notes, ARRAY, false, &text_item, 0),
+    FIELD(finding, notes, ARRAY, false, &note_item, 0),
     IF_SET(finding, fix, TEXT),
     IF_SET(finding, similar_case, TEXT),
     IF_SET(finding, reproduce, TEXT),
@@ -138,6 +140,8 @@ static json_t *encode(const field *what, const void *owner) {
     value = json_sprintf("0x%" PRIx64, *(const uint64_t *)at);
   } else if (what->type == FLAG && (always || *(const bool *)at)) {
     value = json_boolean(*(const bool *)at);
+  } else if (what->type == VERDICT) {
+    value = escape_json(verdict_name(*(const finding_verdict *)at));
   } else if (what->type == OBJECT) {
     value = json_object();
     for (const field *member = what->parts; member->name; member++)
@@ -166,6 +170,8 @@ static const field *decode(const field *what, const json_t *value, void *owner, 
     *(uint64_t *)at = strtoull(json_string_value(value), NULL, 16);
   } else if (what->type == FLAG && json_is_boolean(value)) {
     *(bool *)at = json_is_true(value);
+  } else if (what->type == VERDICT && json_is_string(value)) {
+    *(finding_verdict *)at = verdict_find(json_string_value(value));
   } else if (what->type == OBJECT && json_is_object(value)) {
     for (const field *member = what->parts; member->name && !wrong; member++)
       wrong = decode(member, json_object_get(value, member->name), at, memory);
@@ -192,6 +198,7 @@ static const field *decode_finding(const json_t *value, finding *found, arena *m
     wrong = decode(&blame_item, blame, &blamed, memory);
   if (wrong)
     return wrong;
+  found->kind = kind_find(found->stored_kind ? found->stored_kind : "");
   if (found->frames.count == 0)
     *LIST_ADD(memory, found->frames) = blamed;
   /* The compiler is written once, for the blamed frame. */
@@ -210,7 +217,7 @@ static const char *decode_report(const json_t *root, arena *memory, stored_repor
   for (size_t i = 0; i < json_array_size(list) && !wrong; i++) {
     finding *found = LIST_ADD(memory, stored->findings);
     wrong = decode_finding(json_array_get(list, i), found, memory);
-    if (!wrong && (!found->kind || !found->fingerprint))
+    if (!wrong && (!found->stored_kind || !found->fingerprint))
       return arena_printf(memory, "finding %zu has no kind or no fingerprint", i + 1);
   }
   return wrong ? arena_printf(memory, "\"%s\" has a value of the wrong type",
@@ -299,8 +306,8 @@ const char *json_read_file(const char *path, arena *memory, stored_report *store
 }
 
 static json_t *encode_finding(const finding *found) {
-  json_t *value =
-      json_pack("{s:n, s:o}", "kind", "blame", encode(&blame_item, finding_blame(found)));
+  json_t *value = json_pack("{s:o, s:o}", "kind", escape_json(finding_kind_name(found)), "blame",
+                            encode(&blame_item, finding_blame(found)));
   json_object_update_new(value, encode(&finding_item, found));
   return value;
 }

@@ -10,14 +10,14 @@
 static void write_case(const report *all, const finding *found, FILE *out, arena *memory) {
   const frame *blamed = finding_blame(found);
   /* CI systems follow a test from run to run by its name, so the name holds no line number. */
-  fprintf(out, "<testcase classname=\"fpe.%s\" name=\"%s in %s [%s]\"", XML(found->kind),
-          XML(found->kind), XML(blamed->function ? blamed->function : "??"),
-          XML(found->fingerprint));
+  fprintf(out, "<testcase classname=\"fpe.%s\" name=\"%s in %s [%s]\"",
+          XML(finding_kind_name(found)), XML(finding_kind_name(found)),
+          XML(blamed->function ? blamed->function : "??"), XML(found->fingerprint));
   if (blamed->file)
     fprintf(out, " file=\"%s\" line=\"%" PRId64 "\"", XML(path_in_repository(all, blamed->file)),
             blamed->line);
   if (finding_fails(found))
-    fprintf(out, "><failure type=\"%s\" message=\"%s\">%s</failure>", XML(found->kind),
+    fprintf(out, "><failure type=\"%s\" message=\"%s\">%s</failure>", XML(finding_kind_name(found)),
             XML(word_title(memory, found)), XML(text_of_finding(all, found, memory)));
   else
     fprintf(out, "><skipped message=\"%s: %s\"/>", word_status(found),

@@ -3,7 +3,6 @@
 #include "report/formats/formats.h"
 #include "report/formats/json.h"
 #include "report/formats/wording.h"
-#include "report/kind.h"
 
 #include <string.h>
 
@@ -56,13 +55,13 @@ static json_t *stacks(const report *all, const finding *found, arena *memory) {
 }
 
 static json_t *result(const report *all, const finding *found, arena *memory) {
-  json_t *value =
-      json_pack("{s:o, s:s, s:o, s:[o], s:o, s:{s:o}, s:I}", "ruleId", escape_json(found->kind),
-                "level", finding_has_verdict(found, "discarded") ? "warning" : "error", "message",
-                message(word_message(memory, all, found), memory), "locations",
-                location(all, finding_blame(found), found->source, memory), "stacks",
-                stacks(all, found, memory), "partialFingerprints", "fpe/v1",
-                escape_json(found->fingerprint), "occurrenceCount", (json_int_t)found->count);
+  json_t *value = json_pack(
+      "{s:o, s:s, s:o, s:[o], s:o, s:{s:o}, s:I}", "ruleId", escape_json(finding_kind_name(found)),
+      "level", found->verdict == VERDICT_DISCARDED ? "warning" : "error", "message",
+      message(word_message(memory, all, found), memory), "locations",
+      location(all, finding_blame(found), found->source, memory), "stacks",
+      stacks(all, found, memory), "partialFingerprints", "fpe/v1", escape_json(found->fingerprint),
+      "occurrenceCount", (json_int_t)found->count);
   if (all->has_baseline)
     json_object_set_new(value, "baselineState",
                         json_string(found->is_in_baseline ? "unchanged" : "new"));
@@ -77,11 +76,12 @@ static json_t *result(const report *all, const finding *found, arena *memory) {
 
 static json_t *tool(const report *all, arena *memory) {
   json_t *rules = json_array();
-  for (const finding_kind *kind = finding_kinds; kind->name; kind++)
+  for (finding_kind kind = KIND_OTHER + 1; kind < KIND_COUNT; kind++)
     LIST_EACH(found, all->findings)
-      if (!strcmp(found->kind, kind->name)) {
-        json_array_append_new(rules, json_pack("{s:s, s:o}", "id", kind->name, "shortDescription",
-                                               message(kind->description, memory)));
+      if (found->kind == kind) {
+        json_array_append_new(rules, json_pack("{s:s, s:o}", "id", kind_rows[kind].name,
+                                               "shortDescription",
+                                               message(kind_rows[kind].description, memory)));
         break;
       }
   return json_pack("{s:{s:s, s:s, s:o}}", "driver", "name", "fpe", "version", FPE_VERSION, "rules",

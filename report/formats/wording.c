@@ -51,9 +51,9 @@ const char *word_status(const finding *found) {
 
 const char *word_title(arena *memory, const finding *found) {
   const frame *blamed = finding_blame(found);
-  return arena_printf(memory, "%s%s%s at %s", found->kind, blamed->function ? " in " : "",
-                      blamed->function ? shorten(memory, blamed->function) : "",
-                      word_place(memory, blamed));
+  return arena_printf(
+      memory, "%s%s%s at %s", finding_kind_name(found), blamed->function ? " in " : "",
+      blamed->function ? shorten(memory, blamed->function) : "", word_place(memory, blamed));
 }
 
 static const char *append(arena *memory, const char *text, const char *joint, const char *more) {
@@ -135,8 +135,8 @@ string_list word_explanation(arena *memory, const report *all, const finding *fo
             : "");
   if (found->verdict_reason)
     SAY(lines, "%s", found->verdict_reason);
-  LIST_EACH(note, found->notes)
-    SAY(lines, "%s", *note);
+  LIST_EACH(each, found->notes)
+    SAY(lines, "%s", each->text);
   if (found->count > 1 || all->run_count > 1)
     SAY(lines, "Seen %s.", word_frequency(memory, all, found));
   if (found->suppressed && found->suppressed_by)

@@ -13,12 +13,11 @@ const char *report_compare(report *all, const char *baseline) {
   json_t *known = json_object(), *present = json_object();
   LIST_EACH(old, before.findings)
     if (!old->suppressed && !json_is_false(json_object_get(known, old->fingerprint)))
-      json_object_set_new(known, old->fingerprint,
-                          json_boolean(finding_has_verdict(old, "discarded")));
+      json_object_set_new(known, old->fingerprint, json_boolean(old->verdict == VERDICT_DISCARDED));
   LIST_EACH(found, all->findings) {
     const json_t *was_harmless = json_object_get(known, found->fingerprint);
     found->is_in_baseline =
-        was_harmless && !(json_is_true(was_harmless) && finding_has_verdict(found, "used"));
+        was_harmless && !(json_is_true(was_harmless) && found->verdict == VERDICT_USED);
     json_object_set_new(present, found->fingerprint, json_true());
   }
   LIST_EACH(old, before.findings)

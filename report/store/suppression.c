@@ -1,7 +1,6 @@
 #include "report/store/suppression.h"
 
 #include "report/escape.h"
-#include "report/kind.h"
 #include "symbolize/names.h"
 
 #include <ctype.h>
@@ -47,13 +46,13 @@ static bool take_number(char **text, int64_t *number) {
 }
 
 static const char *take_kind(char **text, suppression *rule, arena *memory) {
-  for (const finding_kind *kind = finding_kinds; kind->name && !rule->kind; kind++) {
-    if (!take_word(text, kind->name))
+  for (finding_kind kind = KIND_OTHER + 1; kind < KIND_COUNT && !rule->kind; kind++) {
+    if (!take_word(text, kind_rows[kind].name))
       continue;
-    rule->kind = kind->name;
-    if (!kind->can_resume)
+    rule->kind = kind;
+    if (!kind_rows[kind].can_resume)
       return arena_printf(memory, "a program cannot run on past %s, so it cannot be suppressed",
-                          kind->name);
+                          kind_rows[kind].name);
   }
   if (rule->kind || take_word(text, "*") || (rule->only_discarded = take_word(text, "discarded")))
     return NULL;
@@ -238,9 +237,8 @@ static bool frame_matches(const suppression *rule, const frame *place) {
 }
 
 bool suppression_matches(const suppression *rule, const finding *found) {
-  const finding_kind *kind = kind_find(found->kind);
-  if (!kind || !kind->can_resume || (rule->kind && rule->kind != kind->name) ||
-      (rule->only_discarded && !finding_has_verdict(found, "discarded")))
+  if (!kind_rows[found->kind].can_resume || (rule->kind && rule->kind != found->kind) ||
+      (rule->only_discarded && found->verdict != VERDICT_DISCARDED))
     return false;
   const frame *blamed = finding_blame(found);
   LIST_EACH(place, found->frames)

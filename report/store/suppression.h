@@ -8,7 +8,7 @@
 
 typedef struct suppression {
   const char *description; /* "invalid:probe (fpe.supp:3)" */
-  const char *kind;        /* NULL for any */
+  finding_kind kind;       /* KIND_OTHER for any */
   bool only_discarded;
   unsigned targets; /* what the pattern is compared with: bits that are suppression.c's own */
   const char *pattern;

@@ -15,14 +15,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   FUZZ_CHECK(is_sound == (length == 0));
   FUZZ_CHECK(is_sound || strncmp(messages, "fpe: rules:", 11) == 0);
 
-  finding found = {.kind = "invalid", .count = 2};
+  finding found = {.kind = KIND_INVALID, .count = 2};
   *LIST_ADD(memory, found.frames) =
       (frame){.function = "solve", .file = "/src/solver.c", .line = 12, .module = "/lib/a.so"};
   finding_complete(&found, memory);
   LIST_EACH(rule, rules) {
     FUZZ_CHECK(rule->pattern && rule->first_line <= rule->last_line && rule->largest_count >= 0);
-    FUZZ_CHECK(!suppression_matches(rule, &found) || !rule->kind ||
-               strcmp(rule->kind, "invalid") == 0);
+    FUZZ_CHECK(!suppression_matches(rule, &found) || !rule->kind || rule->kind == KIND_INVALID);
   }
   free(messages);
   arena_destroy(memory);

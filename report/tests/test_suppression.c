@@ -15,7 +15,7 @@ static frame stack[] = {
      .module = "/opt/my lib/libbox.so.2.1"},
     {.function = "drive", .file = "/src/driver.f", .line = 7, .module = "/opt/madevent"},
 };
-static const finding sample = {.kind = "invalid", .verdict = "used", .frames = {stack, 3}};
+static const finding sample = {.kind = KIND_INVALID, .verdict = VERDICT_USED, .frames = {stack, 3}};
 
 typedef struct parsed {
   suppression_list rules;
@@ -77,11 +77,11 @@ static void rules_match_the_blamed_frame_and_what_it_called(void **memory) {
 
 static void classes_of_finding(void **memory) {
   finding found = sample;
-  found.verdict = "discarded";
+  found.verdict = VERDICT_DISCARDED;
   assert_true(matches(*memory, "discarded:*", &found));
-  found.verdict = "unknown";
+  found.verdict = VERDICT_UNKNOWN;
   assert_false(matches(*memory, "discarded:*", &found));
-  found.kind = "segv";
+  found.kind = KIND_SEGV;
   assert_false(matches(*memory, "*:*", &found));
 }
 
@@ -113,7 +113,7 @@ static void each_malformed_line_is_named_and_the_rest_kept(void **memory) {
 static void known_probes_are_recognised(void **memory) {
   frame probe[] = {{.function = "ieeeck", .module = "/usr/lib/liblapack.so.3", .system = true},
                    stack[2]};
-  finding found = {.kind = "divide-by-zero", .frames = {probe, 2}};
+  finding found = {.kind = KIND_DIVIDE_BY_ZERO, .frames = {probe, 2}};
   assert_true(finding_is_deliberate_probe(&found, *memory));
   probe[0].function = "H5T__init_native_float_types";
   assert_true(finding_is_deliberate_probe(&found, *memory));

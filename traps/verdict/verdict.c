@@ -14,10 +14,6 @@ enum {
 
 _Static_assert((int)FPE_REPLAY_XSAVE_SIZE == (int)FPE_XSAVE_SIZE, "a start holds all registers");
 
-const char *fpe_answer_name(enum fpe_answer answer) {
-  return answer == FPE_USED ? "used" : answer == FPE_DISCARDED ? "discarded" : "unknown";
-}
-
 // Replays.
 
 enum replays { REPLAYS_SAY_NOTHING, REPLAYS_STORE_OTHERWISE, REPLAYS_ACT_OTHERWISE };

@@ -27,7 +27,4 @@ struct fpe_verdict_request {
 
 void fpe_verdict_reach(const struct fpe_verdict_request *request, struct fpe_verdict *verdict);
 
-// "used", "discarded" or "unknown".
-const char *fpe_answer_name(enum fpe_answer answer);
-
 #endif
