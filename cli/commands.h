@@ -8,7 +8,7 @@ enum { EXIT_OWN_ERROR = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 typedef struct command {
   const char *name;
   const char *summary; /* one line for `fpe --help`; NULL hides the command */
-  const char *help;    /* all of `fpe NAME --help`: usage, options, examples */
+  const char *help;    /* what command_usage() prints: usage, options, examples */
   /* argv[0] is "fpe NAME", so that getopt_long's own messages read well. Gives the exit status. */
   int (*run)(int argc, char **argv);
 } command;

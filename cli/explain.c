@@ -4,58 +4,27 @@
 #include "cli/commands.h"
 #include "report/explain/instruction.h"
 #include "report/formats/formats.h"
-#include "report/formats/json.h"
-#include "report/store/suppression.h"
+#include "report/store/folder.h"
+#include "report/store/policy.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-/* The file appears whole or not at all. */
-static bool store(const finding *found, const char *record_path, arena *memory) {
-  const char *path = finding_path(memory, record_path);
-  char *temporary = arena_printf(memory, "%s-XXXXXX", path);
-  int fd = *record_path ? mkstemp(temporary) : -1;
-  FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
-  if (!out)
-    return false;
-  json_store(found, out);
-  bool is_stored = !ferror(out);
-  is_stored = fclose(out) == 0 && is_stored && rename(temporary, path) == 0;
-  if (!is_stored)
-    unlink(temporary);
-  return is_stored;
-}
 
 static void decide(const struct fpe_greeting *greeting, const struct fpe_record *record,
                    struct fpe_decision *decision, report *all, symbolizer *modules) {
   arena *memory = all->memory;
   finding found = explain_site(record, FPE_CHANNEL_FD, modules, memory);
-  suppression_list rules = {0};
-  if (*record->suppressions)
-    suppressions_read(record->suppressions, memory, &rules, stderr);
-  suppressions_apply(rules, &found);
-  if (finding_is_deliberate_probe(&found, memory)) {
-    decision->action = FPE_ACTION_IGNORE;
+  policy_decide(record, FPE_CHANNEL_FD, &found, decision, memory);
+  if (decision->action == FPE_ACTION_IGNORE)
     return;
-  }
-  if (!found.suppressed || found.largest_count) {
-    explain_cause(record, FPE_CHANNEL_FD, &found, memory);
-    suppressions_apply(rules, &found); /* some rules need the verdict */
+  if (!found.suppressed || found.verdict) {
     catalog cases = catalog_load(memory, NULL);
     found.similar_case = catalog_match(&cases, &found);
-  }
-  if (found.largest_count && found.count > found.largest_count)
-    found.suppressed = false;
-  if (found.suppressed) {
-    decision->action = FPE_ACTION_SUPPRESS;
-    if (found.largest_count)
-      decision->largest_count = (uint64_t)found.largest_count;
   }
   string_list problems = symbolizer_problems(modules);
   LIST_EACH(problem, problems)
     finding_note(&found, memory, NOTE_OTHER, *problem);
-  bool is_stored = store(&found, greeting->path, memory);
+  bool is_stored = finding_store(&found, greeting->path, memory);
   if (!found.suppressed && (greeting->task == FPE_TASK_REPORT || !is_stored))
     text_write_finding(all, &found, stderr);
 }

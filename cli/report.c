@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "report/formats/formats.h"
 #include "report/store/folder.h"
 #include "symbolize/debugfile.h"
 #include "symbolize/names.h"

@@ -24,20 +24,9 @@
 static const char help[] =
     "Usage: fpe run [OPTION...] -- COMMAND...\n"
     "Runs a command, and all that it starts, with floating-point traps on. Explains each\n"
-    "exception and crash on standard error.\n\n"
-    "  --out DIR            keep the records in DIR, for `fpe report`\n"
-    "  --trap LIST          what to trap: invalid,divide-by-zero,overflow (the default),\n"
-    "                       underflow, denormal; or none, to report crashes only\n"
-    "  --keep-going         run on with the IEEE result, and report each site once at the end\n"
-    "  --suppressions FILE  sites that run on and do not fail the run\n"
-    "  --only GLOB          watch only the programs whose name or path matches\n"
-    "  --poison             fill fresh heap and unused stack with signalling NaNs\n"
-    "  --poison-entries N   fill the stack on the first N entries to each function (100)\n"
-    "  --poison-floats      use the poison for floats everywhere, which doubles may not trap on\n"
-    "  --strict             watch interpreters and tools too\n"
-    "  --quiet              print nothing until the command has ended\n"
-    "  --repeat N           run N times with the same input, and say how often each fault appears\n"
-    "  --engine             have madevent use libfpe's matrix-element engine\n\n"
+    "exception and crash on standard error.\n\n";
+static const char help_ending[] =
+    "\n"
     "Exits with the command's status (128 + N for signal N); with 1 if it succeeded but some\n"
     "process had a finding; with 125 for its own errors, or if nothing could be watched; with 126\n"
     "if the command cannot be run; and with 127 if it is not found.\n\n"
@@ -60,26 +49,38 @@ struct job {
   bool is_interrupted, has_lost_record, has_match;
 };
 
+static int help_print(arena *memory) {
+  enum { FLAG_WIDTH = 21 };
+  fputs(help, stdout);
+  for (const struct option_row *row = option_rows; row->name; row++) {
+    const char *flag = row->flag ? arena_printf(memory, "--%s %s", row->flag, row->argument) : "";
+    for (char *line, *rest = arena_strdup(memory, row->help); (line = strsep(&rest, "\n"));
+         flag = "")
+      printf("  %-*s%s\n", FLAG_WIDTH, flag, line);
+  }
+  fputs(help_ending, stdout);
+  return 0;
+}
+
 // Gives GO_ON, or an exit status.
 static int options_read(struct job *job, int argc, char **argv) {
-  struct option flags[OPTION_ROW_COUNT + 2] = {{"help", no_argument, NULL, 'h'}}, *flag = flags;
-  for (int i = 0; i < OPTION_ROW_COUNT; i++) {
-    const struct option_row *row = &option_rows[i];
-    char *name = arena_strdup(job->all->memory, row->name);
-    for (char *gap = name; (gap = strchr(gap, '_'));)
-      *gap = '-';
-    if (row->scope != OPTION_VARIABLE_ONLY)
-      *++flag = (struct option){name, row->type != OPTION_SWITCH, NULL, FIRST_ROW + i};
-  }
+  arena *memory = job->all->memory;
+  LIST(struct option) flags = {0};
+  *LIST_ADD(memory, flags) = (struct option){"help", no_argument, NULL, 'h'};
+  for (const struct option_row *row = option_rows; row->name; row++)
+    if (row->flag)
+      *LIST_ADD(memory, flags) = (struct option){row->flag, row->type != OPTION_SWITCH, NULL,
+                                                 FIRST_ROW + (int)(row - option_rows)};
+  (void)LIST_ADD(memory, flags);
   char message[OPTIONS_MAX_MESSAGE];
   struct text error = TEXT_ON(message);
   const char *inherited = getenv(OPTIONS_VARIABLE);
   options_reset(&job->options);
   if (inherited && !options_parse(&job->options, inherited, &error))
     return command_fail(OPTIONS_VARIABLE ": %s", message);
-  for (int option; (option = getopt_long(argc, argv, "+h", flags, NULL)) != -1;) {
+  for (int option; (option = getopt_long(argc, argv, "+h", flags.items, NULL)) != -1;) {
     if (option < FIRST_ROW)
-      return command_usage(&command_run, option);
+      return option == 'h' ? help_print(memory) : command_usage(&command_run, option);
     if (!options_set(&job->options, &option_rows[option - FIRST_ROW], optarg ? optarg : "1",
                      &error))
       return command_fail("--%s", message);

@@ -2,6 +2,7 @@
 #include "cases/catalog.h"
 #include "cli/commands.h"
 #include "report/explain/advice.h"
+#include "report/formats/formats.h"
 #include "report/formats/wording.h"
 #include "report/store/suppression.h"
 #include "symbolize/names.h"

@@ -10,21 +10,37 @@ enum { DEFAULT_TRAPS = TRAP_INVALID | TRAP_DIVIDE_BY_ZERO | TRAP_OVERFLOW, MAX_C
 
 #define FIELD(name) offsetof(struct options, name), sizeof((struct options *)0)->name
 
+// clang-format off
 const struct option_row option_rows[] = {
-    {"out", OPTION_PATH, OPTION_EVERYWHERE, FIELD(out)},
-    {"trap", OPTION_TRAPS, OPTION_EVERYWHERE, FIELD(traps)},
-    {"keep_going", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(keep_going)},
-    {"suppressions", OPTION_PATH, OPTION_EVERYWHERE, FIELD(suppressions)},
-    {"only", OPTION_TEXT, OPTION_EVERYWHERE, FIELD(only)},
-    {"poison", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(poison)},
-    {"poison_entries", OPTION_COUNT, OPTION_EVERYWHERE, FIELD(poison_entries)},
-    {"poison_floats", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(poison_floats)},
-    {"strict", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(strict)},
-    {"quiet", OPTION_SWITCH, OPTION_EVERYWHERE, FIELD(quiet)},
-    {"repeat", OPTION_COUNT, OPTION_COMMAND_ONLY, FIELD(repeat)},
-    {"engine", OPTION_SWITCH, OPTION_COMMAND_ONLY, FIELD(engine)},
-    {"console", OPTION_TEXT, OPTION_VARIABLE_ONLY, FIELD(console)},
+    {"out", "out", "DIR", OPTION_PATH, OPTION_EVERYWHERE, false, FIELD(out),
+     "keep the records in DIR, for `fpe report`"},
+    {"trap", "trap", "LIST", OPTION_TRAPS, OPTION_EVERYWHERE, true, FIELD(traps),
+     "what to trap: invalid,divide-by-zero,overflow (the default),\n"
+     "underflow, denormal; or none, to report crashes only"},
+    {"keep_going", "keep-going", "", OPTION_SWITCH, OPTION_EVERYWHERE, true, FIELD(keep_going),
+     "run on with the IEEE result, and report each site once at the end"},
+    {"suppressions", "suppressions", "FILE", OPTION_PATH, OPTION_EVERYWHERE, true,
+     FIELD(suppressions), "sites that run on and do not fail the run"},
+    {"only", "only", "GLOB", OPTION_TEXT, OPTION_EVERYWHERE, false, FIELD(only),
+     "watch only the programs whose name or path matches"},
+    {"poison", "poison", "", OPTION_SWITCH, OPTION_EVERYWHERE, true, FIELD(poison),
+     "fill fresh heap and unused stack with signalling NaNs"},
+    {"poison_entries", "poison-entries", "N", OPTION_COUNT, OPTION_EVERYWHERE, true,
+     FIELD(poison_entries), "fill the stack on the first N entries to each function (100)"},
+    {"poison_floats", "poison-floats", "", OPTION_SWITCH, OPTION_EVERYWHERE, true,
+     FIELD(poison_floats), "use the poison for floats everywhere, which doubles may not trap on"},
+    {"strict", "strict", "", OPTION_SWITCH, OPTION_EVERYWHERE, false, FIELD(strict),
+     "watch interpreters and tools too"},
+    {"quiet", "quiet", "", OPTION_SWITCH, OPTION_EVERYWHERE, false, FIELD(quiet),
+     "print nothing until the command has ended"},
+    {"repeat", "repeat", "N", OPTION_COUNT, OPTION_COMMAND_ONLY, false, FIELD(repeat),
+     "run N times with the same input, and say how often each fault appears"},
+    {"engine", "engine", "", OPTION_SWITCH, OPTION_COMMAND_ONLY, true, FIELD(engine),
+     "have madevent use libfpe's matrix-element engine"},
+    {"console", NULL, NULL, OPTION_TEXT, OPTION_VARIABLE_ONLY, false, FIELD(console), NULL},
+    {0},
 };
+// clang-format on
 
 // By bit number.
 static const char *const trap_names[] = {"invalid", "denormal", "divide-by-zero", "overflow",
@@ -32,12 +48,10 @@ static const char *const trap_names[] = {"invalid", "denormal", "divide-by-zero"
 enum { TRAP_NAME_COUNT = sizeof trap_names / sizeof *trap_names };
 
 void options_reset(struct options *options) {
+  // Only the first byte of a text: this runs at the start of every process.
+  for (const struct option_row *row = option_rows; row->name; row++)
+    memset((char *)options + row->offset, 0, row->type == OPTION_COUNT ? row->size : 1);
   options->traps = DEFAULT_TRAPS;
-  options->repeat = 1;
-  options->poison_entries = 0;
-  options->keep_going = options->poison = options->poison_floats = options->strict = false;
-  options->quiet = options->engine = false;
-  options->console[0] = options->out[0] = options->suppressions[0] = options->only[0] = '\0';
 }
 
 static bool word_is(const char *word, size_t length, const char *name) {
@@ -99,9 +113,9 @@ bool options_set(struct options *options, const struct option_row *row, const ch
 
 static const struct option_row *row_find(const char *name, size_t length, struct text *error) {
   const struct option_row *row = option_rows;
-  while (row < option_rows + OPTION_ROW_COUNT && !word_is(name, length, row->name))
+  while (row->name && !word_is(name, length, row->name))
     row++;
-  if (row == option_rows + OPTION_ROW_COUNT) {
+  if (!row->name) {
     text_add(error, "unknown option '");
     text_add_bytes(error, name, length);
     text_add(error, "'; the options are");
@@ -140,7 +154,7 @@ bool options_parse(struct options *options, const char *text, struct text *error
 }
 
 bool options_anchor(struct options *options, bool *changed, struct text *error) {
-  for (const struct option_row *row = option_rows; row < option_rows + OPTION_ROW_COUNT; row++) {
+  for (const struct option_row *row = option_rows; row->name; row++) {
     const char *path = (const char *)options + row->offset;
     if (row->type != OPTION_PATH || !*path || *path == '/')
       continue;
@@ -158,34 +172,35 @@ bool options_anchor(struct options *options, bool *changed, struct text *error) 
   return true;
 }
 
-static void name_format(const struct option_row *row, struct text *text, size_t start) {
-  text_add(text, text->length > start ? ":" : "", row->name, "=");
+const char *options_get(const struct options *options, const struct option_row *row,
+                        char buffer[OPTIONS_MAX_VALUE]) {
+  const char *field = (const char *)options + row->offset;
+  struct text value = text_on(buffer, OPTIONS_MAX_VALUE);
+  if (row->type == OPTION_COUNT) {
+    if (*(const unsigned *)field)
+      text_add_decimal(&value, *(const unsigned *)field);
+  } else if (row->type != OPTION_TRAPS) {
+    return !*field ? NULL : row->type == OPTION_SWITCH ? "1" : field;
+  } else if (options->traps != DEFAULT_TRAPS) {
+    for (unsigned bit = 0; bit < TRAP_NAME_COUNT; bit++)
+      if (options->traps >> bit & 1)
+        text_add(&value, value.length ? "," : "", trap_names[bit]);
+    text_add(&value, options->traps ? "" : "none");
+  }
+  return value.length ? buffer : NULL;
 }
 
 void options_format(const struct options *options, struct text *text) {
   size_t start = text->length;
-  for (const struct option_row *row = option_rows; row < option_rows + OPTION_ROW_COUNT; row++) {
-    const char *field = (const char *)options + row->offset;
-    bool is_default = row->type == OPTION_TRAPS   ? options->traps == DEFAULT_TRAPS
-                      : row->type == OPTION_COUNT ? *(const unsigned *)field == 0
-                                                  : !*field;
-    if (row->scope == OPTION_COMMAND_ONLY || is_default)
+  for (const struct option_row *row = option_rows; row->name; row++) {
+    char buffer[OPTIONS_MAX_VALUE];
+    const char *value = options_get(options, row, buffer);
+    if (row->scope == OPTION_COMMAND_ONLY || !value)
       continue;
-    name_format(row, text, start);
-    if (row->type == OPTION_SWITCH) {
-      text_add(text, "1");
-    } else if (row->type == OPTION_COUNT) {
-      text_add_decimal(text, *(const unsigned *)field);
-    } else if (row->type == OPTION_TRAPS) {
-      for (unsigned bit = 0; bit < TRAP_NAME_COUNT; bit++)
-        if (options->traps >> bit & 1)
-          text_add(text, trap_names[bit], options->traps >> (bit + 1) ? "," : "");
-      text_add(text, options->traps ? "" : "none");
-    } else {
-      for (; *field; field++) {
-        text_add(text, *field == ':' || *field == '\\' ? "\\" : "");
-        text_add_bytes(text, field, 1);
-      }
+    text_add(text, text->length > start ? ":" : "", row->name, "=");
+    for (; *value; value++) {
+      text_add(text, *value == ':' || *value == '\\' ? "\\" : "");
+      text_add_bytes(text, value, 1);
     }
   }
 }

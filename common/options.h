@@ -9,12 +9,11 @@
 
 #define OPTIONS_VARIABLE "FPE_OPTIONS"
 
-enum { OPTIONS_MAX_TEXT = 8 * PATH_MAX, OPTIONS_MAX_MESSAGE = 512 };
+enum { OPTIONS_MAX_TEXT = 8 * PATH_MAX, OPTIONS_MAX_MESSAGE = 512, OPTIONS_MAX_VALUE = 64 };
 
 struct options {
-  unsigned traps; // enum trap
-  unsigned repeat;
-  unsigned poison_entries; // 0 if not given
+  unsigned traps;                  // enum trap
+  unsigned repeat, poison_entries; // 0 if not given
   bool keep_going, poison, poison_floats, strict, quiet, engine;
   char console[48];
   char out[PATH_MAX], suppressions[PATH_MAX], only[PATH_MAX];
@@ -29,14 +28,17 @@ enum option_scope {
 };
 
 struct option_row {
-  const char *name; // in FPE_OPTIONS; the flag has '-' for '_'
+  const char *name;            // in FPE_OPTIONS
+  const char *flag, *argument; // of `fpe run`, without the dashes: "out", "DIR"
   enum option_type type;
   enum option_scope scope;
+  bool is_reproduced;  // it decides whether a program gets to a finding, and stops there
   size_t offset, size; // of its field in struct options
+  const char *help;    // lines for `fpe run --help`
 };
 
-enum { OPTION_ROW_COUNT = 13 };
-extern const struct option_row option_rows[OPTION_ROW_COUNT];
+// Ends with a NULL name.
+extern const struct option_row option_rows[];
 
 void options_reset(struct options *options);
 
@@ -50,6 +52,10 @@ bool options_parse(struct options *options, const char *text, struct text *error
 
 // Makes the paths absolute, so that they hold when the program changes directory.
 bool options_anchor(struct options *options, bool *changed, struct text *error);
+
+// The value as options_set() takes it, in `buffer` or in `options`. NULL if it is the default.
+const char *options_get(const struct options *options, const struct option_row *row,
+                        char buffer[OPTIONS_MAX_VALUE]);
 
 // Writes what options_parse() reads, leaving out defaults.
 void options_format(const struct options *options, struct text *text);

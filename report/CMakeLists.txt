@@ -6,10 +6,14 @@ add_library(fpe_report STATIC
   kind.c
   report.c
   explain/advice.c
+  explain/event.c
   explain/explain.c
   explain/instruction.c
+  explain/live.c
   explain/poison.c
+  explain/process.c
   explain/unset.c
+  formats/formats.c
   formats/github.c
   formats/html.c
   formats/json.c
@@ -19,6 +23,7 @@ add_library(fpe_report STATIC
   formats/wording.c
   store/baseline.c
   store/folder.c
+  store/policy.c
   store/suppression.c
 )
 target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode PkgConfig::JANSSON)

@@ -4,8 +4,6 @@
 
 #include "report/finding.h"
 
-#include <stdio.h>
-
 typedef struct report {
   arena *memory;
   LIST(finding) findings;
@@ -41,13 +39,5 @@ void report_sort(report *all);
 
 /* How many findings are neither suppressed nor in the baseline, or were lost. */
 size_t report_count_failures(const report *all);
-
-typedef struct report_format {
-  const char *name;
-  void (*write)(const report *all, FILE *out);
-} report_format;
-
-/* "text", "json", "sarif", "junit", "github" or "html". NULL for any other name. */
-const report_format *report_format_find(const char *name);
 
 #endif

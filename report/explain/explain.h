@@ -5,11 +5,6 @@
 #include "report/finding.h"
 #include "symbolize/symbolizer.h"
 
-/* What the reporter derives while the process lives is stored beside the record, as JSON. */
-#define FINDING_SUFFIX ".finding"
-
-const char *finding_path(arena *memory, const char *record_path);
-
 /* `channel` is the descriptor of common/channel.h, or -1 if the process is gone. */
 
 /* The quick part: the kind, the lanes and the frames, which is enough to match suppressions. */

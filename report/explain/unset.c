@@ -118,7 +118,9 @@ const char *unset_explain(const struct fpe_record *record, const scalar *value, 
       value->label, hexadecimal, part);
 }
 
-void unset_note_registers(const struct fpe_record *record, finding *found, arena *memory) {
+/* For a bad access that no note blames on such a value yet, notes a register that holds one: a
+ * pointer, an index or a loop bound. */
+static void note_registers(const struct fpe_record *record, finding *found, arena *memory) {
   static const char *const names[] = {
       [REG_RAX] = "rax", [REG_RBX] = "rbx", [REG_RCX] = "rcx", [REG_RDX] = "rdx",
       [REG_RSI] = "rsi", [REG_RDI] = "rdi", [REG_RBP] = "rbp", [REG_R8] = "r8",
@@ -133,4 +135,26 @@ void unset_note_registers(const struct fpe_record *record, finding *found, arena
     sentence = unset_explain(record, &(scalar){label, bits, bits >> 32 ? 8 : 4, false}, memory);
   }
   finding_note(found, memory, NOTE_UNSET, sentence);
+}
+
+/* gfortran's message for a bad index has it in quotes: Index '32765' of dimension 1. */
+static const char *inspect_message(const struct fpe_record *record, arena *memory) {
+  const char *quote = strstr(record->message, "Index '");
+  if (!quote)
+    return NULL;
+  int64_t index = strtoll(quote + strlen("Index '"), NULL, 10);
+  scalar value = {arena_printf(memory, "The index %" PRId64, index), (uint64_t)index, sizeof index,
+                  false};
+  return unset_explain(record, &value, memory);
+}
+
+/* Many locals are not set yet, quite properly. Only those that the blamed line reads matter. */
+void unset_note_values(const struct fpe_record *record, finding *found, arena *memory) {
+  enum { MAX_UNSET_NOTES = 2 };
+  size_t limit = found->notes.count + MAX_UNSET_NOTES;
+  finding_note(found, memory, NOTE_UNSET, inspect_message(record, memory));
+  LIST_EACH(each, finding_blame(found)->variables)
+    if (found->notes.count < limit && finding_reads(found, each->name))
+      finding_note(found, memory, NOTE_UNSET, each->warning);
+  note_registers(record, found, memory);
 }

@@ -9,8 +9,7 @@
 /* A sentence that says what the value looks like, or NULL if there is nothing odd about it. */
 const char *unset_explain(const struct fpe_record *record, const scalar *value, arena *memory);
 
-/* For a bad access that no note blames on such a value yet, notes a register that holds one: a
- * pointer, an index or a loop bound. */
-void unset_note_registers(const struct fpe_record *record, finding *found, arena *memory);
+/* Notes such values in the message, the blamed line and the registers of a completed finding. */
+void unset_note_values(const struct fpe_record *record, finding *found, arena *memory);
 
 #endif

@@ -1,8 +1,18 @@
-/* The writers: one file for each format, and one row in the table of report.c. */
+/* The writers: one file for each format, and one row in the table of formats.c. */
 #ifndef REPORT_FORMATS_FORMATS_H
 #define REPORT_FORMATS_FORMATS_H
 
 #include "report/report.h"
+
+#include <stdio.h>
+
+typedef struct report_format {
+  const char *name;
+  void (*write)(const report *all, FILE *out);
+} report_format;
+
+/* "text", "json", "sarif", "junit", "github" or "html". NULL for any other name. */
+const report_format *report_format_find(const char *name);
 
 /* In colour if `out` is a terminal and NO_COLOR is not set. */
 void text_write(const report *all, FILE *out);

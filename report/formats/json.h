@@ -5,6 +5,8 @@
 
 #include "report/report.h"
 
+#include <stdio.h>
+
 enum { JSON_SCHEMA = 1 };
 
 typedef struct stored_report {

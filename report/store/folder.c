@@ -27,6 +27,28 @@ static bool has_suffix(const char *name, const char *suffix) {
   return dot && !strcmp(dot, suffix);
 }
 
+/* What the reporter derives while the process lives is stored beside the record, as JSON. */
+static const char *finding_path(arena *memory, const char *record_path) {
+  const char *dot = strrchr(record_path, '.');
+  return arena_printf(memory, "%.*s.finding",
+                      (int)(dot ? (size_t)(dot - record_path) : strlen(record_path)), record_path);
+}
+
+bool finding_store(const finding *found, const char *record_path, arena *memory) {
+  const char *path = finding_path(memory, record_path);
+  char *temporary = arena_printf(memory, "%s-XXXXXX", path);
+  int fd = *record_path ? mkstemp(temporary) : -1;
+  FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
+  if (!out)
+    return false;
+  json_store(found, out);
+  bool is_stored = !ferror(out);
+  is_stored = fclose(out) == 0 && is_stored && rename(temporary, path) == 0;
+  if (!is_stored)
+    unlink(temporary);
+  return is_stored;
+}
+
 /* Gives the number of bytes read, or -1. */
 static ssize_t read_start(const char *path, void *buffer, size_t capacity) {
   FILE *in = file_read_regular(path);

@@ -1,4 +1,4 @@
-/* Reads what runs have left behind. */
+/* Stores and reads what runs leave behind. */
 #ifndef REPORT_STORE_FOLDER_H
 #define REPORT_STORE_FOLDER_H
 
@@ -6,6 +6,10 @@
 
 /* Each folder with this beginning is one run of a repeated command. */
 #define RUN_PREFIX "run-"
+
+/* Stores a finding beside its record, whole or not at all. False if it cannot, or if the path is
+ * empty. */
+bool finding_store(const finding *found, const char *record_path, arena *memory);
 
 /* Merges into `all` the findings under each path, which is a folder, a record or a JSON report.
  * Then applies the suppressions file, if not NULL, lists the unused rules, and sorts. A damaged

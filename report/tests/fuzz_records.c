@@ -1,8 +1,8 @@
 /* Raw records and JSON reports: whatever is accepted can be written in every format, and its JSON
  * reads back whole. */
 #include "report/explain/explain.h"
+#include "report/formats/formats.h"
 #include "report/formats/json.h"
-#include "report/report.h"
 #include "scripts/lib/fuzz.h"
 
 static void add_record(report *all, const uint8_t *data, size_t size) {

@@ -1,0 +1,63 @@
+#include "report/explain/event.h"
+
+#include "report/explain/instruction.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <ucontext.h>
+
+static const char *describe_access(const struct fpe_raw_fault *fault, arena *memory) {
+  enum { PAGE_FAULT = 14, WAS_WRITE = 2, WAS_FETCH = 16, NEAR_NULL = 1 << 16 };
+  if (fault->gregs[REG_TRAPNO] != PAGE_FAULT)
+    return "the address is outside the address space, or is not aligned as the instruction needs";
+  uint64_t error = fault->gregs[REG_ERR];
+  const char *why = fault->signal == SIGBUS
+                        ? "which is past the end of a mapped file, or on a full disk"
+                    : fault->address < NEAR_NULL ? "through a null pointer"
+                    : fault->code == SEGV_MAPERR ? "where nothing is mapped"
+                                                 : "which the page's protection forbids";
+  return arena_printf(memory, "%s address 0x%" PRIx64 ", %s",
+                      error & WAS_FETCH   ? "jump to"
+                      : error & WAS_WRITE ? "write to"
+                                          : "read of",
+                      fault->address, why);
+}
+
+/* A runtime's message on one line. */
+static const char *tidy_message(const char *message, arena *memory) {
+  char *text = arena_strdup(memory, message + strspn(message, " \n"));
+  for (char *end = strchr(text, '\0'); end > text && strchr(" \n", end[-1]);)
+    *--end = '\0';
+  return *text ? text : NULL;
+}
+
+void event_explain(const struct fpe_record *record, int channel, finding *found, arena *memory) {
+  const struct fpe_raw_fault *fault = record->fault;
+  found->cause = tidy_message(record->message, memory);
+  if (fault->event == FPE_EVENT_FORTRAN_RUNTIME) {
+    found->kind = KIND_FORTRAN_RUNTIME;
+    return;
+  }
+  bool was_sent = fault->code <= 0;
+  if (!was_sent)
+    instruction_explain(record, channel, found, memory);
+  if (fault->event == FPE_EVENT_STACK_OVERFLOW) {
+    found->kind = KIND_STACK_OVERFLOW;
+    found->cause = "the stack is used up, by deep recursion or by large local arrays";
+  } else if (fault->signal == SIGSEGV || fault->signal == SIGBUS) {
+    found->kind = fault->signal == SIGSEGV ? KIND_SEGV : KIND_BUS;
+    found->cause = describe_access(fault, memory);
+  } else if (fault->signal == SIGILL) {
+    found->kind = KIND_ILLEGAL_INSTRUCTION;
+    found->cause =
+        found->instruction && !strncmp(found->instruction, "ud", 2)
+            ? "a trap that the compiler put here, for a failed check or undefined behaviour"
+            : "this processor does not have the instruction";
+  } else if (!found->kind) {
+    found->kind = KIND_ABORT;
+  }
+  if (was_sent && fault->signal != SIGABRT)
+    found->cause = arena_printf(memory, "signal %d (%s) was sent, and not caused by an instruction",
+                                fault->signal, strsignal(fault->signal));
+}

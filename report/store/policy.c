@@ -1,0 +1,27 @@
+#include "report/store/policy.h"
+
+#include "report/explain/explain.h"
+#include "report/store/suppression.h"
+
+void policy_decide(const struct fpe_record *record, int channel, finding *found,
+                   struct fpe_decision *decision, arena *memory) {
+  suppression_list rules = {0};
+  if (*record->suppressions)
+    suppressions_read(record->suppressions, memory, &rules, stderr);
+  suppressions_apply(rules, found);
+  if (finding_is_deliberate_probe(found, memory)) {
+    decision->action = FPE_ACTION_IGNORE;
+    return;
+  }
+  if (!found->suppressed || found->largest_count) {
+    explain_cause(record, channel, found, memory);
+    suppressions_apply(rules, found); /* some rules need the verdict */
+  }
+  if (found->largest_count && found->count > found->largest_count)
+    found->suppressed = false;
+  if (found->suppressed) {
+    decision->action = FPE_ACTION_SUPPRESS;
+    if (found->largest_count)
+      decision->largest_count = (uint64_t)found->largest_count;
+  }
+}
