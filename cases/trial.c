@@ -110,7 +110,7 @@ typedef struct observation {
 
 static const char *describe_fault(arena *memory, const char *kind, const char *file, int64_t line,
                                   const char *verdict) {
-  return arena_printf(memory, "%s at %s:%d%s%s", kind, file ? path_name(file) : "??", (int)line,
+  return arena_printf(memory, "%s at %s:%d%s%s", kind, file ? file_name(file) : "??", (int)line,
                       verdict ? ", " : "", verdict ? verdict : "");
 }
 

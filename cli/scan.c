@@ -65,7 +65,7 @@ static frame_list frames_at(const scanned_file *file, uint64_t address, arena *m
                   false, memory, &frames);
   /* Every library has the same line of this file, and only its own name tells it apart. */
   LIST_EACH(place, frames)
-    if (place->file && !strcmp(path_name(place->file), "crtfastmath.c"))
+    if (place->file && !strcmp(file_name(place->file), "crtfastmath.c"))
       *place = (frame){.function = place->function,
                        .module = place->module,
                        .build_id = place->build_id,

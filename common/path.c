@@ -3,11 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-const char *path_name(const char *path) {
-  const char *slash = path ? strrchr(path, '/') : NULL;
-  return slash ? slash + 1 : path;
-}
-
 const char *path_from(const char *folder, const char *path) {
   size_t length = folder && path ? strlen(folder) : 0;
   return length && !strncmp(path, folder, length) && path[length] == '/' ? path + length + 1 : path;

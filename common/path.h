@@ -3,6 +3,7 @@
 #define COMMON_PATH_H
 
 #include "common/arena.h"
+#include "common/text.h"
 
 #include <stdbool.h>
 
@@ -11,9 +12,6 @@ const char *path_resolve(arena *memory, const char *folder, const char *path);
 
 /* The part of a path below a folder, or else the path itself. Either may be NULL. */
 const char *path_from(const char *folder, const char *path);
-
-/* The last component, which is all that a report shows of most paths. NULL for NULL. */
-const char *path_name(const char *path);
 
 /* Whether the text, which may be NULL, matches one of a NULL-ended list of shell patterns. */
 bool text_matches_any(const char *text, const char *const *patterns);

@@ -48,6 +48,6 @@ bool string_starts_with(const char *string, const char *prefix) {
 }
 
 const char *file_name(const char *path) {
-  const char *slash = strrchr(path, '/');
+  const char *slash = path ? strrchr(path, '/') : NULL;
   return slash ? slash + 1 : path;
 }

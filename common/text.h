@@ -24,6 +24,8 @@ void text_add_hex(struct text *text, uint64_t number, unsigned least_digits);
 void text_add_all(struct text *text, const char *const *strings);
 
 bool string_starts_with(const char *string, const char *prefix);
+
+// The last component of a path. NULL for NULL.
 const char *file_name(const char *path);
 
 #endif

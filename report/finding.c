@@ -143,7 +143,7 @@ static const char *identify_line(finding *found, const frame *blamed, arena *mem
       finding_note(found, memory, NOTE_OTHER,
                    arena_printf(memory,
                                 "%s is newer than %s, so its text may not be what was compiled.",
-                                path_name(blamed->file), path_name(blamed->module)));
+                                file_name(blamed->file), file_name(blamed->module)));
     fclose(file);
     if (found->source)
       return arena_printf(memory, "%s#%" PRId64, found->source, twins);
@@ -161,7 +161,7 @@ void finding_complete(finding *found, arena *memory) {
   found->called = depth > 0 ? blamed[-1].function : NULL;
   const frame *caller = depth + 1 < found->frames.count ? blamed + 1 : NULL;
   const char *parts[] = {finding_kind_name(found), blamed->function,
-                         path_name(blamed->file ? blamed->file : blamed->module),
+                         file_name(blamed->file ? blamed->file : blamed->module),
                          identify_line(found, blamed, memory),
                          caller && !caller->runtime && !caller->system ? caller->function : NULL};
   uint64_t hash = HASH_START;

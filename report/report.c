@@ -55,7 +55,7 @@ static const char *site_key(const finding *found, arena *memory) {
   const frame *blamed = finding_blame(found);
   static const char *const thread_pools[] = {"libgomp[.-]*", "libomp[.-]*", "libiomp5.*", NULL};
   LIST_EACH(place, found->frames) {
-    if (place > blamed && text_matches_any(path_name(place->module), thread_pools))
+    if (place > blamed && text_matches_any(file_name(place->module), thread_pools))
       break;
     if (place != blamed && (place < blamed || place->runtime))
       continue;

@@ -145,7 +145,7 @@ static bool read_numbered(rewriter *log, const plain_line *plain, held_line *lin
 static module *module_named(const rewriter *log, const char *name) {
   module *found = NULL;
   for (size_t i = 0; i < log->module_count; i++) {
-    const char *own = path_name(log->modules[i]->path), *logged = name;
+    const char *own = file_name(log->modules[i]->path), *logged = name;
     while (*own && *own == *logged)
       own++, logged++;
     if (!*own && !*logged)

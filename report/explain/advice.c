@@ -51,7 +51,7 @@ static bool clang_respects_traps(const char *compiler) {
 
 static const char *advise_flag(const frame *place, arena *memory) {
   const char *compiler = place->compiler ? place->compiler : "";
-  const char *file = place->unit ? path_name(place->unit) : "this code";
+  const char *file = place->unit ? file_name(place->unit) : "this code";
   if (strstr(compiler, "clang"))
     return clang_respects_traps(compiler) ? NULL
                                           : arena_printf(memory, "build %s with " CLANG_FLAG, file);
@@ -149,7 +149,7 @@ const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes
   if (lanes->was_flushed)
     return arena_printf(
         memory, "link %s without -ffast-math or -Ofast; it may still be compiled with them.",
-        *flush_setter ? path_name(flush_setter) : "the program and its libraries");
+        *flush_setter ? file_name(flush_setter) : "the program and its libraries");
   const char *advice = advise_on_operands(place, &lanes->operation, lane, memory);
   const char *flag = found->verdict == VERDICT_UNKNOWN ? advise_flag(place, memory) : NULL;
   return flag ? arena_printf(memory, "%s If the source guards against this already, %s.", advice,

@@ -120,7 +120,7 @@ static uint64_t find_frame_end(const struct fpe_record *record, int channel) {
 
 static const struct fpe_raw_module *find_libc(const struct fpe_record *record) {
   const struct fpe_raw_module *each = fpe_record_next_module(record, NULL);
-  while (each && strcmp(path_name(each->path), "libc.so.6") != 0)
+  while (each && strcmp(file_name(each->path), "libc.so.6") != 0)
     each = fpe_record_next_module(record, each);
   return each;
 }

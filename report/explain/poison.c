@@ -28,7 +28,7 @@ static const char *name_function(const frame *place, arena *memory) {
   return place->function
              ? place->function
              : arena_printf(memory, "%s+0x%" PRIx64,
-                            place->module ? path_name(place->module) : "??", place->offset);
+                            place->module ? file_name(place->module) : "??", place->offset);
 }
 
 static const char *describe_allocation(frame_list frames, arena *memory) {
@@ -40,7 +40,7 @@ static const char *describe_allocation(frame_list frames, arena *memory) {
     text = arena_printf(memory, "%s, %s %s", text, shown++ ? "called from" : "allocated in",
                         name_function(place, memory));
     if (place->file)
-      text = arena_printf(memory, "%s at %s:%" PRId64, text, path_name(place->file), place->line);
+      text = arena_printf(memory, "%s at %s:%" PRId64, text, file_name(place->file), place->line);
   }
   return text;
 }

@@ -32,10 +32,10 @@ const char *word_function(arena *memory, const frame *place) {
 
 const char *word_place(arena *memory, const frame *place) {
   if (place->file && place->line)
-    return arena_printf(memory, "%s:%" PRId64, path_name(place->file), place->line);
+    return arena_printf(memory, "%s:%" PRId64, file_name(place->file), place->line);
   if (place->file)
-    return path_name(place->file);
-  return arena_printf(memory, "%s%s0x%" PRIx64, place->module ? path_name(place->module) : "",
+    return file_name(place->file);
+  return arena_printf(memory, "%s%s0x%" PRIx64, place->module ? file_name(place->module) : "",
                       place->module ? "+" : "", place->offset);
 }
 
@@ -66,7 +66,7 @@ const char *word_process(arena *memory, const finding *found) {
   if (!process->program)
     return NULL;
   const char *text =
-      arena_printf(memory, "%s, pid %" PRId64, path_name(process->program), process->pid);
+      arena_printf(memory, "%s, pid %" PRId64, file_name(process->program), process->pid);
   if (process->thread && process->thread != process->pid)
     text = arena_printf(memory, "%s, thread %" PRId64, text, process->thread);
   return append(memory, append(memory, text, ", rank ", process->rank), ", ", process->label);
@@ -215,7 +215,7 @@ string_list word_circumstances(arena *memory, const report *all, const finding *
       SAY(lines,
           "No lines for %s%s%s%s: build it with -g, or give its debug file to fpe report "
           "--debug-dir.",
-          path_name(place->module), place->build_id ? " (build ID " : "",
+          file_name(place->module), place->build_id ? " (build ID " : "",
           place->build_id ? place->build_id : "", place->build_id ? ")" : "");
   }
   return lines;

@@ -157,7 +157,7 @@ static const char *load_folder(loader *from, const char *path, int depth) {
   DIR *folder = opendir(path);
   if (!folder)
     return strerror(errno);
-  bool starts_run = !all->is_in_run && depth > 0 && is_run_name(path_name(path));
+  bool starts_run = !all->is_in_run && depth > 0 && is_run_name(file_name(path));
   all->run_count += starts_run;
   all->is_in_run |= starts_run;
   arena *names = arena_create();

@@ -146,7 +146,7 @@ bool suppressions_parse(FILE *in, const char *name, arena *memory, suppression_l
     if (!problem && !*text)
       continue;
     suppression rule = {.description =
-                            arena_printf(memory, "%s (%s:%ld)", text, path_name(name), number)};
+                            arena_printf(memory, "%s (%s:%ld)", text, file_name(name), number)};
     problem = problem ? problem : parse_rule(arena_strdup(memory, text), &rule, memory);
     if (!problem)
       *LIST_ADD(memory, *rules) = rule;
@@ -219,7 +219,7 @@ static bool function_matches(const char *pattern, const char *name) {
 
 /* "libfoo.so" stands for libfoo.so.3.1 as well. */
 static bool module_matches(const char *pattern, const char *path) {
-  const char *version = strstr(path_name(path), ".so.");
+  const char *version = strstr(file_name(path), ".so.");
   return tail_matches(pattern, path, strlen(path), "/", false) ||
          (version && tail_matches(pattern, path, (size_t)(version - path) + 3, "/", false));
 }
