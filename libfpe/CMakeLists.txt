@@ -1,9 +1,10 @@
 add_subdirectory(tests/robust)
 
-# All that is loaded into the user's process. It needs libc only; fault/unwind.c opens libunwind.
+# All that is loaded into the user's process. It needs libc only.
 add_library(fpe_preload OBJECT
   ${FPE_SIGNAL_SAFE_SOURCES}
   memory.c
+  modules.c
   process.c
   fault/capture.c
   fault/defaults.c
@@ -25,20 +26,21 @@ add_library(fpe_preload OBJECT
   interpose/watch.c
   x86_64/gates.c
   x86_64/context.c
+  x86_64/frames.c
   x86_64/replay.c
   x86_64/resume.c
   x86_64/resume_x87.c
   x86_64/state.c
 )
-pkg_check_modules(LIBUNWIND REQUIRED libunwind)
 file(RELATIVE_PATH library_to_commands "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")
-target_include_directories(fpe_preload PRIVATE ${LIBUNWIND_INCLUDE_DIRS})
 target_compile_definitions(fpe_preload PRIVATE FPE_LIBRARY_TO_COMMAND="${library_to_commands}/fpe")
 # It starts before any sanitizer's runtime, and its thread-local storage is read in signal handlers.
 # It stays optimised in a debug build: some of its wrappers must leave no frame.
 target_compile_options(fpe_preload PUBLIC -O2 -fno-sanitize=all -ftls-model=initial-exec)
 target_link_options(fpe_preload PUBLIC -fno-sanitize=all "LINKER:-z,initfirst,-z,now,-z,nodelete,-z,defs"
                     LINKER:-Bsymbolic "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hidden.map")
+# A private copy of gcc's unwinder: no node can lack it, and the program holds none of its locks.
+target_link_options(fpe_preload PUBLIC -static-libgcc LINKER:--wrap=dl_iterate_phdr,--wrap=abort)
 target_link_libraries(fpe_preload PUBLIC ${CMAKE_DL_LIBS} pthread)
 
 add_library(fpe_library SHARED)
@@ -48,6 +50,6 @@ install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
 
-foreach(name crashes jobs keep_going poison run unchanged)
+foreach(name crashes jobs keep_going poison run surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()

@@ -1,7 +1,7 @@
 #include "libfpe/memory.h"
 
 #include "libfpe/hooks.h"
-#include "libfpe/process.h"
+#include "libfpe/interpose/signals.h"
 #include "libfpe/x86_64/context.h"
 
 #include <errno.h>
@@ -26,49 +26,65 @@ size_t memory_read(uint64_t address, void *buffer, size_t size) {
   return size;
 }
 
-void module_bounds(const struct dl_phdr_info *module, uint64_t *start, uint64_t *end) {
-  *start = UINT64_MAX;
-  *end = 0;
-  for (const Elf64_Phdr *segment = module->dlpi_phdr;
-       segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
-    uint64_t first = module->dlpi_addr + segment->p_vaddr;
-    if (segment->p_type == PT_LOAD && first < *start)
-      *start = first;
-    if (segment->p_type == PT_LOAD && first + segment->p_memsz > *end)
-      *end = first + segment->p_memsz;
+static _Thread_local void **innermost_guard;
+static _Thread_local siginfo_t held_signal; // sent while a guard had it unblocked; or of number 0
+
+// The builtins, because a sanitizer intercepts longjmp() and would not know our stack.
+__attribute__((noinline)) static bool guard_call(void (*function)(void *), void *argument) {
+  void *place[5];
+  if (__builtin_setjmp(place))
+    return false;
+  bool is_outermost = !innermost_guard;
+  innermost_guard = place;
+  if (is_outermost)
+    signals_allow_bad_access();
+  function(argument);
+  return true;
+}
+
+__attribute__((noinline)) static void guard_escape(void) {
+  __builtin_longjmp(innermost_guard, 1);
+}
+
+bool memory_guard(void (*function)(void *), void *argument) {
+  void **outer = innermost_guard;
+  if (outer) {
+    bool has_finished = guard_call(function, argument);
+    innermost_guard = outer;
+    return has_finished;
   }
+  int error = errno;
+  sigset_t mask, ignored;
+  signals_block_all(&mask);
+  // A new signal frame would go over the one that we left when we came to a stack of our own.
+  stack_t signal_stack, none = {.ss_flags = SS_DISABLE};
+  bool has_left_stack = syscall(SYS_sigaltstack, &none, &signal_stack) == 0;
+  bool has_finished = guard_call(function, argument);
+  signals_block_all(&ignored);
+  innermost_guard = NULL;
+  if (has_left_stack)
+    syscall(SYS_sigaltstack, &signal_stack, NULL);
+  if (held_signal.si_signo)
+    signals_send_again(&held_signal);
+  held_signal.si_signo = 0;
+  signals_restore(&mask);
+  errno = error;
+  return has_finished;
 }
 
-const char *module_path(const struct dl_phdr_info *module) {
-  return *module->dlpi_name ? module->dlpi_name : process.executable;
+bool memory_guard_takes(const siginfo_t *info, ucontext_t *context) {
+  if (innermost_guard && signal_was_sent(info))
+    held_signal = *info;
+  else if (innermost_guard)
+    context_set_pc(context, (uintptr_t)guard_escape);
+  return innermost_guard;
 }
 
-struct search {
-  uint64_t address;
-  const char *path;
-};
-
-static int module_test(struct dl_phdr_info *module, size_t size, void *data) {
-  (void)size;
-  struct search *search = data;
-  uint64_t start, end;
-  module_bounds(module, &start, &end);
-  if (search->address < start || search->address >= end)
-    return 0;
-  *search = (struct search){search->address - module->dlpi_addr, module_path(module)};
-  return 1;
-}
-
-const char *module_path_at(uint64_t address, uint64_t *offset) {
-  struct search search = {.address = address};
-  dl_iterate_phdr(module_test, &search);
-  if (offset)
-    *offset = search.address;
-  return search.path;
-}
-
-bool module_is_ours(uint64_t address) {
-  extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-  extern const char __etext[] __attribute__((visibility("hidden")));
-  return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+// The linker sends our copy of gcc's unwinder here, which aborts on a damaged unwind table.
+_Noreturn void __real_abort(void);
+_Noreturn void __wrap_abort(void);
+void __wrap_abort(void) {
+  if (innermost_guard)
+    guard_escape();
+  __real_abort();
 }

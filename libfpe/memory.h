@@ -1,8 +1,8 @@
-// This process's memory and modules, as a signal handler may look at them.
+// This process's memory, as a signal handler may look at it.
 #ifndef LIBFPE_MEMORY_H
 #define LIBFPE_MEMORY_H
 
-#include <link.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -14,16 +14,11 @@ bool memory_is_readable(uint64_t address);
 // Copies as many leading bytes as are readable, and returns how many.
 size_t memory_read(uint64_t address, void *buffer, size_t size);
 
-// The addresses that a module's segments span.
-void module_bounds(const struct dl_phdr_info *module, uint64_t *start, uint64_t *end);
+// Calls `function`, and abandons it if it touches memory that is not there. Returns whether it
+// finished. It must hold no lock meanwhile. Calls may nest, and then cost no system call.
+bool memory_guard(void (*function)(void *), void *argument);
 
-// The path by which a module was loaded.
-const char *module_path(const struct dl_phdr_info *module);
-
-// The path of the module that covers `address`, or NULL; and, unless NULL, the offset in it.
-const char *module_path_at(uint64_t address, uint64_t *offset);
-
-// Whether `address` is in this library.
-bool module_is_ours(uint64_t address);
+// Offered each signal first. Returns whether it arrived within a guard, and so is dealt with.
+bool memory_guard_takes(const siginfo_t *info, ucontext_t *context);
 
 #endif

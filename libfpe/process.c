@@ -7,13 +7,12 @@
 #include "libfpe/fault/handler.h"
 #include "libfpe/fault/sites.h"
 #include "libfpe/fault/store.h"
-#include "libfpe/fault/unwind.h"
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/interpose/watch.h"
-#include "libfpe/memory.h"
+#include "libfpe/modules.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -172,11 +171,10 @@ __attribute__((constructor)) static void process_start(int count, char **argumen
 
 static void start_finish(void *unused) {
   (void)unused;
-  stack_load_unwinder();
   signals_start(); // a sanitizer may have gone around sigaction()
 }
 
-// The first moment at which libc and all other libraries are ready, and dlopen() is safe.
+// The first moment at which libc and all other libraries are ready.
 EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
                                void *linker_fini, void *stack_end);
 int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,

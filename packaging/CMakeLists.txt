@@ -52,7 +52,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 if(FPE_TOOLKIT)
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS libunwind8) # opened at run time, so that no tool sees the need
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gcc, g++, gfortran, clang") # for `fpe cases run`
 endif()
 set(CPACK_OUTPUT_CONFIG_FILE "${PROJECT_BINARY_DIR}/CPackConfig.cmake")

@@ -3,6 +3,7 @@
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/memory.h"
+#include "libfpe/modules.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
 
@@ -164,11 +165,10 @@ static bool module_sets_mxcsr(const struct dl_phdr_info *module) {
     else if (entry->d_tag == DT_INIT_ARRAYSZ)
       count = entry->d_un.d_val / sizeof *constructors;
   for (size_t i = 0; constructors && i < count; i++) {
-    uint64_t start, end;
     uint8_t code[256];
-    if (!stack_function_at(constructors[i], &start, &end) || end - start > sizeof code)
-      continue;
-    if (code_find_mode_load(code, memory_read(start, code, end - start)))
+    const uint8_t *load =
+        code_find_mode_load(code, memory_read(constructors[i], code, sizeof code));
+    if (load && stack_function_at(constructors[i] + (load - code)) == constructors[i])
       return true;
   }
   return false;
@@ -243,7 +243,7 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   file_add(FPE_SECTION_COMMAND, "/proc/thread-self/cmdline", MAX_COMMAND);
   maps = file_add(FPE_SECTION_MAPS, "/proc/thread-self/maps", MAX_MAPS);
   bool seeking_flush_setter = fault->info && context_flushes(fault->context);
-  dl_iterate_phdr(module_add, &seeking_flush_setter);
+  modules_each(module_add, &seeking_flush_setter);
   if (process.options.poison && fpe_poison_origins) {
     size_t size;
     const void *origins = fpe_poison_origins(&size);

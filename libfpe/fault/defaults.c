@@ -2,7 +2,7 @@
 
 #include "common/libraries.h"
 #include "common/text.h"
-#include "libfpe/memory.h"
+#include "libfpe/modules.h"
 #include "libfpe/process.h"
 
 #include <string.h>

@@ -7,6 +7,7 @@
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/memory.h"
+#include "libfpe/modules.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
 
@@ -216,6 +217,8 @@ static void signal_handle(siginfo_t *info, ucontext_t *context) {
 
 void handler_on_signal(int number, siginfo_t *info, void *context) {
   (void)number;
+  if (memory_guard_takes(info, context))
+    return;
   int saved_errno = errno;
   signal_handle(info, context);
   errno = saved_errno;

@@ -7,7 +7,7 @@
 #include "libfpe/fault/store.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
-#include "libfpe/memory.h"
+#include "libfpe/modules.h"
 #include "libfpe/process.h"
 
 #include <linux/futex.h>
@@ -27,7 +27,6 @@ enum {
 static struct site sites[MAX_SITES + 1]; // the last takes all that do not fit
 static uint16_t table[TABLE_SIZE];       // indices into `sites`, plus 1
 static size_t site_count;
-static atomic_bool was_module_unloaded;
 static struct stack stack;
 
 // A fair lock over all of the above, so that waiting for it means waiting for earlier faults.
@@ -168,8 +167,6 @@ struct visit {
 static void site_visit(void *argument) {
   struct visit *visit = argument;
   const struct fault *fault = visit->fault;
-  if (atomic_exchange(&was_module_unloaded, false))
-    stack_forget_modules();
   stack_unwind(fault, &stack);
   bool is_tolerated = fault->raised && fault->can_resume && stack_is_tolerated(&stack);
   struct site *site = site_find(fault);
@@ -221,7 +218,6 @@ void sites_wait(void) {
 }
 
 void sites_forget_addresses(void) {
-  was_module_unloaded = true;
   shortcuts_forget();
 }
 

@@ -1,162 +1,98 @@
-// libunwind is opened with RTLD_LOCAL, not linked: it also defines _Unwind_* and backtrace(), which
-// would take over the program's C++ exceptions and pthread_exit().
+// The unwinder is a private copy of gcc's. It trusts the stack, so it runs in memory_guard().
 #include "libfpe/fault/unwind.h"
 
-#include "libfpe/interpose/next.h"
-#include "libfpe/interpose/thread.h"
 #include "libfpe/memory.h"
-#include "libfpe/process.h"
+#include "libfpe/modules.h"
+#include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/frames.h"
 
-#define UNW_LOCAL_ONLY
-#include <dlfcn.h>
-#include <errno.h>
-#include <libunwind.h>
-#include <unistd.h>
+#include <string.h>
 
-// clang-format off
-#define UNWINDER(X) \
-  X(unw_init_local2, init) X(unw_step, step) X(unw_get_reg, get_register) \
-  X(unw_get_save_loc, get_slot) X(unw_is_signal_frame, is_interrupted) \
-  X(unw_get_accessors, get_accessors) X(unw_get_proc_info_by_ip, get_function) \
-  X(unw_flush_cache, flush) X(unw_local_addr_space, space)
-// clang-format on
-
-#define QUOTE(name) #name
-#define UNWINDER_FIELD(symbol, field) __typeof__(symbol) *field; // NOLINT(bugprone-macro-*)
-#define UNWINDER_LOAD(symbol, field) found &= (unwinder.field = dlsym(library, QUOTE(symbol))) != 0;
-
-static struct {
-  bool tried, loaded;
-  UNWINDER(UNWINDER_FIELD)
-} unwinder;
-
-enum {
-  ALL_REGISTERS = (1 << FPE_FRAME_REGISTERS) - 1,
-  PRESERVED_REGISTERS = 1 << UNW_X86_64_RBX | 1 << UNW_X86_64_RBP | 1 << UNW_X86_64_RSP |
-                        0xf << UNW_X86_64_R12 | 1 << UNW_X86_64_RIP,
+struct walk {
+  struct stack *stack;
+  struct fpe_raw_frame last; // the outermost so far
+  size_t steps;
+  int to_skip; // of the frames that the unwinder gives next
+  bool is_over;
 };
 
-void stack_load_unwinder(void) {
-  if (unwinder.tried)
+uint64_t stack_function_at(uint64_t pc) {
+  return (uintptr_t)_Unwind_FindEnclosingFunction((void *)(pc + 1)); // it expects a return address
+}
+
+static void walk_add(struct walk *walk, const struct fpe_raw_frame *frame) {
+  struct stack *stack = walk->stack;
+  if (walk->steps > 0 && !module_is_ours(walk->last.pc))
+    stack->frames[stack->count - 1].cfa = frame->registers[FRAME_SP];
+  walk->is_over = (walk->steps > 0 && !frame->pc) || walk->steps == FPE_RECORD_MAX_FRAMES - 1;
+  if (walk->is_over)
     return;
-  unwinder.tried = true;
-  void *library = NEXT(dlopen)("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-  bool found = library != NULL;
-  if (found) {
-    UNWINDER(UNWINDER_LOAD)
+  if (!module_is_ours(frame->pc))
+    stack->frames[stack->count++] = *frame;
+  if (walk->steps++ > 0) {
+    const uint64_t *slot = frame_pc_slot(&walk->last, frame);
+    stack->slots[stack->slot_count] = (struct stack_slot){slot, *slot};
+    stack->slot_count++;
   }
-  unwinder.loaded = found;
-  if (!found)
-    dlerror();
+  walk->last = *frame;
 }
 
-// libunwind tests addresses by writing them to a pipe that it keeps open. That would change the
-// program's descriptor numbers, and a file that later gets those numbers would be written to. So it
-// gets no pipe, and word_access() instead.
-EXPORTED int pipe2(int descriptors[2], int flags) {
-  if (!thread.busy)
-    return NEXT(pipe2)(descriptors, flags);
-  errno = EMFILE;
-  return -1;
-}
-
-static _Thread_local uint64_t readable_page;
-
-static int word_access(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
-                       void *argument) {
-  (void)space, (void)argument;
-  if (write) {
-    *(unw_word_t *)address = *value;
-  } else if (thread.busy && address % 8 == 0 && address / MEMORY_PAGE + 1 == readable_page) {
-    *value = *(const unw_word_t *)address;
-  } else if (memory_read(address, value, sizeof *value) == sizeof *value) {
-    readable_page = address / MEMORY_PAGE + 1;
-  } else {
-    return -UNW_EINVAL;
-  }
-  return 0;
-}
-
-// Only a fault in a constructor finds the unwinder not yet loaded.
-static bool unwinder_prepare(void) {
-  stack_load_unwinder();
-  readable_page = 0;
-  if (unwinder.loaded)
-    unwinder.get_accessors(*unwinder.space)->access_mem = word_access;
-  return unwinder.loaded;
-}
-
-bool stack_function_at(uint64_t pc, uint64_t *start, uint64_t *end) {
-  unw_proc_info_t function;
-  if (!unwinder_prepare() || unwinder.get_function(*unwinder.space, pc, &function, NULL) != 0)
-    return false;
-  *start = function.start_ip;
-  *end = function.end_ip;
-  return true;
-}
-
-void stack_forget_modules(void) {
-  if (unwinder.loaded)
-    unwinder.flush(*unwinder.space, 0, 0);
-}
-
-static void frame_read(unw_cursor_t *cursor, bool exact, struct fpe_raw_frame *frame) {
-  *frame = (struct fpe_raw_frame){.exact = exact};
-  unsigned wanted = exact ? ALL_REGISTERS : PRESERVED_REGISTERS;
+static _Unwind_Reason_Code frame_visit(struct _Unwind_Context *context, void *argument) {
+  struct walk *walk = argument;
+  if (walk->to_skip-- > 0)
+    return _URC_NO_REASON;
+  int is_exact;
+  struct fpe_raw_frame frame = {.pc = _Unwind_GetIPInfo(context, &is_exact)};
+  frame.exact = is_exact;
+  frame.known = is_exact ? FRAME_ALL : walk->last.known & FRAME_PRESERVED;
   for (int number = 0; number < FPE_FRAME_REGISTERS; number++)
-    if ((wanted >> number & 1) &&
-        unwinder.get_register(cursor, number, &frame->registers[number]) == 0)
-      frame->known |= 1U << number;
-  frame->pc = frame->registers[UNW_X86_64_RIP];
+    if ((frame.known >> number & 1) && number != FRAME_SP && number != FRAME_PC)
+      frame.registers[number] = _Unwind_GetGR(context, number);
+  frame.registers[FRAME_SP] = _Unwind_GetCFA(context);
+  frame.registers[FRAME_PC] = frame.pc;
+  walk_add(walk, &frame);
+  return walk->is_over ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-static void frames_walk(ucontext_t *context, struct stack *stack) {
-  unw_cursor_t cursor;
-  if (!unwinder_prepare() || unwinder.init(&cursor, context, UNW_INIT_SIGNAL_FRAME) != 0)
-    return;
-  for (int steps = 0; steps < FPE_RECORD_MAX_FRAMES - 1; steps++) {
-    struct fpe_raw_frame *frame = &stack->frames[stack->count];
-    frame_read(&cursor, steps == 0 || unwinder.is_interrupted(&cursor) > 0, frame);
-    if (steps > 0 && !frame->pc)
-      break;
-    stack->count += !module_is_ours(frame->pc);
-    if (unwinder.step(&cursor) <= 0)
-      break;
-    unwinder.get_register(&cursor, UNW_X86_64_RSP, &frame->cfa);
-    unw_save_loc_t slot;
-    uint64_t value;
-    if (unwinder.get_slot(&cursor, UNW_X86_64_RIP, &slot) == 0 && slot.type == UNW_SLT_MEMORY &&
-        word_access(NULL, slot.u.addr, &value, 0, NULL) == 0)
-      stack->slots[stack->slot_count++] = (struct stack_slot){(const void *)slot.u.addr, value};
+// The instruction that a frame is in: a return address may lie past the end of its function.
+static uint64_t frame_place(const struct fpe_raw_frame *frame) {
+  return frame->pc - !frame->exact;
+}
+
+static void walk_on(void *argument) {
+  struct walk *walk = argument;
+  for (size_t before = 0; !walk->is_over && walk->steps > before;) {
+    before = walk->steps;
+    struct fpe_raw_frame from = walk->last;
+    if (stack_function_at(frame_place(&from))) {
+      from.registers[FRAME_PC] = frame_place(&from);
+      walk->to_skip = 2;
+      frames_unwind_from(from.registers, frame_visit, walk);
+    } else if ((from = frame_above_pointer(&from)).pc) {
+      walk_add(walk, &from);
+    }
   }
 }
 
 // After a call through a bad pointer there is no code to unwind, but the return address is on top.
-static bool call_undo(ucontext_t *context) {
-  greg_t *registers = context->uc_mcontext.gregs, caller;
-  if (module_path_at(registers[REG_RIP], NULL) ||
-      memory_read(registers[REG_RSP], &caller, sizeof caller) != sizeof caller ||
-      !module_path_at(caller, NULL))
-    return false;
-  registers[REG_RIP] = caller - 1;
-  registers[REG_RSP] += sizeof caller;
-  return true;
+static void call_undo(void *argument) {
+  struct walk *walk = argument;
+  struct fpe_raw_frame caller = frame_above_entry(&walk->last);
+  if (!module_path_at(walk->last.pc, NULL) && module_path_at(caller.pc, NULL))
+    walk_add(walk, &caller);
 }
 
 // Makes `pc` the innermost frame. An x87 trap may arrive in a later callee, or after a return.
 static void innermost_set(uint64_t pc, struct stack *stack) {
-  uint64_t start = 0, end = 0;
-  size_t same = 0;
-  stack_function_at(pc, &start, &end);
-  while (same < stack->count && (stack->frames[same].pc < start || stack->frames[same].pc >= end))
+  uint64_t function = stack_function_at(pc);
+  size_t same = function ? 0 : stack->count;
+  while (same < stack->count && stack_function_at(frame_place(&stack->frames[same])) != function)
     same++;
   if (same < stack->count) {
     stack->count -= same;
-    for (size_t i = 0; i < stack->count; i++)
-      stack->frames[i] = stack->frames[i + same];
+    memmove(stack->frames, stack->frames + same, stack->count * sizeof *stack->frames);
   } else {
-    for (size_t i = stack->count++; i > 0; i--)
-      stack->frames[i] = stack->frames[i - 1];
+    memmove(stack->frames + 1, stack->frames, stack->count++ * sizeof *stack->frames);
     stack->frames[0] = (struct fpe_raw_frame){0};
   }
   stack->frames[0].pc = pc;
@@ -164,11 +100,14 @@ static void innermost_set(uint64_t pc, struct stack *stack) {
 }
 
 void stack_unwind(const struct fault *fault, struct stack *stack) {
-  ucontext_t context = {.uc_mcontext = fault->context->uc_mcontext};
-  bool jumped_away = !fault->raised && fault->info && fault->info->si_signo == SIGSEGV &&
-                     (uintptr_t)fault->info->si_addr == fault->pc && call_undo(&context);
+  struct walk walk = {.stack = stack};
+  struct fpe_raw_frame innermost = frame_of_context(fault->context);
   stack->count = stack->slot_count = 0;
-  frames_walk(&context, stack);
-  if (stack->count == 0 || jumped_away || fault->pc != (uint64_t)context.uc_mcontext.gregs[REG_RIP])
+  walk_add(&walk, &innermost);
+  if (!fault->raised && fault->info && fault->info->si_signo == SIGSEGV &&
+      (uintptr_t)fault->info->si_addr == fault->pc)
+    memory_guard(call_undo, &walk);
+  memory_guard(walk_on, &walk);
+  if (stack->count == 0 || fault->pc != context_pc(fault->context))
     innermost_set(fault->pc, stack);
 }

@@ -1,4 +1,4 @@
-// Unwinds the faulting thread with libunwind.
+// Unwinds the faulting thread. Async-signal-safe, within thread_call(), and free of locks.
 #ifndef LIBFPE_FAULT_UNWIND_H
 #define LIBFPE_FAULT_UNWIND_H
 
@@ -16,18 +16,10 @@ struct stack {
   struct stack_slot slots[FPE_RECORD_MAX_FRAMES];
 };
 
-// Not async-signal-safe, so it is called before main().
-void stack_load_unwinder(void);
-
-// The rest is async-signal-safe, within thread_call(). Calls must not overlap.
-
 // Gives at least the innermost frame. Leaves out this library's own.
 void stack_unwind(const struct fault *fault, struct stack *stack);
 
-// Where the function that contains `pc` starts and ends. Returns false if that is unknown.
-bool stack_function_at(uint64_t pc, uint64_t *start, uint64_t *end);
-
-// Drops what is cached about modules, after one was unloaded.
-void stack_forget_modules(void);
+// Where the function that contains `pc` starts, or 0 if no unwind table says.
+uint64_t stack_function_at(uint64_t pc);
 
 #endif

@@ -4,7 +4,7 @@
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/interpose/watch.h"
-#include "libfpe/memory.h"
+#include "libfpe/modules.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/gates.h"
 #include "libfpe/x86_64/resume.h"
@@ -21,7 +21,7 @@ static int module_is_users(struct dl_phdr_info *module, size_t size, void *unuse
 }
 
 bool loader_has_users_code(void) {
-  return dl_iterate_phdr(module_is_users, NULL);
+  return modules_each(module_is_users, NULL);
 }
 
 void loader_count_tolerated(ucontext_t *context) {

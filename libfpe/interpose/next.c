@@ -1,7 +1,7 @@
 #include "libfpe/interpose/next.h"
 
 #include "libfpe/fault/store.h"
-#include "libfpe/memory.h"
+#include "libfpe/modules.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -6,7 +6,7 @@
 // clang-format off
 #define NEXT_LIBC(X) \
   X(__libc_start_main) X(_exit) X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) \
-  X(system) X(popen) X(pthread_create) X(thrd_create) X(pthread_sigmask) X(writev) X(pipe2) \
+  X(system) X(popen) X(pthread_create) X(thrd_create) X(pthread_sigmask) X(writev) \
   X(dlopen) X(dlclose)
 // clang-format on
 

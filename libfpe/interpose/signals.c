@@ -40,6 +40,9 @@ void signals_unblock(void) {
 void signals_block_all(sigset_t *saved) {
   *bits_of(saved) = mask_change(SIG_BLOCK, UINT64_MAX);
 }
+void signals_allow_bad_access(void) {
+  mask_change(SIG_UNBLOCK, BIT(SIGSEGV) | BIT(SIGBUS));
+}
 void signals_restore(const sigset_t *saved) {
   mask_change(SIG_SETMASK, *(const uint64_t *)saved);
 }
@@ -121,12 +124,16 @@ bool signal_is_blocked(int number) {
   return thread.hidden_blocked & BIT(number);
 }
 
-void signals_postpone(siginfo_t *info, ucontext_t *context) {
-  *bits_of(&context->uc_sigmask) |= BIT(info->si_signo);
+void signals_send_again(siginfo_t *info) {
   if (info->si_code == SI_TKILL)
     signal_requeue(info);
   else
     kill(getpid(), info->si_signo);
+}
+
+void signals_postpone(siginfo_t *info, ucontext_t *context) {
+  *bits_of(&context->uc_sigmask) |= BIT(info->si_signo);
+  signals_send_again(info);
 }
 
 void signals_hand_over(const struct sigaction *action, siginfo_t *info, ucontext_t *context) {
@@ -207,8 +214,6 @@ EXPORTED sighandler_t sigset(int number, sighandler_t handler) {
 }
 
 EXPORTED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old_set) {
-  if (thread.busy && process.watching)
-    return 0; // libunwind would block, at each step, the signals that we have blocked already
   if (!process.watching)
     return NEXT(pthread_sigmask)(how, set, old_set);
   uint64_t hidden = thread.hidden_blocked, named = 0;

@@ -17,6 +17,9 @@ void signals_unblock(void);
 void signals_block_all(sigset_t *saved);
 void signals_restore(const sigset_t *saved);
 
+// Unblocks the signals that a bad address raises.
+void signals_allow_bad_access(void);
+
 // What the program asked to happen on a signal.
 struct sigaction signals_action(int number);
 
@@ -27,7 +30,8 @@ void signals_deliver(const struct sigaction *action, siginfo_t *info, ucontext_t
 // Whether the program believes that this thread has the signal blocked.
 bool signal_is_blocked(int number);
 
-// Makes a sent signal pending again, and blocks it.
+// Makes a sent signal pending again. The second also blocks it, from the handler's return on.
+void signals_send_again(siginfo_t *info);
 void signals_postpone(siginfo_t *info, ucontext_t *context);
 
 // Steps aside: as soon as our handler returns, the kernel itself applies `action` to this signal.

@@ -1,8 +1,6 @@
-# libfpe.so and the poisoning, preloaded in its place. It has a private copy of gcc's unwinder,
-# which takes no lock that a caller of malloc() could hold.
+# libfpe.so and the poisoning, preloaded in its place.
 add_library(fpe_poison SHARED code.c entries.c heap.c origins.c stack.c ../x86_64/survey.c)
 target_link_libraries(fpe_poison PRIVATE fpe_preload Zydis::Zydis)
-target_link_options(fpe_poison PRIVATE -static-libgcc)
 set_target_properties(fpe_poison PROPERTIES SOVERSION 0)
 install(TARGETS fpe_poison LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 

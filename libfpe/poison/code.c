@@ -2,6 +2,7 @@
 
 #include "libfpe/fault/store.h"
 #include "libfpe/memory.h"
+#include "libfpe/modules.h"
 #include "libfpe/process.h"
 
 #include <dlfcn.h>
@@ -51,7 +52,6 @@ static bool module_is_users(const struct dl_phdr_info *module) {
   if (!*path)
     return process.class == PROGRAM_PLAIN;
   return defaults_class_of_module(path) == MODULE_USERS &&
-         !string_starts_with(file_name(path), "libunwind") &&
          !segment_find(module, getauxval(AT_SYSINFO_EHDR)) &&
          !segment_find(module, (uintptr_t)module_is_users);
 }

@@ -1,0 +1,121 @@
+// The loader keeps a list of modules for debuggers, which is read here as they read it.
+#include "libfpe/modules.h"
+
+#include "libfpe/interpose/thread.h"
+#include "libfpe/memory.h"
+#include "libfpe/process.h"
+
+enum { MOST_MODULES = 1 << 16 }; // a freed entry may lead anywhere, even in a circle
+
+extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
+// Every glibc has these in its link_map, after the public part, at an offset that varies.
+struct headers {
+  const Elf64_Phdr *first;
+  Elf64_Addr entry;
+  Elf64_Half count;
+};
+
+// Found in our own entry, whose values we know. They cannot be taken from the start of a module:
+// patchelf moves them, and a prelinked module does not start at its bias.
+static size_t headers_offset(void) {
+  static _Atomic size_t known;
+  if (known)
+    return known;
+  const struct link_map *ours = _r_debug.r_map;
+  while (ours->l_ld != _DYNAMIC)
+    ours = ours->l_next;
+  const char *first = (const char *)&__ehdr_start + __ehdr_start.e_phoff;
+  for (size_t offset = sizeof *ours;; offset += sizeof first) {
+    const struct headers *headers = (const void *)((const char *)ours + offset);
+    if ((const char *)headers->first == first && headers->count == __ehdr_start.e_phnum)
+      return known = offset;
+  }
+}
+
+struct walk {
+  module_visitor *visit;
+  void *data;
+  const struct link_map *map;
+  int result;
+};
+
+static void walk_one(void *argument) {
+  struct walk *walk = argument;
+  const struct headers *headers = (const void *)((const char *)walk->map + headers_offset());
+  struct dl_phdr_info module = {.dlpi_addr = walk->map->l_addr,
+                                .dlpi_name = walk->map->l_name,
+                                .dlpi_phdr = headers->first,
+                                .dlpi_phnum = headers->count};
+  walk->result = walk->visit(&module, offsetof(struct dl_phdr_info, dlpi_adds), walk->data);
+}
+
+static void walk_all(void *argument) {
+  struct walk *walk = argument;
+  walk->map = _r_debug.r_map;
+  for (int i = 0; i < MOST_MODULES && walk->map && !walk->result; i++) {
+    memory_guard(walk_one, walk);
+    walk->map = walk->map->l_next;
+  }
+}
+
+int modules_each(module_visitor *visit, void *data) {
+  struct walk walk = {.visit = visit, .data = data};
+  memory_guard(walk_all, &walk);
+  return walk.result;
+}
+
+// The linker sends our copy of gcc's unwinder here. From glibc 2.35 on it needs no such call.
+int __real_dl_iterate_phdr(module_visitor *visit, void *data);
+int __wrap_dl_iterate_phdr(module_visitor *visit, void *data);
+int __wrap_dl_iterate_phdr(module_visitor *visit, void *data) {
+  return thread.busy ? modules_each(visit, data) : __real_dl_iterate_phdr(visit, data);
+}
+
+void module_bounds(const struct dl_phdr_info *module, uint64_t *start, uint64_t *end) {
+  *start = UINT64_MAX;
+  *end = 0;
+  for (const Elf64_Phdr *segment = module->dlpi_phdr;
+       segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
+    uint64_t first = module->dlpi_addr + segment->p_vaddr;
+    if (segment->p_type == PT_LOAD && first < *start)
+      *start = first;
+    if (segment->p_type == PT_LOAD && first + segment->p_memsz > *end)
+      *end = first + segment->p_memsz;
+  }
+}
+
+const char *module_path(const struct dl_phdr_info *module) {
+  return *module->dlpi_name ? module->dlpi_name : process.executable;
+}
+
+struct search {
+  uint64_t address;
+  struct dl_phdr_info *found;
+};
+
+static int module_test(struct dl_phdr_info *module, size_t size, void *data) {
+  (void)size;
+  const struct search *search = data;
+  uint64_t start, end;
+  module_bounds(module, &start, &end);
+  *search->found = *module;
+  return search->address >= start && search->address < end;
+}
+
+bool module_at(uint64_t address, struct dl_phdr_info *module) {
+  return modules_each(module_test, &(struct search){address, module});
+}
+
+const char *module_path_at(uint64_t address, uint64_t *offset) {
+  struct dl_phdr_info module;
+  bool is_found = module_at(address, &module);
+  if (offset)
+    *offset = address - (is_found ? module.dlpi_addr : 0);
+  return is_found ? module_path(&module) : NULL;
+}
+
+bool module_is_ours(uint64_t address) {
+  return address >= (uintptr_t)&__ehdr_start && address < (uintptr_t)__etext;
+}
