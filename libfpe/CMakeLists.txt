@@ -10,6 +10,7 @@ add_library(fpe_preload OBJECT
   fault/defaults.c
   fault/fallback.c
   fault/handler.c
+  fault/passed.c
   fault/reporter.c
   fault/shortcuts.c
   fault/sites.c
@@ -50,6 +51,6 @@ install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
 
-foreach(name crashes jobs keep_going poison run surroundings unchanged)
+foreach(name crashes defaults jobs keep_going poison run surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()

@@ -132,8 +132,11 @@ static void start(void *unused) {
   if (*options->only)
     store_remove_mark(FOLDER_MARK_UNMATCHED);
   process.class = options->strict ? PROGRAM_PLAIN : defaults_class_of_program(process.executable);
-  if (process.class == PROGRAM_TOOL)
+  if (process.class == PROGRAM_TOOL) {
+    if (*options->out)
+      passed_add(passed_open(PASSED_TOOL, process.executable), 1);
     return;
+  }
 
   process.watched = traps_choose(options);
   process.watching = true;

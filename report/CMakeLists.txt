@@ -4,6 +4,7 @@ add_library(fpe_report STATIC
   escape.c
   finding.c
   kind.c
+  passed.c
   report.c
   explain/advice.c
   explain/event.c

@@ -79,10 +79,6 @@ static bool is_better_example(const finding *a, const finding *b) {
                                             : a->process.time_us < b->process.time_us;
 }
 
-static int64_t add_counts(int64_t a, int64_t b) {
-  return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
-}
-
 static void add_names(report *all, size_t index, const char *what, string_list *list,
                       string_list names, const char *own) {
   if (names.count == 0 && own)

@@ -3,11 +3,13 @@
 #define REPORT_REPORT_H
 
 #include "report/finding.h"
+#include "report/passed.h"
 
 typedef struct report {
   arena *memory;
   LIST(finding) findings;
   string_list warnings; /* sentences: a damaged record, a program that could not be watched */
+  passed_list passed_over;
   string_list unused_suppressions;
   LIST(finding) gone; /* in the baseline, and not found now */
   bool has_baseline;

@@ -82,9 +82,9 @@ enum module_class defaults_class_of_module(const char *path) {
   return path_is_system(path) || strstr(path, "/jvm/") ? MODULE_SYSTEM : MODULE_USERS;
 }
 
-bool stack_is_tolerated(struct stack *stack) {
-  if (process.options.strict)
-    return false;
+struct passed_file *defaults_find_excuse(const struct fault *fault, struct stack *stack) {
+  if (!fault->raised || !fault->can_resume || process.options.strict)
+    return NULL;
   bool in_interpreter = process.class == PROGRAM_INTERPRETER;
   for (size_t i = 0; i < stack->count; i++) {
     const char *path = module_path_at(stack->frames[i].pc, NULL);
@@ -92,12 +92,20 @@ bool stack_is_tolerated(struct stack *stack) {
                               : in_interpreter ? MODULE_INTERPRETER // compiled just in time
                                                : MODULE_SYSTEM;
     if (class == MODULE_USERS)
-      return false;
+      return NULL;
     if (class == MODULE_INTERPRETER) {
       stack->count = i + 1;
       stack->slot_count = i < stack->slot_count ? i : stack->slot_count;
-      return true;
+      return path ? passed_open(PASSED_INTERPRETER, path)
+                  : passed_open(PASSED_GENERATED, process.executable);
     }
   }
-  return in_interpreter;
+  return in_interpreter ? passed_open(PASSED_INTERPRETER, process.executable) : NULL;
+}
+
+struct passed_file *defaults_count_deliberate(const struct fault *fault) {
+  struct passed_file *count =
+      passed_open(PASSED_DELIBERATE, module_path_at(fault->pc, NULL) ?: process.executable);
+  passed_add(count, 1);
+  return count;
 }

@@ -3,6 +3,7 @@
 #ifndef LIBFPE_FAULT_DEFAULTS_H
 #define LIBFPE_FAULT_DEFAULTS_H
 
+#include "libfpe/fault/passed.h"
 #include "libfpe/fault/unwind.h"
 
 enum program_class {
@@ -20,7 +21,11 @@ enum module_class {
 enum program_class defaults_class_of_program(const char *path);
 enum module_class defaults_class_of_module(const char *path);
 
-// Whose fault it is, from the inside out. Callers of an interpreter's own code are dropped.
-bool stack_is_tolerated(struct stack *stack);
+// The count in which to put an exception that is passed over, or NULL if it is a finding. The
+// callers of an interpreter's own code are then dropped from the stack.
+struct passed_file *defaults_find_excuse(const struct fault *fault, struct stack *stack);
+
+// Counts the first hit of an exception that the reporter has found deliberate. Gives that count.
+struct passed_file *defaults_count_deliberate(const struct fault *fault);
 
 #endif

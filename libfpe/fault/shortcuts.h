@@ -20,4 +20,10 @@ static inline uint64_t hash_add(uint64_t hash, uint64_t value) {
   return hash ^ hash >> 32;
 }
 
+static inline uint64_t hash_add_text(uint64_t hash, const char *text) {
+  for (; text && *text; text++)
+    hash = hash_add(hash, *text);
+  return hash;
+}
+
 #endif

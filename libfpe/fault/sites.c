@@ -45,6 +45,8 @@ static void unlock(void) {
 
 // Other threads, and a reader of the record, see each hit.
 static uint64_t site_add_count(struct site *site, int64_t change) {
+  if (site->passed)
+    passed_add(site->passed, change);
   return __atomic_add_fetch(&site->header->count, change, __ATOMIC_RELAXED);
 }
 
@@ -78,9 +80,7 @@ static uint64_t key_make(const struct fault *fault, size_t frame_count) {
       continue;
     uint64_t hash;
     const char *path = module_path_at(stack.frames[i].pc, &hash);
-    for (; path && *path; path++)
-      hash = hash_add(hash, *path);
-    key += hash_add(hash, i == 0);
+    key += hash_add(hash_add_text(hash, path), i == 0);
   }
   return key;
 }
@@ -92,10 +92,10 @@ static uint16_t *table_find(uint64_t key) {
   return &table[index];
 }
 
-static struct site *site_find(const struct fault *fault) {
-  uint64_t key = key_make(fault, stack.count);
+static struct site *site_find(const struct fault *fault, const struct passed_file *excuse) {
+  uint64_t key = key_make(fault, stack.count) + (uintptr_t)excuse;
   if (!*table_find(key) && site_count >= MAX_STACKS)
-    key = key_make(fault, 1);
+    key = key_make(fault, 1) + (uintptr_t)excuse;
   uint16_t *entry = table_find(key);
   if (*entry)
     return &sites[*entry - 1];
@@ -153,6 +153,8 @@ static void site_report(struct site *site, const struct fault *fault) {
       decided && is_finding && greeting.task == FPE_TASK_REPORT && store_is_on_console();
   site->header->flags = (is_shown ? FPE_RECORD_SHOWN : 0) |
                         (fault->can_resume && site_lets_run_on(site) ? FPE_RECORD_RESUMED : 0);
+  if (decision.action == FPE_ACTION_IGNORE && !site->passed)
+    site->passed = defaults_count_deliberate(fault);
   if (is_stored && decision.action == FPE_ACTION_IGNORE)
     unlink(greeting.path);
   if (!is_stored && is_finding)
@@ -168,9 +170,10 @@ static void site_visit(void *argument) {
   struct visit *visit = argument;
   const struct fault *fault = visit->fault;
   stack_unwind(fault, &stack);
-  bool is_tolerated = fault->raised && fault->can_resume && stack_is_tolerated(&stack);
-  struct site *site = site_find(fault);
-  if (is_tolerated && site->header->count == 0) {
+  struct passed_file *excuse = defaults_find_excuse(fault, &stack);
+  struct site *site = site_find(fault, excuse);
+  if (excuse && site->header->count == 0 && site < &sites[MAX_SITES]) {
+    site->passed = excuse;
     site->is_tolerated = true;
     site->decision.action = FPE_ACTION_IGNORE;
     site->decision.largest_count = STEPS_BEFORE_DECODING;

@@ -27,7 +27,8 @@ class Command(WatchedTest):
             with self.subTest(words):
                 result = self.call(FPE, "run", *words)
                 self.assertEqual(result.returncode, status)
-                self.assertEqual(bool(result.stderr), 125 <= status <= 127)
+                remarks = [line for line in result.stderr.splitlines() if "passed over" not in line]
+                self.assertEqual(bool(remarks), 125 <= status <= 127)
 
     def test_clean_run_is_silent_and_leaves_nothing(self):
         result = self.call(FPE, "run", "--", "cat", input="text")

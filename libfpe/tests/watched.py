@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import subprocess
 import tempfile
 import textwrap
@@ -82,7 +83,8 @@ class WatchedTest(CommandTest):
         """It succeeds, and behaves exactly as when it is not watched."""
         plain, run = self.call(*command), self.watch(*command, flags=flags)
         self.assertEqual(plain.returncode, 0, plain.stderr)
-        self.assertEqual((run.stderr, run.stdout, run.returncode), (plain.stderr, plain.stdout, 0))
+        stderr = re.sub(r"(?m)^fpe: passed over .*\n", "", run.stderr)
+        self.assertEqual((stderr, run.stdout, run.returncode), (plain.stderr, plain.stdout, 0))
         self.assertEqual(run.findings, [])
 
     def keep_going(self, *command: str | Path, flags: Sequence[str | Path] = ()) -> Run:

@@ -119,7 +119,17 @@ static const field finding_fields[] = {
 };
 static const field finding_item = ITEM(finding, finding_fields);
 
+static const field passed_fields[] = {
+    ALWAYS(passed_count, reason, TEXT),
+    ALWAYS(passed_count, module, TEXT),
+    ALWAYS(passed_count, count, NUMBER),
+    IF_SET(passed_count, is_partial, FLAG),
+    {0},
+};
+static const field passed_item = ITEM(passed_count, passed_fields);
+
 static const field report_fields[] = {
+    FIELD(stored_report, passed_over, ARRAY, false, &passed_item, 0),
     FIELD(stored_report, warnings, ARRAY, false, &text_item, 0),
     IF_SET(stored_report, run_count, NUMBER),
     IF_SET(stored_report, lost_count, NUMBER),
@@ -342,6 +352,10 @@ void json_write(const report *all, FILE *out) {
           all->run_count, all->lost_count);
   write_texts("warnings", all->warnings, out);
   write_texts("unused_suppressions", all->unused_suppressions, out);
+  fputs(",\n\"passed_over\": ", out);
+  json_put(encode(&(field){.type = ARRAY, .is_always_written = true, .parts = &passed_item},
+                  &all->passed_over),
+           out);
   write_findings("findings", all->findings.items, all->findings.count, out);
   write_findings("gone", all->gone.items, all->gone.count, out);
   fputs("}\n", out);

@@ -12,6 +12,7 @@ enum { JSON_SCHEMA = 1 };
 typedef struct stored_report {
   LIST(finding) findings;
   string_list warnings;
+  passed_list passed_over;
   int64_t run_count;
   int64_t lost_count;
 } stored_report;

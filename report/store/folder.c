@@ -1,5 +1,6 @@
 #include "report/store/folder.h"
 
+#include "common/passed.h"
 #include "report/explain/explain.h"
 #include "report/formats/json.h"
 #include "report/store/suppression.h"
@@ -122,6 +123,16 @@ static void load_notice(loader *from, const char *path) {
     report_warn(from->all, "Cannot read %s: %s.", path, size ? strerror(errno) : "it is empty");
 }
 
+static void load_passed(loader *from, const char *path) {
+  report *all = from->all;
+  ssize_t size = read_start(path, from->bytes, sizeof(struct passed_file));
+  const char *problem =
+      size < 0 ? strerror(errno)
+               : passed_merge_file(&all->passed_over, from->bytes, (size_t)size, all->memory);
+  if (problem)
+    report_warn(all, "Cannot read %s: %s.", path, problem);
+}
+
 static const char *load_report(loader *from, const char *path) {
   report *all = from->all;
   stored_report stored;
@@ -130,6 +141,8 @@ static const char *load_report(loader *from, const char *path) {
     return problem;
   LIST_EACH(found, stored.findings)
     add_finding(from, found);
+  LIST_EACH(passed, stored.passed_over)
+    passed_merge(&all->passed_over, *passed, all->memory);
   LIST_EACH(warning, stored.warnings)
     report_warn(all, "%s", *warning);
   all->run_count += stored.run_count & INT32_MAX;
@@ -168,6 +181,8 @@ static const char *load_folder(loader *from, const char *path, int depth) {
       load_record(from, child);
     else if (has_suffix(name, FPE_NOTICE_SUFFIX))
       load_notice(from, child);
+    else if (has_suffix(name, PASSED_SUFFIX))
+      load_passed(from, child);
     else if (*name != '.' && depth < MAX_FOLDER_DEPTH &&
              (entry->d_type == DT_DIR || (entry->d_type == DT_UNKNOWN && is_folder(child))))
       problem = load_folder(from, child, depth + 1);

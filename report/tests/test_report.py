@@ -74,7 +74,7 @@ class Merging(Program):
         self.assertEqual(sites(self.findings(records, records, ".")), [("divide", 3)])
 
     def test_a_clean_run_passes(self):
-        self.assertEqual(self.report(self.job("./a 0"), status=0), "fpe: no findings\n")
+        self.assertRegex(self.report(self.job("./a 0"), status=0), r"^fpe: passed over 1 run .*\nfpe: no findings\n$")
 
 
 class Wording(ReportTest):
