@@ -91,7 +91,7 @@ static void keep_strings(catalog_case *entry, arena *memory) {
 }
 
 const char *catalog_case_read(FILE *in, arena *memory, catalog_case *entry) {
-  static const char byte_order_mark[3] = "\xef\xbb\xbf";
+  static const char byte_order_mark[] = "\xef\xbb\xbf";
   char text[LARGEST_MANIFEST + 1];
   size_t size = fread(text, 1, sizeof text, in);
   if (size > LARGEST_MANIFEST)

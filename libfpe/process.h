@@ -6,7 +6,15 @@
 #include "libfpe/fault/defaults.h"
 #include "libfpe/x86_64/state.h"
 
+#include <sys/syscall.h>
 #include <sys/types.h>
+#include <unistd.h>
+
+#if !__GLIBC_PREREQ(2, 30)
+static inline pid_t gettid(void) {
+  return (pid_t)syscall(SYS_gettid);
+}
+#endif
 
 #define EXPORTED __attribute__((visibility("default")))
 

@@ -1,6 +1,6 @@
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 find_package(ZLIB REQUIRED)
-find_library(IBERTY_LIBRARY iberty REQUIRED) # the demangler of gcc and binutils
+find_library(IBERTY_LIBRARY iberty HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} REQUIRED) # to demangle
 
 add_library(fpe_symbolize STATIC
   debugfile.c
@@ -18,7 +18,7 @@ add_library(fpe_symbolize STATIC
 )
 target_link_libraries(fpe_symbolize
   PUBLIC PkgConfig::LIBDW Zydis::Zydis fpe_common
-  PRIVATE ZLIB::ZLIB "${IBERTY_LIBRARY}")
+  PRIVATE ZLIB::ZLIB "${IBERTY_LIBRARY}" ${CMAKE_DL_LIBS})
 
 fpe_add_command_test(symbolize_frames tests/test_frames.py)
 fpe_add_command_test(symbolize_log tests/test_log.py)

@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+/* libiberty's. Each distribution has its header in another place, and gcc's own copy has none. */
+char *cplus_demangle_v3(const char *mangled, int options);
+enum { DMGL_ANSI = 2 };
 
 static bool is_fortran_external(const char *name) {
   size_t length = strlen(name);
