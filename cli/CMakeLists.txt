@@ -1,6 +1,8 @@
 add_executable(fpe
   cases.c
+  env.c
   explain.c
+  launch.c
   main.c
   repeated_input.c
   report.c
@@ -12,3 +14,5 @@ target_link_libraries(fpe PRIVATE fpe_catalog fpe_report fpe_scan)
 target_compile_definitions(fpe PRIVATE FPE_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 add_dependencies(fpe fpe_library fpe_poison)
 install(TARGETS fpe EXPORT libfpe RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
+
+fpe_add_command_test(env tests/test_env.py)

@@ -21,6 +21,7 @@ __attribute__((format(printf, 1, 2))) int command_fail(const char *format, ...);
 int command_usage(const command *self, int option);
 
 extern const command command_cases;
+extern const command command_env;
 extern const command command_explain;
 extern const command command_report;
 extern const command command_run;

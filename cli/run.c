@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/launch.h"
 #include "cli/repeated_input.h"
 #include "common/folder.h"
 #include "common/installed.h"
@@ -8,7 +9,6 @@
 #include "report/escape.h"
 #include "report/formats/formats.h"
 #include "report/store/folder.h"
-#include "report/store/suppression.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,7 +36,7 @@ static const char help_ending[] =
     "  fpe run --poison --repeat 20 -- ./madevent < input.txt\n"
     "  fpe run --keep-going -- mpirun -n 4 ./solver\n";
 
-enum { FIRST_ROW = 256, STATUS_SIGNALLED = 128, GO_ON = -1 };
+enum { STATUS_SIGNALLED = 128 };
 
 struct job {
   struct options options;
@@ -49,68 +49,15 @@ struct job {
   bool is_interrupted, has_lost_record, has_match;
 };
 
-static int help_print(arena *memory) {
-  enum { FLAG_WIDTH = 21 };
-  fputs(help, stdout);
-  for (const struct option_row *row = option_rows; row->name; row++) {
-    const char *flag = row->flag ? arena_printf(memory, "--%s %s", row->flag, row->argument) : "";
-    for (char *line, *rest = arena_strdup(memory, row->help); (line = strsep(&rest, "\n"));
-         flag = "")
-      printf("  %-*s%s\n", FLAG_WIDTH, flag, line);
-  }
-  fputs(help_ending, stdout);
-  return 0;
-}
-
 // Gives GO_ON, or an exit status.
 static int options_read(struct job *job, int argc, char **argv) {
-  arena *memory = job->all->memory;
-  LIST(struct option) flags = {0};
-  *LIST_ADD(memory, flags) = (struct option){"help", no_argument, NULL, 'h'};
-  for (const struct option_row *row = option_rows; row->name; row++)
-    if (row->flag)
-      *LIST_ADD(memory, flags) = (struct option){row->flag, row->type != OPTION_SWITCH, NULL,
-                                                 FIRST_ROW + (int)(row - option_rows)};
-  (void)LIST_ADD(memory, flags);
-  char message[OPTIONS_MAX_MESSAGE];
-  struct text error = TEXT_ON(message);
-  const char *inherited = getenv(OPTIONS_VARIABLE);
-  options_reset(&job->options);
-  if (inherited && !options_parse(&job->options, inherited, &error))
-    return command_fail(OPTIONS_VARIABLE ": %s", message);
-  for (int option; (option = getopt_long(argc, argv, "+h", flags.items, NULL)) != -1;) {
-    if (option < FIRST_ROW)
-      return option == 'h' ? help_print(memory) : command_usage(&command_run, option);
-    if (!options_set(&job->options, &option_rows[option - FIRST_ROW], optarg ? optarg : "1",
-                     &error))
-      return command_fail("--%s", message);
-  }
-  if (optind == argc)
-    return command_fail("name a command to run, as in: fpe run -- ./program");
+  int status = launch_options_read(job->all->memory,
+                                   &(launch_syntax){&command_run, .help_ending = help_ending}, argc,
+                                   argv, &job->options);
   job->command = argv + optind;
-  suppression_list rules = {0};
-  const char *suppressions = job->options.suppressions;
-  if (*suppressions && !suppressions_read(suppressions, job->all->memory, &rules, stderr))
-    return EXIT_OWN_ERROR;
-  bool changed;
-  return options_anchor(&job->options, &changed, &error) ? GO_ON : command_fail("%s", message);
-}
-
-static const char *folder_make(const char *path) {
-  int fd = folder_open(path);
-  if (fd < 0) {
-    command_fail("cannot use the folder %s: %m", path);
-    return NULL;
-  }
-  close(fd);
-  return path;
-}
-
-static const char *default_folder_make(arena *memory) {
-  char buffer[PATH_MAX];
-  struct text path = TEXT_ON(buffer);
-  folder_add_default(&path, getenv("TMPDIR"));
-  return folder_make(arena_strdup(memory, buffer));
+  if (status == GO_ON && optind == argc)
+    return command_fail("name a command to run, as in: fpe run -- ./program");
+  return status;
 }
 
 // Each job has a folder of its own, so that it is judged by its own records.
@@ -126,50 +73,6 @@ static const char *job_folder_make(const struct job *job) {
     return NULL;
   }
   return path;
-}
-
-// LD_PRELOAD is split at spaces and colons, with no way to quote; a link gets around that.
-static const char *library_find(arena *memory, const char *name) {
-  const char *path = installed_path(memory, arena_printf(memory, FPE_LIBRARY_FOLDER "/%s", name));
-  if (access(path, R_OK) != 0)
-    path = installed_path(memory, arena_printf(memory, "lib/%s", name));
-  struct stat folder;
-  char *target = arena_strndup(memory, path, (size_t)(file_name(path) - path));
-  if (access(path, R_OK) != 0 || stat(target, &folder) != 0) {
-    command_fail("cannot read %s: %m", path);
-    return NULL;
-  }
-  if (!strpbrk(path, " :"))
-    return path;
-  const char *home = default_folder_make(memory);
-  if (!home)
-    return NULL;
-  const char *link = arena_printf(memory, "%s/lib-%jx-%jx", home, (uintmax_t)folder.st_dev,
-                                  (uintmax_t)folder.st_ino);
-  const char *fresh = arena_printf(memory, "%s.%d", link, getpid());
-  if (!strpbrk(link, " :") && symlink(target, fresh) == 0 && rename(fresh, link) == 0)
-    return arena_printf(memory, "%s/%s", link, name);
-  command_fail("cannot preload from %s, or from a link in %s: a path must have no space or colon",
-               target, home);
-  return NULL;
-}
-
-static bool preload_set(const struct job *job) {
-  arena *memory = job->all->memory;
-  const char *list = library_find(memory, job->options.poison ? "libfpe_poison.so" : "libfpe.so");
-  const char *bridge = job->options.engine ? library_find(memory, "libfpeme_bridge.so") : "";
-  if (!list || !bridge)
-    return false;
-  char *others = arena_printf(memory, "%s %s", bridge, getenv("LD_PRELOAD") ?: "");
-  for (const char *other; (other = strsep(&others, " :"));)
-    if (*other && !string_starts_with(file_name(other), "libfpe.so") &&
-        !string_starts_with(file_name(other), "libfpe_poison.so"))
-      list = arena_printf(memory, "%s:%s", list, other);
-  const char *sanitizer = getenv("ASAN_OPTIONS");
-  return setenv("LD_PRELOAD", list, 1) == 0 &&
-         setenv("ASAN_OPTIONS",
-                arena_printf(memory, "verify_asan_link_order=0:%s", sanitizer ? sanitizer : ""),
-                1) == 0;
 }
 
 static const char *mark_path(const struct job *job, const char *folder, const char *name) {
@@ -336,7 +239,7 @@ static int job_run(struct job *job, int argc, char **argv) {
   int status = options_read(job, argc, argv);
   if (status != GO_ON)
     return status;
-  if (!preload_set(job) || !(job->folder = job_folder_make(job)))
+  if (!preload_set(job->all->memory, &job->options) || !(job->folder = job_folder_make(job)))
     return EXIT_OWN_ERROR;
   signals_take(job);
   status = job->options.repeat > 1 ? run_repeatedly(job) : run_once(job, job->folder, -1);
