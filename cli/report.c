@@ -75,7 +75,7 @@ static int write_report(report *all, int argc, char **argv) {
   if (problem)
     return command_fail("cannot read the baseline %s: %s", baseline, problem);
   format->write(all, stdout);
-  return report_count_failures(all) > 0;
+  return report_count_failures(all) > 0 ? 1 : all->gap_count ? EXIT_OWN_ERROR : 0;
 }
 
 static int run_report(int argc, char **argv) {

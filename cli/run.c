@@ -232,7 +232,10 @@ static int job_report(struct job *job, int status) {
   else if (!*job->options.out)
     fprintf(stderr, "fpe: to see this again: fpe report %s\n",
             shell_quote(all->memory, job->folder));
-  return status ? status : has_failed ? 1 : is_loaded && was_watched ? 0 : EXIT_OWN_ERROR;
+  return status                                        ? status
+         : has_failed                                  ? 1
+         : is_loaded && was_watched && !all->gap_count ? 0
+                                                       : EXIT_OWN_ERROR;
 }
 
 static int job_run(struct job *job, int argc, char **argv) {

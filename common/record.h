@@ -18,8 +18,10 @@
 
 #define FPE_RECORD_MAGIC "FPEFAULT"
 #define FPE_RECORD_SUFFIX ".fault"
-// Beside the records, a sentence that the user must see: a program that could not be watched.
+// Beside the records, a sentence that the user must see. That of a gap says what was not watched,
+// and the run is then not clean.
 #define FPE_NOTICE_SUFFIX ".notice"
+#define FPE_GAP_SUFFIX ".gap"
 
 enum {
   FPE_RECORD_VERSION = 1,

@@ -156,16 +156,24 @@ struct fpe_record_header *store_record(const char *path, const struct fpe_record
   return header == MAP_FAILED ? NULL : header;
 }
 
-void store_notice(const char *program, const char *what) {
+static void sentence_store(const char *program, const char *what, const char *suffix) {
   char sentence_buffer[PATH_MAX], path_buffer[PATH_MAX];
   struct text sentence = TEXT_ON(sentence_buffer), path = TEXT_ON(path_buffer);
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   text_add(&sentence, program, " ", what, ".");
-  path_add(&path, (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec, FPE_NOTICE_SUFFIX);
+  path_add(&path, (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec, suffix);
   int fd = file_create(path_buffer, sentence_buffer, sentence.length);
   if (fd >= 0)
     close(fd);
   if (fd < 0 || !(process.options.quiet || store_is_collected()))
     store_print_line(sentence_buffer);
+}
+
+void store_notice(const char *program, const char *what) {
+  sentence_store(program, what, FPE_NOTICE_SUFFIX);
+}
+
+void store_gap(const char *program, const char *what) {
+  sentence_store(program, what, FPE_GAP_SUFFIX);
 }

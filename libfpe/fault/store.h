@@ -19,6 +19,9 @@ struct fpe_record_header *store_record(const char *path, const struct fpe_record
 // Tells the user "PROGRAM WHAT.": in the folder, and at once unless `fpe run` will.
 void store_notice(const char *program, const char *what);
 
+// The same, for something that was not watched: the run cannot be called clean.
+void store_gap(const char *program, const char *what);
+
 void store_remove_mark(const char *name);
 
 // Whether `fpe run` will print what is stored now: not if it has ended, or is on another host.

@@ -47,7 +47,7 @@ void watch_check_at_exit(void) {
   static atomic_flag is_told = ATOMIC_FLAG_INIT;
   const char *gap = gap_describe();
   if (gap && !atomic_flag_test_and_set(&is_told))
-    store_notice(process.executable, gap);
+    store_gap(process.executable, gap);
 }
 
 // A saved environment must also say what was held off when it was saved. That goes in the unused

@@ -1,6 +1,6 @@
 """A program sees its own handlers, masks and floating-point environment."""
 
-from harness import BUILD, main
+from harness import BUILD, FPE, main
 from watched import WatchedTest
 
 
@@ -185,11 +185,10 @@ class Environment(WatchedTest):
                 program = self.build(f"int main(void) {{ {statements}\nsink = one / zero; // FAULT\n}}")
                 self.assert_finds(self.watch(program), "divide-by-zero", 136)
 
-    def test_traps_switched_off_for_good_are_mentioned(self):
-        run = self.watch(self.build("""
-            #include <xmmintrin.h>
-            int main(void) { _mm_setcsr(0x1f80); sink = one / zero; }"""))
+    def test_traps_switched_off_for_good_fail_the_run(self):
+        run = self.watch(self.build("int main(void) { fedisableexcept(FE_ALL_EXCEPT); sink = one / zero; }"))
         self.assertIn("switched traps off", run.stderr)
+        self.assertEqual((run.returncode, self.call(FPE, "report", run.out).returncode), (125, 125))
 
     def test_fortran_ieee_modules_and_own_traps(self):
         program = self.build("""

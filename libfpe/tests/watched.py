@@ -61,7 +61,7 @@ class WatchedTest(CommandTest):
 
     def findings(self, folder: Path) -> list[dict[str, Any]]:
         report = self.call(FPE, "report", folder, "--format", "json")
-        self.assertIn(report.returncode, (0, 1), report.stderr)
+        self.assertIn(report.returncode, (0, 1, 125), report.stderr)
         return json.loads(report.stdout)["findings"]
 
     def watch(

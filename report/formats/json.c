@@ -133,6 +133,7 @@ static const field report_fields[] = {
     FIELD(stored_report, warnings, ARRAY, false, &text_item, 0),
     IF_SET(stored_report, run_count, NUMBER),
     IF_SET(stored_report, lost_count, NUMBER),
+    IF_SET(stored_report, gap_count, NUMBER),
     {0},
 };
 static const field report_item = ITEM(stored_report, report_fields);
@@ -350,6 +351,7 @@ static void write_texts(const char *name, string_list texts, FILE *out) {
 void json_write(const report *all, FILE *out) {
   fprintf(out, "{\"schema\": %d, \"run_count\": %" PRId64 ", \"lost_count\": %zu", JSON_SCHEMA,
           all->run_count, all->lost_count);
+  fprintf(out, ", \"gap_count\": %zu", all->gap_count);
   write_texts("warnings", all->warnings, out);
   write_texts("unused_suppressions", all->unused_suppressions, out);
   fputs(",\n\"passed_over\": ", out);

@@ -15,6 +15,7 @@ typedef struct stored_report {
   passed_list passed_over;
   int64_t run_count;
   int64_t lost_count;
+  int64_t gap_count;
 } stored_report;
 
 /* Gives NULL, or a phrase that says what is wrong. Members that it does not know are passed over.

@@ -27,7 +27,8 @@ static void write_case(const report *all, const finding *found, FILE *out, arena
 
 void junit_write(const report *all, FILE *out) {
   arena *memory = all->scratch;
-  size_t failures = report_count_failures(all) - all->lost_count, errors = all->lost_count > 0;
+  size_t failures = report_count_failures(all) - all->lost_count,
+         errors = all->lost_count || all->gap_count;
   /* One case stands for the run itself, so that a clean run is not an empty suite. */
   const char *counts =
       arena_printf(memory, "name=\"fpe\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"",
@@ -41,7 +42,9 @@ void junit_write(const report *all, FILE *out) {
     write_case(all, found, out, memory);
   }
   fprintf(out, "<testcase classname=\"fpe\" name=\"all records were read\">%s<system-out>",
-          errors ? "<error message=\"some records are damaged\"/>" : "");
+          all->lost_count  ? "<error message=\"some records are damaged\"/>"
+          : all->gap_count ? "<error message=\"part of the job was not watched\"/>"
+                           : "");
   string_list remarks = word_remarks(memory, all);
   LIST_EACH(remark, remarks)
     fprintf(out, "%s\n", XML(*remark));

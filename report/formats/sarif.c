@@ -93,7 +93,7 @@ static json_t *invocation(const report *all, arena *memory) {
   string_list remarks = word_remarks(memory, all);
   LIST_EACH(remark, remarks)
     json_array_append_new(notifications, json_pack("{s:o}", "message", message(*remark, memory)));
-  return json_pack("{s:b, s:o}", "executionSuccessful", all->lost_count == 0,
+  return json_pack("{s:b, s:o}", "executionSuccessful", !all->lost_count && !all->gap_count,
                    "toolExecutionNotifications", notifications);
 }
 

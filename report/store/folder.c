@@ -115,6 +115,7 @@ static void load_record(loader *from, const char *path) {
 
 static void load_notice(loader *from, const char *path) {
   char *text = from->bytes;
+  from->all->gap_count += has_suffix(path, FPE_GAP_SUFFIX);
   ssize_t size = read_start(path, text, MAX_NOTICE);
   text[size > 0 ? size : 0] = '\0';
   if (size > 0)
@@ -147,6 +148,7 @@ static const char *load_report(loader *from, const char *path) {
     report_warn(all, "%s", *warning);
   all->run_count += stored.run_count & INT32_MAX;
   all->lost_count += stored.lost_count & INT32_MAX;
+  all->gap_count += stored.gap_count & INT32_MAX;
   return NULL;
 }
 
@@ -179,7 +181,7 @@ static const char *load_folder(loader *from, const char *path, int depth) {
     const char *problem = NULL;
     if (has_suffix(name, FPE_RECORD_SUFFIX))
       load_record(from, child);
-    else if (has_suffix(name, FPE_NOTICE_SUFFIX))
+    else if (has_suffix(name, FPE_NOTICE_SUFFIX) || has_suffix(name, FPE_GAP_SUFFIX))
       load_notice(from, child);
     else if (has_suffix(name, PASSED_SUFFIX))
       load_passed(from, child);
