@@ -25,6 +25,7 @@ void agreement_add(agreement *tally, double first, double second, bool same_choi
   if (fpe_isfinite(first) && fpe_isfinite(second))
     difference = relative_difference(first, second);
   tally->events++;
+  tally->lost += fpe_isfinite(first) != fpe_isfinite(second);
   tally->loose += difference > tolerances[tally->precision].usual;
   tally->wrong += difference > tolerances[tally->precision].limit;
   tally->other_choices += !same_choices;
@@ -33,6 +34,6 @@ void agreement_add(agreement *tally, double first, double second, bool same_choi
 
 bool agreement_holds(const agreement *tally) {
   size_t outliers = (size_t)(tolerances[tally->precision].outliers * (double)tally->events);
-  return 2 * tally->loose <= tally->events && tally->wrong <= outliers &&
+  return !tally->lost && 2 * tally->loose <= tally->events && tally->wrong <= outliers &&
          tally->other_choices <= outliers;
 }

@@ -11,7 +11,8 @@ typedef struct agreement {
   fpe_me_precision precision; /* the lower of the two evaluations' */
   size_t events;
   size_t loose;         /* values further apart than is usual at that precision */
-  size_t wrong;         /* values further apart than rounding explains, or not finite in one only */
+  size_t wrong;         /* values further apart than rounding explains */
+  size_t lost;          /* values that are finite in one only */
   size_t other_choices; /* events with another helicity or colour flow */
   double worst;         /* relative difference */
 } agreement;

@@ -1,51 +1,13 @@
-/* madevent's fbridge symbols on top of the engine. Whatever the engine cannot do, or does
- * differently, goes to the library that these symbols hide. */
-#include <dlfcn.h>
+#include "matrix_elements/bridge/bridge.h"
+
 #include <stdlib.h>
 
 #include "fpe/robust.h"
 #include "matrix_elements/bridge/check.h"
 #include "matrix_elements/interface/error.h"
 #include "matrix_elements/text/names.h"
-#include "matrix_elements/text/replay.h"
 
 enum { FLAGGED_SHOWN = 5 };
-
-typedef struct bridge {
-  int32_t events, legs, components;
-  subprocess sub;
-  fpe_me_process *process;           /* NULL once every call is handed over */
-  int32_t *channels, *flow_channels; /* this batch's, in the engine's numbers */
-  uint8_t *statuses;
-  size_t flagged_count;
-  replay_log replays;
-
-  bool has_replaced, checks, announced;
-  fbridge_library replaced;
-  void *replaced_handle; /* for the check, or for every call; NULL until it is needed */
-} bridge;
-
-static _Noreturn void stop(const char *cause) {
-  fprintf(stderr, "libfpeme: error: %s, and no other library is loaded to take over\n", cause);
-  exit(EXIT_FAILURE);
-}
-
-/* The engine goes first: deleting a CUDA build's bridge resets the device. */
-static void bridge_release(bridge *self) {
-  if (self->process)
-    fpe_me_process_destroy(self->process);
-  if (self->replaced_handle)
-    self->replaced.destroy(&self->replaced_handle);
-  self->process = self->replaced_handle = NULL;
-}
-
-static void hand_over(bridge *self, const fpe_me_error *cause) {
-  if (!self->has_replaced)
-    stop(cause->message);
-  fprintf(stderr, "libfpeme: %s; handing every call to %s\n", cause->message, self->replaced.name);
-  bridge_release(self);
-  self->replaced.create(&self->replaced_handle, &self->events, &self->legs, &self->components);
-}
 
 static bool variable_is(const char *name, const char *value) {
   const char *text = getenv(name);
@@ -57,9 +19,9 @@ static fpe_me_code options_read(bridge *self, fpe_me_options *options, fpe_me_er
                                              {"FPE_ME_ISA", "isa"},
                                              {"FPE_ME_DEVICE", "device"},
                                              {"FPE_ME_THREADS", "threads"}};
-  if (self->has_replaced && strstr(self->replaced.name, "_cuda.so"))
+  if (self->replaced && strstr(self->replaced->name, "_cuda.so"))
     options->device = FPE_ME_CUDA;
-  self->checks = self->has_replaced && !variable_is("FPE_ME_CHECK", "0");
+  self->checks = self->replaced && !variable_is("FPE_ME_CHECK", "0");
   fpe_me_code code = FPE_ME_OK;
   for (size_t i = 0; i < sizeof variables / sizeof *variables && !code; i++) {
     const char *text = getenv(variables[i][0]);
@@ -69,16 +31,22 @@ static fpe_me_code options_read(bridge *self, fpe_me_options *options, fpe_me_er
   return code;
 }
 
-static fpe_me_code engine_start(bridge *self, fpe_me_error *error) {
+/* The physics comes first, since a hand-over for any other cause must know it. */
+static fpe_me_code engine_start(bridge *self, void *const sizes[3], fpe_me_error *error) {
   fpe_me_options options = {0};
   self->replays.prefix = "libfpeme";
   replay_log_attach(&self->replays, self->sub.text, &options);
-  char directory[PATH_MAX];
-  fpe_me_code code;
-  if ((code = options_read(self, &options, error)) ||
-      (code = subprocess_locate(directory, error)) ||
-      (code = subprocess_plan(&self->sub, directory, options, &self->process, error)))
+  bool is_running;
+  fpe_me_code code = subprocess_locate(self->directory, &is_running, error);
+  physics *wanted = variable_is("FPE_ME_AS_CUDACPP", "1") ? NULL : &self->physics;
+  if (!code && wanted)
+    physics_read(wanted, self->directory, is_running);
+  if (code || (code = options_read(self, &options, error)) ||
+      (code = subprocess_plan(&self->sub, self->directory, wanted, options, &self->process, error)))
     return code;
+  self->events = *(const int32_t *)sizes[0];
+  self->legs = *(const int32_t *)sizes[1];
+  self->components = *(const int32_t *)sizes[2];
   if (self->events < 1 || self->legs != self->sub.legs || self->components != 4)
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
                        "%d events of %d legs with %d components do not fit %s", self->events,
@@ -89,6 +57,28 @@ static fpe_me_code engine_start(bridge *self, fpe_me_error *error) {
   if (!self->channels || !self->flow_channels || !self->statuses)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
   return FPE_ME_OK;
+}
+
+bool bridge_start(bridge *self, const fbridge_library *replaced, void *const sizes[3]) {
+  self->replaced = replaced;
+  if (engine_start(self, sizes, &self->failure)) {
+    fpe_me_process_destroy(self->process);
+    self->process = NULL;
+  }
+  return self->process;
+}
+
+void bridge_finish(bridge *self) {
+  if (self->flagged_count)
+    fprintf(stderr, "libfpeme: warning: %zu flagged events got weight 0\n", self->flagged_count);
+  /* The engine goes first: deleting a CUDA build's bridge resets the device. */
+  fpe_me_process_destroy(self->process);
+  if (self->replaced_handle)
+    self->replaced->destroy(&self->replaced_handle);
+  subprocess_free(&self->sub);
+  free(self->channels);
+  free(self->flow_channels);
+  free(self->statuses);
 }
 
 /* Turns MadGraph's diagram and configuration numbers into channels. */
@@ -115,9 +105,10 @@ static fpe_me_code channels_translate(bridge *self, const fbridge_events *events
   return FPE_ME_OK;
 }
 
-static fpe_me_code engine_evaluate(bridge *self, const fbridge_events *events,
+static fpe_me_code engine_evaluate(bridge *self, const fpe_me_process *process,
+                                   const fbridge_events *events, size_t count,
                                    fpe_me_error *error) {
-  fpe_me_batch batch = {.count = (size_t)self->events,
+  fpe_me_batch batch = {.count = count,
                         .momenta = events->momenta,
                         .gs = events->gs,
                         .helicity_random = events->helicity_random,
@@ -125,9 +116,9 @@ static fpe_me_code engine_evaluate(bridge *self, const fbridge_events *events,
                         .values = events->values,
                         .helicities = events->helicities,
                         .flows = events->flows,
-                        .statuses = self->statuses};
+                        .statuses = process == self->process ? self->statuses : NULL};
   fpe_me_code code = channels_translate(self, events, &batch, error);
-  if (code || (code = fpe_me_process_evaluate(self->process, &batch, error)))
+  if (code || (code = fpe_me_process_evaluate(process, &batch, error)))
     return code;
   /* With neither a channel nor a graph, madevent expects no flow. */
   for (size_t i = 0; !batch.channels && i < batch.count; i++)
@@ -136,32 +127,62 @@ static fpe_me_code engine_evaluate(bridge *self, const fbridge_events *events,
   return FPE_ME_OK;
 }
 
+/* Evaluates the sample again as cudacpp would, without what only the Fortran applies. */
+static fpe_me_code as_cudacpp_compare(bridge *self, const check_sample *theirs,
+                                      fbridge_events events, agreement *tally,
+                                      fpe_me_error *error) {
+  const fpe_me_options options = {.precision = fpe_me_process_info(self->process)->precision};
+  subprocess sub = {0};
+  fpe_me_process *process = NULL;
+  check_results ours;
+  events.values = ours.values;
+  events.helicities = ours.helicities;
+  events.flows = ours.flows;
+  fpe_me_code code = subprocess_plan(&sub, self->directory, NULL, options, &process, error);
+  if (!code && !(code = engine_evaluate(self, process, &events, theirs->count, error)))
+    *tally = check_compare(theirs, options.precision, &events);
+  fpe_me_process_destroy(process);
+  subprocess_free(&sub);
+  return code;
+}
+
 /* Checks a batch if it can, and says what runs. One with nothing to compare leaves it to the next.
  */
 static fpe_me_code engine_announce(bridge *self, const fbridge_events *events,
                                    fpe_me_error *error) {
   const fpe_me_info *info = fpe_me_process_info(self->process);
+  const char *difference = self->physics.difference;
   char checked[256] = "not checked against another library";
   if (self->checks) {
     if (!self->replaced_handle)
-      self->replaced.create(&self->replaced_handle, &(int32_t){CHECK_EVENTS}, &self->legs,
-                            &self->components);
-    agreement tally = check_run(&self->replaced, &self->replaced_handle, &self->sub,
-                                info->precision, events, (size_t)self->events);
+      self->replaced->create(&self->replaced_handle, &(int32_t){CHECK_EVENTS}, &self->legs,
+                             &self->components);
+    check_sample theirs;
+    check_ask(&theirs, self->replaced, &self->replaced_handle, &self->sub, events,
+              (size_t)self->events);
+    agreement tally = check_compare(&theirs, info->precision, events);
+    const bool leaves_out = *difference && !agreement_holds(&tally);
+    fpe_me_code code =
+        leaves_out ? as_cudacpp_compare(self, &theirs, *events, &tally, error) : FPE_ME_OK;
+    if (code)
+      return code;
     if (tally.events == 0)
       return FPE_ME_OK;
     if (!agreement_holds(&tally))
       return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
                          "mismatch in the first %zu events of %s: values differ by up to %.1e, and "
-                         "%zu have another helicity or colour",
-                         tally.events, self->sub.text, tally.worst, tally.other_choices);
-    snprintf(checked, sizeof checked, "%zu events agree with %s to %.0e", tally.events,
-             self->replaced.name, tally.worst);
+                         "%zu have another helicity or colour%s",
+                         tally.events, self->sub.text, tally.worst, tally.other_choices,
+                         tally.lost ? ", and the engine has no value for some" : "");
+    snprintf(checked, sizeof checked, "%zu events agree with %s to %.0e%s", tally.events,
+             self->replaced->name, tally.worst,
+             leaves_out ? " without that, which it ignores" : "");
   }
   if (!variable_is("FPE_ME_QUIET", "1"))
-    fprintf(stderr, "libfpeme: running %s in %s precision%s%.*s; %s\n", self->sub.text,
+    fprintf(stderr, "libfpeme: running %s in %s precision%s%.*s%s%s; %s\n", self->sub.text,
             precision_names[info->precision], info->gpu ? " on " : "",
-            info->gpu ? (int)strcspn(info->gpu, ";") : 0, info->gpu ? info->gpu : "", checked);
+            info->gpu ? (int)strcspn(info->gpu, ";") : 0, info->gpu ? info->gpu : "",
+            *difference ? ", with " : "", difference, checked);
   self->announced = true;
   return FPE_ME_OK;
 }
@@ -185,82 +206,10 @@ static void flagged_drop(bridge *self, const fbridge_events *events) {
   }
 }
 
-FPE_ME_API void fbridgecreate_(void **handle, const int32_t *events, const int32_t *legs,
-                               const int32_t *components);
-FPE_ME_API void fbridgedelete_(void **handle);
-FPE_ME_API fbridge_sequence fbridgesequence_;
-FPE_ME_API void fbridgesequence_nomultichannel_(void **handle, const double *momenta,
-                                                const double *gs, const double *helicity_random,
-                                                const double *flow_random, void *sixth,
-                                                void *seventh, void *eighth, void *ninth,
-                                                void *tenth);
-FPE_ME_API void fbridgegetngoodhel_(void **handle, int32_t *good, int32_t *total);
-
-void fbridgecreate_(void **handle, const int32_t *events, const int32_t *legs,
-                    const int32_t *components) {
-  bridge *self = *handle = calloc(1, sizeof *self);
-  if (!self)
-    stop("out of memory");
-  *self = (bridge){.events = *events, .legs = *legs, .components = *components};
-  self->has_replaced = fbridge_library_find(&self->replaced, RTLD_NEXT);
-  fpe_me_error error;
-  if (engine_start(self, &error))
-    hand_over(self, &error);
-}
-
-void fbridgedelete_(void **handle) {
-  bridge *self = *handle;
-  if (self->flagged_count)
-    fprintf(stderr, "libfpeme: warning: %zu flagged events got weight 0\n", self->flagged_count);
-  bridge_release(self);
-  subprocess_free(&self->sub);
-  free(self->channels);
-  free(self->flow_channels);
-  free(self->statuses);
-  free(self);
-  *handle = NULL;
-}
-
-void fbridgesequence_(void **handle, const double *momenta, const double *gs,
-                      const double *helicity_random, const double *flow_random,
-                      const int32_t *channels, void *seventh, void *eighth, void *ninth,
-                      void *tenth, void *eleventh) {
-  bridge *self = *handle;
-  if (self->process) {
-    void *arguments[] = {NULL, seventh, eighth, ninth, tenth, eleventh};
-    void **rest = arguments + self->sub.has_igraph;
-    if (*(const uint8_t *)rest[4]) /* only find the helicities, which the plan already has */
-      return;
-    fbridge_events events = {momenta, gs,      helicity_random, flow_random, channels,
-                             rest[0], rest[1], rest[2],         rest[3]};
-    fpe_me_error error;
-    if (!engine_evaluate(self, &events, &error) &&
-        (self->announced || !engine_announce(self, &events, &error))) {
-      flagged_drop(self, &events);
-      return;
-    }
-    hand_over(self, &error);
-  }
-  self->replaced.sequence(&self->replaced_handle, momenta, gs, helicity_random, flow_random,
-                          channels, seventh, eighth, ninth, tenth, eleventh);
-}
-
-/* cudacpp's is this same call, so handing over to it would only come back here. */
-void fbridgesequence_nomultichannel_(void **handle, const double *momenta, const double *gs,
-                                     const double *helicity_random, const double *flow_random,
-                                     void *sixth, void *seventh, void *eighth, void *ninth,
-                                     void *tenth) {
-  fbridgesequence_(handle, momenta, gs, helicity_random, flow_random, NULL, sixth, seventh, eighth,
-                   ninth, tenth);
-}
-
-void fbridgegetngoodhel_(void **handle, int32_t *good, int32_t *total) {
-  bridge *self = *handle;
-  if (!self->process) {
-    self->replaced.helicities_count(&self->replaced_handle, good, total);
-    return;
-  }
-  const fpe_me_info *info = fpe_me_process_info(self->process);
-  *good = (int32_t)info->nonzero_helicities;
-  *total = (int32_t)info->numbering.helicity_count;
+bool bridge_evaluate(bridge *self, const fbridge_events *events) {
+  if (engine_evaluate(self, self->process, events, (size_t)self->events, &self->failure) ||
+      (!self->announced && engine_announce(self, events, &self->failure)))
+    return false;
+  flagged_drop(self, events);
+  return true;
 }

@@ -8,8 +8,6 @@ typedef struct sample {
   double momenta[CHECK_EVENTS * FPE_ME_MAX_LEGS * 4];
   double gs[CHECK_EVENTS], helicity_random[CHECK_EVENTS], flow_random[CHECK_EVENTS];
   int32_t channels[CHECK_EVENTS], igraph[CHECK_EVENTS];
-  double values[CHECK_EVENTS];
-  int32_t helicities[CHECK_EVENTS], flows[CHECK_EVENTS];
 } sample;
 
 /* A shorter batch is repeated, which keeps each SIMD vector on one channel as cudacpp demands. */
@@ -34,33 +32,43 @@ static fpe_me_precision precision_guess(const double *values) {
   return FPE_ME_FLOAT;
 }
 
-agreement check_run(const fbridge_library *library, void **handle, const subprocess *sub,
-                    fpe_me_precision precision, const fbridge_events *batch, size_t count) {
-  sample theirs = {0};
-  sample_fill(&theirs, batch, count, (size_t)sub->legs);
-  fbridge_events events = {theirs.momenta,
-                           theirs.gs,
-                           theirs.helicity_random,
-                           theirs.flow_random,
-                           batch->channels ? theirs.channels : NULL,
-                           theirs.igraph,
-                           theirs.values,
-                           theirs.helicities,
-                           theirs.flows};
+void check_ask(check_sample *theirs, const fbridge_library *library, void **handle,
+               const subprocess *sub, const fbridge_events *batch, size_t count) {
+  *theirs = (check_sample){.count = count < CHECK_EVENTS ? count : CHECK_EVENTS};
+  check_results *results = &theirs->results;
+  sample given;
+  sample_fill(&given, batch, count, (size_t)sub->legs);
+  /* cudacpp's GPU kernel reads igraph where it lies, in the host's memory, unless it is NULL. */
+  const bool is_gpu = strstr(library->name, "_cuda.so") || strstr(library->name, "_hip.so");
+  fbridge_events events = {given.momenta,
+                           given.gs,
+                           given.helicity_random,
+                           given.flow_random,
+                           batch->channels ? given.channels : NULL,
+                           is_gpu ? NULL : given.igraph,
+                           results->values,
+                           results->helicities,
+                           results->flows};
   fenv_t environment;
   feholdexcept(&environment);
   fbridge_library_evaluate(library, handle, sub->has_igraph, &events);
   fesetenv(&environment);
+  for (size_t i = 0; is_gpu && i < CHECK_EVENTS; i++)
+    results->flows[i] = given.igraph[i] ? 0 : results->flows[i];
+}
 
+agreement check_compare(const check_sample *theirs, fpe_me_precision precision,
+                        const fbridge_events *ours) {
+  const check_results *r = &theirs->results;
   agreement tally = {.precision =
-                         precision == FPE_ME_FLOAT ? FPE_ME_FLOAT : precision_guess(theirs.values)};
-  for (size_t i = 0; i < CHECK_EVENTS && i < count; i++) {
-    if (!fpe_isfinite(theirs.values[i]) || !fpe_isfinite(batch->values[i]))
+                         precision == FPE_ME_FLOAT ? FPE_ME_FLOAT : precision_guess(r->values)};
+  for (size_t i = 0; i < theirs->count; i++) {
+    if (!fpe_isfinite(r->values[i]))
       continue;
     /* cudacpp makes no choice where all weights are zero. */
-    bool same_helicity = !theirs.helicities[i] || theirs.helicities[i] == batch->helicities[i];
-    bool same_flow = !theirs.flows[i] || theirs.flows[i] == batch->flows[i];
-    agreement_add(&tally, batch->values[i], theirs.values[i], same_helicity && same_flow);
+    bool same_helicity = !r->helicities[i] || r->helicities[i] == ours->helicities[i];
+    bool same_flow = !r->flows[i] || r->flows[i] == ours->flows[i];
+    agreement_add(&tally, ours->values[i], r->values[i], same_helicity && same_flow);
   }
   return tally;
 }

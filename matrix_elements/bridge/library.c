@@ -8,10 +8,9 @@ bool fbridge_library_find(fbridge_library *library, void *handle) {
       .create = dlsym(handle, "fbridgecreate_"),
       .destroy = dlsym(handle, "fbridgedelete_"),
       .sequence = dlsym(handle, "fbridgesequence_"),
-      .helicities_count = dlsym(handle, "fbridgegetngoodhel_"),
   };
   Dl_info file;
-  if (!library->create || !library->destroy || !library->sequence || !library->helicities_count ||
+  if (!library->create || !library->destroy || !library->sequence ||
       !dladdr(library->create, &file))
     return false;
   library->name = basename(file.dli_fname);

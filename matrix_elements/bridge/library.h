@@ -17,7 +17,6 @@ typedef struct fbridge_library {
   void (*create)(void **handle, const int32_t *events, const int32_t *legs, const int32_t *four);
   void (*destroy)(void **handle);
   fbridge_sequence *sequence;
-  void (*helicities_count)(void **handle, int32_t *good, int32_t *total);
   const char *name; /* of its file, without the directory */
 } fbridge_library;
 

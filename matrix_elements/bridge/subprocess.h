@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "fpe/me.h"
+#include "matrix_elements/bridge/physics.h"
 
 /* An array that grows as a file names its rows. Rows that it skips are zero. */
 typedef struct row_table {
@@ -41,8 +41,9 @@ fpe_me_code subprocess_read(subprocess *sub, subprocess_opener *open, const void
 void subprocess_free(subprocess *sub);
 
 /* Finds the running program's P* directory: $FPE_ME_SUBPROCESS, or the one with a leshouche.inc
- * among the executable's directory, the working directory, and their parents. */
-fpe_me_code subprocess_locate(char directory[PATH_MAX], fpe_me_error *error);
+ * among the executable's directory, the working directory, and their parents.
+ * `is_running` says that it was found from the executable. */
+fpe_me_code subprocess_locate(char directory[PATH_MAX], bool *is_running, fpe_me_error *error);
 
 /* Plans what has been read, with its numbering. */
 fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model *model,
@@ -50,8 +51,9 @@ fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model 
                                       fpe_me_error *error);
 
 /* Reads the directory, its model and the parameter card that cudacpp would read, and plans the
- * process with MadGraph's numbering. Free `sub` whether or not this succeeds. */
-fpe_me_code subprocess_plan(subprocess *sub, const char *directory, fpe_me_options options,
-                            fpe_me_process **process, fpe_me_error *error);
+ * process with MadGraph's numbering, and with the given physics, or cudacpp's if that is NULL.
+ * Free `sub` whether or not this succeeds. */
+fpe_me_code subprocess_plan(subprocess *sub, const char *directory, physics *wanted,
+                            fpe_me_options options, fpe_me_process **process, fpe_me_error *error);
 
 #endif

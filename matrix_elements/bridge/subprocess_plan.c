@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "matrix_elements/bridge/proc_card.h"
 #include "matrix_elements/bridge/subprocess.h"
 #include "matrix_elements/interface/error.h"
 #include "matrix_elements/text/lines.h"
@@ -32,7 +33,8 @@ FILE *subprocess_file_open(const void *directory, const char *name) {
   return path_find(path, directory, name) ? fopen(path, "re") : NULL;
 }
 
-fpe_me_code subprocess_locate(char directory[PATH_MAX], fpe_me_error *error) {
+fpe_me_code subprocess_locate(char directory[PATH_MAX], bool *is_running, fpe_me_error *error) {
+  *is_running = false;
   const char *given = getenv("FPE_ME_SUBPROCESS");
   if (given && *given) {
     snprintf(directory, PATH_MAX, "%s", given);
@@ -45,48 +47,16 @@ fpe_me_code subprocess_locate(char directory[PATH_MAX], fpe_me_error *error) {
   const char *starts[] = {program, "."}, *steps[] = {".", ".."};
   for (int i = 0; i < 4; i++)
     if (path_find(directory, starts[i / 2], steps[i % 2]) &&
-        path_find(path, directory, "leshouche.inc"))
+        path_find(path, directory, "leshouche.inc")) {
+      *is_running = i < 2;
       return FPE_ME_OK;
+    }
   return fpe_me_fail(error, FPE_ME_SYSTEM,
                      "there is no leshouche.inc beside or above the program or the working "
                      "directory (FPE_ME_SUBPROCESS can name the P* directory)");
 }
 
-/* What follows the words of a MadGraph command, or NULL if the line is another one. */
-static const char *command_match(const char *line, const char *verb, const char *noun) {
-  line = text_after(text_skip_blanks(line), verb);
-  line = line ? text_after(text_skip_blanks(line), noun) : NULL;
-  return line && (!*line || text_is_blank(*line)) ? text_skip_blanks(line) : NULL;
-}
-
-/* The last word on each setting counts. */
-typedef struct settings {
-  char model[48], gauge[48], complex_masses[48];
-  line_reader lines;
-} settings;
-
-static void settings_read(settings *card) {
-  const struct {
-    const char *verb, *noun;
-    char *value;
-  } commands[] = {{"import", "model", card->model},
-                  {"import", "model_v4", card->model},
-                  {"add", "model", card->model},
-                  {"set", "gauge", card->gauge},
-                  {"set", "complex_mass_scheme", card->complex_masses}};
-  while (line_reader_next(&card->lines)) {
-    if (command_match(card->lines.text, "customize_model", ""))
-      snprintf(card->model, sizeof card->model, "customized");
-    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
-      const char *value = command_match(card->lines.text, commands[i].verb, commands[i].noun);
-      if (value)
-        snprintf(commands[i].value, sizeof card->model, "%.*s%s", text_word_length(value), value,
-                 i == 1 ? " (v4)" : "");
-    }
-  }
-}
-
-static fpe_me_code restriction_match(const settings *card, const struct restriction **found,
+static fpe_me_code restriction_match(const proc_card *card, const struct restriction **found,
                                      fpe_me_error *error) {
   if (!text_after(card->gauge, "unitary"))
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the gauge is %s, not unitary", card->gauge);
@@ -98,21 +68,6 @@ static fpe_me_code restriction_match(const settings *card, const struct restrict
       return FPE_ME_OK;
     }
   return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the model %s is not supported", card->model);
-}
-
-static fpe_me_code restriction_read(const char *directory, const struct restriction **found,
-                                    fpe_me_error *error) {
-  const char *name = "../../Cards/proc_card_mg5.dat";
-  FILE *file = subprocess_file_open(directory, name);
-  if (!file)
-    return fpe_me_fail(error, FPE_ME_SYSTEM, "cannot open %s/%s: %s", directory, name,
-                       strerror(errno));
-  settings card = {.model = "sm", .gauge = "unitary", .complex_masses = "False"};
-  line_reader_start(&card.lines, file, name);
-  settings_read(&card);
-  fpe_me_code code = line_reader_finish(&card.lines, error);
-  fclose(file);
-  return code ? code : restriction_match(&card, found, error);
 }
 
 /* In cudacpp's order, so that both read the same card. */
@@ -132,7 +87,7 @@ static fpe_me_code card_read(fpe_me_model *model, const char *directory, fpe_me_
 static void restriction_apply(const struct restriction *restriction, fpe_me_model *model) {
   for (const int *pdg = restriction->massless; *pdg; pdg++) {
     fpe_me_model_set(model, "mass", *pdg, 0, NULL);
-    fpe_me_model_set(model, "yukawa", *pdg, 0, NULL);
+    fpe_me_model_restrict(model, "yukawa", *pdg, NULL);
   }
   for (const int *pdg = restriction->stable; *pdg; pdg++)
     fpe_me_model_set(model, "decay", *pdg, 0, NULL);
@@ -179,19 +134,24 @@ fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model 
   return code ? code : fpe_me_process_create(model, sub->text, &options, process, error);
 }
 
-fpe_me_code subprocess_plan(subprocess *sub, const char *directory, fpe_me_options options,
-                            fpe_me_process **process, fpe_me_error *error) {
+fpe_me_code subprocess_plan(subprocess *sub, const char *directory, physics *wanted,
+                            fpe_me_options options, fpe_me_process **process, fpe_me_error *error) {
   const struct restriction *restriction = restrictions;
   fpe_me_model *model;
+  proc_card commands;
   fpe_me_code code;
-  if ((code = restriction_read(directory, &restriction, error)) ||
+  if ((code = proc_card_read(&commands, directory, error)) ||
+      (code = restriction_match(&commands, &restriction, error)) ||
       (code = subprocess_read(sub, subprocess_file_open, directory, error)) ||
       (code = fpe_me_model_create(&model, error)))
     return code;
   if (!(code = card_read(model, directory, error))) {
     restriction_apply(restriction, model);
-    code = subprocess_create_process(sub, model, options, process, error);
+    fpe_me_model_set_t_channel_widths(model, true);
+    code = wanted ? physics_apply(wanted, model, error) : FPE_ME_OK;
   }
+  if (!code)
+    code = subprocess_create_process(sub, model, options, process, error);
   fpe_me_model_destroy(model);
   if (code)
     return code;

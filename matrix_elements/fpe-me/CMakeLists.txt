@@ -4,7 +4,7 @@ target_link_libraries(fpeme_command PUBLIC fpeme_madevent fpeme_sampling)
 
 add_executable(fpe-me
                main.c eval.c info.c xsec.c stress.c bench.c selftest.c
-               bench_peer.c cuts.c input.c peak.c vegas.c)
+               bench_peer.c cuts.c input.c peak.c poles.c vegas.c)
 target_link_libraries(fpe-me PRIVATE fpeme_command)
 add_dependencies(fpe-me fpeme_bridge)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")

@@ -44,6 +44,7 @@ static void bridge_load(fbridge_library *library, const fpe_me_options *options)
   setenv("FPE_ME_ISA", isa_names[options->isa], true);
   setenv("FPE_ME_DEVICE", device_names[options->device], true);
   setenv("FPE_ME_SUBPROCESS", ".", true);
+  setenv("FPE_ME_AS_CUDACPP", "1", true);
   setenv("FPE_ME_QUIET", "1", true);
 }
 
@@ -113,7 +114,7 @@ double bench_peer(const bench_settings *settings, const char *library, const cha
   subprocess sub = {0};
   fpe_me_process *process;
   fpe_me_error error;
-  succeed(subprocess_plan(&sub, ".", *options, &process, &error), &error);
+  succeed(subprocess_plan(&sub, ".", NULL, *options, &process, &error), &error);
   fpe_me_info info = *fpe_me_process_info(process); /* for its numbers; not for its tables */
   fpe_me_process_destroy(process);
 

@@ -1,6 +1,7 @@
 #include "matrix_elements/fpe-me/command.h"
 
 #include <getopt.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <time.h>
@@ -11,7 +12,7 @@
 #include "matrix_elements/text/number.h"
 #include "matrix_elements/text/replay.h"
 
-enum { OPTION_LIMIT = 24, FIRST_OPTION = 256 };
+enum { OPTION_LIMIT = 32, FIRST_OPTION = 256 };
 
 void die(int status, const char *format, ...) {
   fflush(stdout);
@@ -42,6 +43,9 @@ fpe_me_model *model_load(const engine_settings *engine) {
   succeed(fpe_me_model_create(&model, &error), &error);
   if (engine->card)
     succeed(fpe_me_model_read_card(model, engine->card, &error), &error);
+  fpe_me_model_set_t_channel_widths(model, engine->t_channel_widths);
+  for (int i = 0; i < 2; i++)
+    succeed(fpe_me_model_set_polarisation(model, i + 1, engine->polbeam[i] / 100, &error), &error);
   return model;
 }
 
@@ -77,11 +81,16 @@ double seconds_now(void) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-double command_real_parse(const char *name, const char *text) {
+static double finite_parse(const char *name, const char *text) {
   double value;
   const char *end = text + strlen(text);
   if (number_parse(text, end, &value) != end || !fpe_isfinite(value))
     die(EXIT_USAGE, "--%s: '%s' is not a number", name, text);
+  return value;
+}
+
+double command_real_parse(const char *name, const char *text) {
+  double value = finite_parse(name, text);
   if (value < 0 || value > 1e18)
     die(EXIT_USAGE, "--%s: %s is not between 0 and 1e18", name, text);
   return value;
@@ -96,6 +105,10 @@ static void option_store(const command_option *option, char *text, engine_settin
     option->list->words[option->list->count++] = text;
   } else if (option->real) {
     *option->real = command_real_parse(option->name, text);
+  } else if (option->percentage) {
+    *option->percentage = finite_parse(option->name, text);
+    if (fabs(*option->percentage) > 100)
+      die(EXIT_USAGE, "--%s: %s is not between -100 and 100", option->name, text);
   } else if (option->count) {
     double value = command_real_parse(option->name, text);
     *option->count = (size_t)value;
@@ -118,6 +131,14 @@ static void options_gather(command_option *all, const command_option *own, unsig
   } shared[] = {
       {TAKES_MODEL, {"param-card", "FILE", "an SLHA parameter card", .text = &engine->card}},
       {TAKES_MODEL, {.name = "nc", "N", "the number of colours (3)"}},
+      {TAKES_MODEL,
+       {"t-channel-widths", NULL, "keep widths in t-channel propagators",
+        .flag = &engine->t_channel_widths}},
+      {TAKES_MODEL,
+       {"polbeam1", "PERCENT", "the first beam's polarisation (0)",
+        .percentage = &engine->polbeam[0]}},
+      {TAKES_MODEL,
+       {"polbeam2", "PERCENT", "the second beam's (0)", .percentage = &engine->polbeam[1]}},
       {TAKES_PRECISION, {.name = "precision", "NAME", "double (default), mixed, float, extended"}},
       {TAKES_BACK_END, {.name = "isa", "NAME", "scalar, sse4, avx2, avx512, neon (the widest)"}},
       {TAKES_BACK_END, {.name = "device", "NAME", "cpu (default), cuda, cuda-emulated"}},

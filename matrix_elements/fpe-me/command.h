@@ -29,18 +29,21 @@ typedef struct command_option {
   bool *flag;
   const char **text;
   word_list *list;
-  double *real;  /* finite, and not negative */
-  size_t *count; /* may be written 1e6 */
+  double *real;       /* finite, and not negative */
+  double *percentage; /* from -100 to 100 */
+  size_t *count;      /* may be written 1e6 */
 } command_option;
 
 /* The options that choose a model and a back end. */
 typedef struct engine_settings {
   fpe_me_options options;
   const char *card;
+  bool t_channel_widths;
+  double polbeam[2]; /* in percent */
 } engine_settings;
 
 enum {
-  TAKES_MODEL = 1,     /* --param-card, --nc */
+  TAKES_MODEL = 1,     /* --param-card, --nc, --t-channel-widths, --polbeam1 and 2 */
   TAKES_PRECISION = 2, /* --precision */
   TAKES_BACK_END = 4,  /* --isa, --device, --threads */
   TAKES_ALL = 7

@@ -1,4 +1,4 @@
-/* Cuts on the massless outgoing legs other than neutrinos, in the centre-of-mass frame. */
+/* Cuts on some of the outgoing legs, in the centre-of-mass frame. */
 #ifndef FPE_ME_CUTS_H
 #define FPE_ME_CUTS_H
 
@@ -11,7 +11,11 @@ typedef struct cuts {
   int leg_count, legs[FPE_ME_MAX_LEGS];
 } cuts;
 
-void cuts_legs_choose(cuts *self, const fpe_me_info *process);
+/* `list` names outgoing legs by number or particle, or is NULL for the default: the massless legs
+ * other than neutrinos, or the massive ones if there is none. Dies on a word that names no leg. */
+void cuts_legs_choose(cuts *self, const fpe_me_info *process, const fpe_me_model *model,
+                      const char *list);
+bool cuts_apply_to(const cuts *self, int leg);
 bool cuts_any(const cuts *self);
 bool cuts_pass(const cuts *self, const momentum *p);
 

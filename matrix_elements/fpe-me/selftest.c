@@ -77,7 +77,7 @@ static agreement back_end_compare(engine_settings engine, const char *text,
 
 /* Prints a row, and returns how many back ends disagree with scalar double on the CPU. */
 static int process_test(engine_settings engine, const char *text) {
-  engine_settings plain = {.card = engine.card};
+  engine_settings plain = engine;
   plain.options =
       (fpe_me_options){engine.options.colours, .isa = FPE_ME_ISA_SCALAR, .channels = true};
   fpe_me_process *process = process_plan(&plain, text);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "matrix_elements/fpe-me/command.h"
-#include "matrix_elements/fpe-me/cuts.h"
+#include "matrix_elements/fpe-me/poles.h"
 #include "matrix_elements/fpe-me/sample.h"
 #include "matrix_elements/fpe-me/vegas.h"
 #include "matrix_elements/kinematics/channel_map.h"
@@ -15,6 +15,7 @@ static const double picobarns_gev2 = 0.3893793721e9;
 
 typedef struct channel {
   channel_map map;
+  pole_sides sides;
   vegas grid;
   double probability;
   double squares, points; /* of its weights before dividing by the probability, fading with age */
@@ -27,6 +28,7 @@ typedef struct sums {
 typedef struct integration {
   const fpe_me_process *process;
   const fpe_me_info *info;
+  fpe_me_model *model;
   cuts cuts;
   double flux;
   size_t channel_count;
@@ -41,7 +43,7 @@ typedef struct integration {
     uint8_t bins[CHANNEL_MAP_DIMENSION_LIMIT];
   } pending[BATCH];
   sums previous, current; /* iterations; the earlier ones only train */
-  size_t drawn, flagged;
+  size_t drawn, passed, flagged;
 } integration;
 
 /* Both iterations count by their size. Weighing them by their errors would bias the result. */
@@ -103,8 +105,17 @@ static size_t batch_draw(integration *self, size_t most) {
     next->channel->points++;
     self->current.points++;
     self->drawn++;
-    passed += next->weight > 0 && cuts_pass(&self->cuts, p);
+    if (next->weight <= 0 || !cuts_pass(&self->cuts, p))
+      continue;
+    passed++;
+    const propagator *pole = pole_crossed_find(&next->channel->sides, &next->channel->map, p);
+    if (pole)
+      die(EXIT_FAILURE,
+          "the integral diverges: %s propagator of %s has no width, and goes on shell",
+          pole->t_channel ? "a t-channel" : "an s-channel",
+          fpe_me_model_particle_name(self->model, pole->pdg));
   }
+  self->passed += passed;
   return passed;
 }
 
@@ -153,41 +164,48 @@ static void integrate(integration *self, size_t most_events, double accuracy) {
     size_t left = most_events - self->drawn;
     iteration_run(self, left < 2 * points ? left : points);
     double error, value = estimate(self, &error);
-    if (iteration >= LEAST_ITERATIONS && error < accuracy * value)
+    if (iteration >= LEAST_ITERATIONS && self->passed >= LEAST_EVENTS && error <= accuracy * value)
       break;
   }
   if (isatty(STDERR_FILENO))
     fputs("\r\033[K", stderr);
 }
 
-/* Returns whether the integral needs cuts. */
-static bool channels_create(integration *self, const engine_settings *engine, double energy) {
+static void channels_create(integration *self, const engine_settings *engine, double energy) {
   size_t planned = self->info->numbering.channel_count;
   int dimensions = channel_map_dimensions(self->info);
   self->channel_count = planned ? planned : 1;
   self->channels = allocate(self->channel_count, sizeof *self->channels);
   self->cumulative = allocate(self->channel_count, sizeof *self->cumulative);
   self->axes = allocate(self->channel_count, (size_t)dimensions * sizeof *self->axes);
-  fpe_me_model *model = model_load(engine);
-  bool diverges = false;
   for (size_t i = 0; i < self->channel_count; i++) {
-    channel_map_build(&self->channels[i].map, self->info, model, planned ? i + 1 : 0, energy);
+    channel_map_build(&self->channels[i].map, self->info, self->model, engine->t_channel_widths,
+                      planned ? i + 1 : 0, energy);
     vegas_start(&self->channels[i].grid, self->axes + i * (size_t)dimensions, dimensions);
-    diverges |= self->channels[i].map.diverges;
   }
-  fpe_me_model_destroy(model);
-  return diverges;
 }
 
-static void cuts_settle(integration *self, bool diverges) {
+static bool has_pole_on_edge(const integration *self, bool despite_widths, char *advice) {
+  for (size_t i = 0; i < self->channel_count; i++)
+    if (pole_on_edge_find(&self->channels[i].map, &self->cuts, despite_widths, advice))
+      return true;
+  return false;
+}
+
+static void cuts_settle(integration *self, const char *legs) {
   cuts *given = &self->cuts;
-  if (diverges && given->pt < 0 && given->eta < 0 && given->distance < 0 && given->mass < 0) {
+  char advice[ADVICE_SIZE];
+  cuts_legs_choose(given, self->info, self->model, legs);
+  if (given->pt < 0 && given->eta < 0 && given->distance < 0 && given->mass < 0 &&
+      has_pole_on_edge(self, true, advice)) {
     given->pt = 20;
     given->distance = 0.4;
   }
-  cuts_legs_choose(given, self->info);
-  if (diverges && !cuts_any(given))
-    fputs("fpe-me: warning: no cut keeps the integral from a pole, so it may diverge\n", stderr);
+  if (has_pole_on_edge(self, false, advice))
+    die(EXIT_FAILURE, "the integral diverges where %s", advice);
+  if (!given->leg_count &&
+      fmax(fmax(given->pt, given->eta), fmax(given->distance, given->mass)) > 0)
+    die(EXIT_USAGE, "cuts leave out neutrinos, unless --legs names them");
   for (size_t i = 0; i < self->channel_count; i++)
     self->channels[i].map.scale = fmax(0, fmax(given->pt, given->mass));
 }
@@ -210,12 +228,14 @@ static int xsec_run(int argc, char **argv) {
   engine_settings engine = {.options.channels = true};
   double energy = 1000, accuracy = 1e-3, gs = -1;
   size_t most_events = 0, seed = 1;
+  const char *legs = NULL;
   const command_option options[] = {
       {"energy", "GEV", "in the centre-of-mass frame (1000)", .real = &energy},
       {"pt", "GEV", "least transverse momentum", .real = &self.cuts.pt},
       {"eta", "X", "greatest |pseudorapidity|", .real = &self.cuts.eta},
       {"dr", "X", "least delta R of a pair", .real = &self.cuts.distance},
       {"mass", "GEV", "least invariant mass of a pair", .real = &self.cuts.mass},
+      {"legs", "LIST", "the legs to cut, by number or name: 3,4 or t,t~", .text = &legs},
       {"accuracy", "X", "stop at this relative error (0.001)", .real = &accuracy},
       {"events", "N", "or after so many (1e7, or fewer for a large process)",
        .count = &most_events},
@@ -239,7 +259,9 @@ static int xsec_run(int argc, char **argv) {
   self.events = sample_create(info, BATCH);
   for (size_t i = 0; gs >= 0 && i < BATCH; i++)
     self.events.gs[i] = gs;
-  cuts_settle(&self, channels_create(&self, &engine, energy));
+  self.model = model_load(&engine);
+  channels_create(&self, &engine, energy);
+  cuts_settle(&self, legs);
   printf("%s at %g GeV, ", text, energy);
   cuts_print(&self.cuts);
   fflush(stdout);
@@ -250,18 +272,21 @@ static int xsec_run(int argc, char **argv) {
   putchar('\n');
   if (self.flagged)
     fprintf(stderr, "fpe-me: warning: %zu singular events were left out\n", self.flagged);
-  if (self.previous.weights + self.current.weights == 0 && cuts_any(&self.cuts))
-    fputs("fpe-me: warning: no event with any weight passed the cuts\n", stderr);
+  if (!self.passed && cuts_any(&self.cuts))
+    fputs("fpe-me: warning: no event passed the cuts\n", stderr);
   free(self.channels);
   free(self.cumulative);
   free(self.axes);
   sample_free(&self.events);
+  fpe_me_model_destroy(self.model);
   fpe_me_process_destroy(process);
   return EXIT_SUCCESS;
 }
 
 const command command_xsec = {
     "xsec", "PROCESS", "Integrate a partonic cross section, or the width of a decay",
-    "Cuts apply to massless outgoing legs other than neutrinos. If none is given, there\n"
-    "are none where the integral is finite, and --pt 20 --dr 0.4 where it is not.\n",
+    "Without --legs, cuts apply to the massless outgoing legs other than neutrinos, or to\n"
+    "the massive ones if there is none. If no cut is given, there are none where the\n"
+    "integral is finite, and --pt 20 --dr 0.4 where it is not. It fails if the integral\n"
+    "diverges all the same.\n",
     xsec_run};

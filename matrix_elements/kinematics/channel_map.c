@@ -4,30 +4,11 @@
 
 #include "fpe/me_kinematics.h"
 
-/* A propagator, by the outgoing legs on its far side from leg 0 (s) or on leg 0's side (t). */
-typedef struct propagator {
-  uint32_t legs;
-  bool t_channel;
-  double mass, width;
-} propagator;
-
-typedef struct topology {
-  int count;
-  propagator poles[FPE_ME_MAX_LEGS];
-} topology;
-
 static double legs_mass(const fpe_me_info *process, uint32_t legs) {
   double sum = 0;
   for (int leg = 0; leg < process->legs; leg++)
     sum += legs >> leg & 1 ? process->mass[leg] : 0;
   return sum;
-}
-
-static bool pole_is_reached(const fpe_me_info *process, const propagator *pole, uint32_t outgoing) {
-  if (!pole->t_channel)
-    return pole->legs != outgoing && pole->mass == legs_mass(process, pole->legs);
-  return legs_mass(process, pole->legs) + pole->mass <= process->mass[0] ||
-         legs_mass(process, outgoing & ~pole->legs) + pole->mass <= process->mass[1];
 }
 
 /* The smallest t-channel pole that takes some, but not all, of `legs` from the first beam's side.
@@ -69,7 +50,7 @@ static int cluster_add(channel_map *map, const topology *diagram, uint32_t legs,
 }
 
 void channel_map_build(channel_map *map, const fpe_me_info *process, const fpe_me_model *model,
-                       size_t channel, double energy) {
+                       bool t_channel_widths, size_t channel, double energy) {
   *map = (channel_map){.process = process, .energy = energy};
   uint32_t all = (1U << process->legs) - 1,
            outgoing = all >> process->incoming << process->incoming;
@@ -81,9 +62,11 @@ void channel_map_build(channel_map *map, const fpe_me_info *process, const fpe_m
     pole->t_channel = (far & ~outgoing) != 0;
     pole->legs = pole->t_channel ? outgoing & ~far : far;
     fpe_me_model_get(model, "mass", abs(line.pdg), &pole->mass, NULL);
-    fpe_me_model_get(model, "decay", abs(line.pdg), &pole->width, NULL);
-    map->diverges |= pole_is_reached(process, pole, outgoing);
+    if (!pole->t_channel || t_channel_widths)
+      fpe_me_model_get(model, "decay", abs(line.pdg), &pole->width, NULL);
+    pole->pdg = abs(line.pdg);
   }
+  map->diagram = diagram;
   cluster_add(map, &diagram, outgoing, 0);
 }
 

@@ -5,6 +5,19 @@
 
 #include "matrix_elements/kinematics/momenta.h"
 
+/* A propagator, by the outgoing legs on its far side from leg 0 (s) or on leg 0's side (t). */
+typedef struct propagator {
+  uint32_t legs;
+  bool t_channel;
+  int pdg;
+  double mass, width;
+} propagator;
+
+typedef struct topology {
+  int count;
+  propagator poles[FPE_ME_MAX_LEGS];
+} topology;
+
 /* A set of outgoing legs. One of two or more splits into two others. */
 typedef struct cluster {
   uint32_t legs;
@@ -19,8 +32,8 @@ typedef struct cluster {
 typedef struct channel_map {
   const fpe_me_info *process;
   double energy;
-  double scale;  /* below which cuts keep a pole away, in GeV */
-  bool diverges; /* without cuts, a massless or soft pole is within reach */
+  double scale; /* below which cuts keep a pole away, in GeV */
+  topology diagram;
   int cluster_count;
   cluster clusters[2 * FPE_ME_MAX_LEGS];
 } channel_map;
@@ -33,7 +46,7 @@ static inline int channel_map_dimensions(const fpe_me_info *process) {
 
 /* For a process with two or more outgoing legs. Channel 0 is a cascade with no poles. */
 void channel_map_build(channel_map *map, const fpe_me_info *process, const fpe_me_model *model,
-                       size_t channel, double energy);
+                       bool t_channel_widths, size_t channel, double energy);
 
 /* Turns a point of the unit cube into an event, and returns its weight, as fpe_me_rambo does. */
 double channel_map_draw(const channel_map *map, const double *point, momentum *p);

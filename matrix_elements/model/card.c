@@ -110,7 +110,7 @@ static fpe_me_code entry_apply(card_reading *card, fpe_me_model *model, block in
     return line_reader_fail(&card->lines, error, "%s", cause.message);
   /* The cards of MadGraph's sm-no_b_mass and its like leave out the coupling to the Higgs boson. */
   if (in == MASS && value == 0 && !card->entries[YUKAWA][index].line)
-    fpe_me_model_set(model, "yukawa", index, 0, NULL);
+    fpe_me_model_restrict(model, "yukawa", index, NULL);
   return FPE_ME_OK;
 }
 

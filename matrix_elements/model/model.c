@@ -4,6 +4,7 @@
 #include "matrix_elements/interface/error.h"
 
 #include <fpe/robust.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -43,8 +44,8 @@ void fpe_me_model_destroy(fpe_me_model *model) {
   free(model);
 }
 
-fpe_me_code fpe_me_model_set(fpe_me_model *model, const char *block, int index, double value,
-                             fpe_me_error *error) {
+static fpe_me_code parameter_set(fpe_me_model *model, const char *block, int index, double value,
+                                 bool restricts, fpe_me_error *error) {
   if (!model || !block)
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "the model or the block is NULL");
   int found = find_parameter(model, block, index);
@@ -56,15 +57,43 @@ fpe_me_code fpe_me_model_set(fpe_me_model *model, const char *block, int index, 
 
   fpe_me_model changed = *model;
   parameter *target = &changed.parameters[found];
-  if ((value < target->least || value > target->most) && !(target->may_be_zero && value == 0))
-    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "%s %d is %g, and must be %sfrom %g to %g",
-                       block, index, value, target->may_be_zero ? "0 or " : "", target->least,
-                       target->most);
+  double size = target->sign == ANY_SIGN ? fabs(value) : value;
+  if ((size < target->least || size > target->most) && !(target->sign != POSITIVE && value == 0))
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "%s %d is %g, and must be %sfrom %g to %g%s",
+                       block, index, value, target->sign != POSITIVE ? "0 or " : "", target->least,
+                       target->most, target->sign == ANY_SIGN ? " in size" : "");
   target->value = value;
+  changed.is_restricted[found] = restricts;
   fpe_me_code code = standard_model_derive(&changed, error);
   if (code == FPE_ME_OK)
     *model = changed;
   return code;
+}
+
+fpe_me_code fpe_me_model_set(fpe_me_model *model, const char *block, int index, double value,
+                             fpe_me_error *error) {
+  return parameter_set(model, block, index, value, false, error);
+}
+
+fpe_me_code fpe_me_model_restrict(fpe_me_model *model, const char *block, int index,
+                                  fpe_me_error *error) {
+  return parameter_set(model, block, index, 0, true, error);
+}
+
+void fpe_me_model_set_t_channel_widths(fpe_me_model *model, bool keep) {
+  if (model)
+    model->has_t_channel_widths = keep;
+}
+
+fpe_me_code fpe_me_model_set_polarisation(fpe_me_model *model, int beam, double degree,
+                                          fpe_me_error *error) {
+  if (!model || beam < 1 || beam > 2)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "the model is NULL, or the beam is not 1 or 2");
+  if (fpe_to_bits(fabs(degree)) > fpe_to_bits(1.0))
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "the polarisation of beam %d is not from -100%% to 100%%", beam);
+  model->polarisation[beam - 1] = degree;
+  return FPE_ME_OK;
 }
 
 fpe_me_code fpe_me_model_get(const fpe_me_model *model, const char *block, int index, double *value,

@@ -38,26 +38,29 @@ typedef struct vertex {
   int particles[4];
   int qcd;            /* powers of g_s, left out of the couplings; the other legs - 2 are QED */
   int dimension;      /* of the couplings, in GeV: 0 or 1 */
-  double left, right; /* `right` only for fermions */
+  double left, right; /* `right` only for fermions; both are 0 if a parameter is set to 0 */
 } vertex;
 
 typedef struct parameter {
   const char *block;
   int index;
-  bool may_be_zero;
+  enum { POSITIVE, NOT_NEGATIVE, ANY_SIGN } sign;
   double value;
-  double least, most;
+  double least, most; /* of its size */
 } parameter;
 
 /* Holds no memory of its own, so assignment copies it. */
 struct fpe_me_model {
   int parameter_count;
   parameter parameters[MODEL_MAX_PARAMETERS];
+  bool is_restricted[MODEL_MAX_PARAMETERS]; /* zero, and its vertices do not exist */
   int particle_count;
   particle particles[MODEL_MAX_PARTICLES];
   int vertex_count;
   vertex vertices[MODEL_MAX_VERTICES];
   double gs;
+  bool has_t_channel_widths;
+  double polarisation[2]; /* of each beam, from -1 to 1 */
 };
 
 /* The index of the particle that users mean by a PDG code or a name, or -1. */

@@ -12,21 +12,21 @@ enum { AEWM1, GF, AS, MB, MT, MTA, MZ, MH, YMB, YMT, YMTAU, WT, WZ, WW, WH, PARA
 enum { NO_PARAMETER = -1 };
 
 static const parameter defaults[PARAMETER_COUNT] = {
-    [AEWM1] = {"sminputs", 1, false, 132.507, 1, 1e12},
-    [GF] = {"sminputs", 2, false, 1.16639e-5, 1e-14, 1},
-    [AS] = {"sminputs", 3, true, 0.118, 1e-12, 100},
-    [MB] = {"mass", 5, true, 4.7, 1e-6, 1e6},
-    [MT] = {"mass", 6, true, 173, 1e-6, 1e6},
-    [MTA] = {"mass", 15, true, 1.777, 1e-6, 1e6},
-    [MZ] = {"mass", 23, false, 91.188, 1e-3, 1e6},
-    [MH] = {"mass", 25, true, 125, 1e-6, 1e6},
-    [YMB] = {"yukawa", 5, true, 4.7, 1e-6, 1e6},
-    [YMT] = {"yukawa", 6, true, 173, 1e-6, 1e6},
-    [YMTAU] = {"yukawa", 15, true, 1.777, 1e-6, 1e6},
-    [WT] = {"decay", 6, true, 1.4915, 1e-30, 1e6},
-    [WZ] = {"decay", 23, true, 2.441404, 1e-30, 1e6},
-    [WW] = {"decay", 24, true, 2.0476, 1e-30, 1e6},
-    [WH] = {"decay", 25, true, 6.382339e-3, 1e-30, 1e6},
+    [AEWM1] = {"sminputs", 1, POSITIVE, 132.507, 1, 1e12},
+    [GF] = {"sminputs", 2, POSITIVE, 1.16639e-5, 1e-14, 1},
+    [AS] = {"sminputs", 3, NOT_NEGATIVE, 0.118, 1e-12, 100},
+    [MB] = {"mass", 5, NOT_NEGATIVE, 4.7, 1e-6, 1e6},
+    [MT] = {"mass", 6, NOT_NEGATIVE, 173, 1e-6, 1e6},
+    [MTA] = {"mass", 15, NOT_NEGATIVE, 1.777, 1e-6, 1e6},
+    [MZ] = {"mass", 23, POSITIVE, 91.188, 1e-3, 1e6},
+    [MH] = {"mass", 25, NOT_NEGATIVE, 125, 1e-6, 1e6},
+    [YMB] = {"yukawa", 5, ANY_SIGN, 4.7, 1e-6, 1e6},
+    [YMT] = {"yukawa", 6, ANY_SIGN, 173, 1e-6, 1e6},
+    [YMTAU] = {"yukawa", 15, ANY_SIGN, 1.777, 1e-6, 1e6},
+    [WT] = {"decay", 6, NOT_NEGATIVE, 1.4915, 1e-30, 1e6},
+    [WZ] = {"decay", 23, NOT_NEGATIVE, 2.441404, 1e-30, 1e6},
+    [WW] = {"decay", 24, NOT_NEGATIVE, 2.0476, 1e-30, 1e6},
+    [WH] = {"decay", 25, NOT_NEGATIVE, 6.382339e-3, 1e-30, 1e6},
 };
 
 /* Weak doublets, the upper member first. */
@@ -91,14 +91,22 @@ static void fill_particles(fpe_me_model *model, double mw) {
   model->particle_count = n;
 }
 
-/* As in a restricted MadGraph model, a vertex whose couplings vanish does not exist. */
+static void add_vertex(fpe_me_model *model, vertex v) {
+  assert(model->vertex_count < MODEL_MAX_VERTICES);
+  model->vertices[model->vertex_count++] = v;
+}
+
+/* Leaves out those that have no coupling, such as a neutrino's to the photon. */
 static void add_vertices(fpe_me_model *model, const vertex *vertices, size_t count) {
-  for (size_t i = 0; i < count; i++) {
-    if (vertices[i].left == 0 && vertices[i].right == 0)
-      continue;
-    assert(model->vertex_count < MODEL_MAX_VERTICES);
-    model->vertices[model->vertex_count++] = vertices[i];
-  }
+  for (size_t i = 0; i < count; i++)
+    if (vertices[i].left != 0 || vertices[i].right != 0)
+      add_vertex(model, vertices[i]);
+}
+
+/* A vertex that vanishes with a parameter exists all the same, unless that one is restricted. */
+static void add_optional_vertex(fpe_me_model *model, int index, vertex v) {
+  if (index != NO_PARAMETER && !model->is_restricted[index])
+    add_vertex(model, v);
 }
 
 static void add_boson_vertices(fpe_me_model *model, const electroweak *ew) {
@@ -117,10 +125,10 @@ static void add_boson_vertices(fpe_me_model *model, const electroweak *ew) {
       {LORENTZ_CONTACT, 3, {Z, Z, H}, 0, 1, gz2 * v / 4, 0},
       {LORENTZ_CONTACT, 4, {WP, WM, H, H}, 0, 0, g2 / 4, 0},
       {LORENTZ_CONTACT, 4, {Z, Z, H, H}, 0, 0, gz2 / 8, 0},
-      {LORENTZ_CONTACT, 3, {H, H, H}, 0, 1, -lambda * v, 0},
-      {LORENTZ_CONTACT, 4, {H, H, H, H}, 0, 0, -lambda / 4, 0},
   };
   add_vertices(model, vertices, sizeof vertices / sizeof *vertices);
+  add_optional_vertex(model, MH, (vertex){LORENTZ_CONTACT, 3, {H, H, H}, 0, 1, -lambda * v, 0});
+  add_optional_vertex(model, MH, (vertex){LORENTZ_CONTACT, 4, {H, H, H, H}, 0, 0, -lambda / 4, 0});
 }
 
 static void add_fermion_vertices(fpe_me_model *model, const electroweak *ew, int index) {
@@ -137,9 +145,10 @@ static void add_fermion_vertices(fpe_me_model *model, const electroweak *ew, int
       {LORENTZ_FERMION, 3, {anti, A, f}, 0, 0, ew->e * charge, ew->e * charge},
       {LORENTZ_FERMION, 3, {anti, Z, f}, 0, 0, gz * isospin + z_right, z_right},
       {LORENTZ_FERMION, 3, {anti, upper ? WP : WM, partner}, 0, 0, ew->g * M_SQRT1_2, 0},
-      {LORENTZ_FERMION, 3, {anti, H, f}, 0, 0, yukawa, yukawa},
   };
   add_vertices(model, vertices, sizeof vertices / sizeof *vertices);
+  add_optional_vertex(model, fermion->yukawa,
+                      (vertex){LORENTZ_FERMION, 3, {anti, H, f}, 0, 0, yukawa, yukawa});
 }
 
 fpe_me_code standard_model_derive(fpe_me_model *model, fpe_me_error *error) {

@@ -1,5 +1,7 @@
 #include "matrix_elements/plan/feynman.h"
 
+#include <string.h>
+
 static const particle *particle_of(const feynman *f, const branch *b) {
   return &f->skeleton->model->particles[b->particle];
 }
@@ -125,8 +127,8 @@ static int fermion_vertex(const feynman *f, const rule *r, const field *inputs,
   return 1;
 }
 
-int feynman_vertex(feynman *f, const rule *r, const field *inputs, chirality *out_chirality,
-                   term out[MAX_VERTEX_TERMS]) {
+static int vertex_terms(feynman *f, const rule *r, const field *inputs, chirality *out_chirality,
+                        term out[MAX_VERTEX_TERMS]) {
   graph *g = f->graph;
   *out_chirality = LEFT;
   int count = 1;
@@ -157,14 +159,31 @@ int feynman_vertex(feynman *f, const rule *r, const field *inputs, chirality *ou
   return count;
 }
 
+int feynman_vertex(feynman *f, const rule *r, const field *inputs, chirality *out_chirality,
+                   term out[MAX_VERTEX_TERMS]) {
+  if (r->vertex->left != 0 || r->vertex->right != 0)
+    return vertex_terms(f, r, inputs, out_chirality, out);
+  /* The graph would drop terms with a coupling of zero, and their channels and flows with them. */
+  vertex unit_vertex = *r->vertex;
+  unit_vertex.left = unit_vertex.right = 1;
+  rule unit_rule = *r;
+  unit_rule.vertex = &unit_vertex;
+  field vanishing[3];
+  memcpy(vanishing, inputs, (size_t)(r->vertex->legs - 1) * sizeof *inputs);
+  vanishing[0].value = graph_vanishing(f->graph, vanishing[0].value);
+  return vertex_terms(f, &unit_rule, vanishing, out_chirality, out);
+}
+
 static value denominator(feynman *f, const branch *b) {
   const particle *p = particle_of(f, b);
   int species = p->mass > 0 ? 1 + (p->pdg < 0 ? p->antiparticle : b->particle) : 0;
   uint64_t key = (uint64_t)species << FPE_ME_MAX_LEGS | b->legs;
   node_id found = map_get(&f->denominators, key);
   if (found == MAP_ABSENT) {
-    kernel k = p->mass * p->width > 0 ? KERNEL_COMPLEX_DENOMINATOR : KERNEL_REAL_DENOMINATOR;
-    found = graph_state(f->graph, k, b->legs, p->mass / f->mass_unit, p->width / f->mass_unit).node;
+    bool is_t_channel = f->skeleton->incoming == 2 && __builtin_parity(b->legs & 3);
+    double width = is_t_channel && !f->skeleton->model->has_t_channel_widths ? 0 : p->width;
+    kernel k = p->mass * width > 0 ? KERNEL_COMPLEX_DENOMINATOR : KERNEL_REAL_DENOMINATOR;
+    found = graph_state(f->graph, k, b->legs, p->mass / f->mass_unit, width / f->mass_unit).node;
     map_put(f->graph->pool, &f->denominators, key, found);
   }
   return (value){found, 1};

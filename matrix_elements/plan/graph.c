@@ -209,6 +209,11 @@ value graph_value(graph *g, term t) {
   return graph_sum(g, &t, 1);
 }
 
+value graph_vanishing(graph *g, value any) {
+  const term zero = term_times(0, term_scale(g, g->unit, g->unit));
+  return graph_value(g, term_scale(g, (value){intern(g, &zero, 1, 1), 1}, any));
+}
+
 value graph_as_complex(graph *g, value scalar) {
   const node *n = graph_node(g, scalar.node);
   return (value){intern(g, n->terms, n->term_count, 2), scalar.factor};

@@ -83,6 +83,9 @@ value graph_part(graph *g, value whole, unsigned offset, shape s, unsigned width
 value graph_sum(graph *g, term *terms, size_t count);
 value graph_value(graph *g, term t);
 
+/* `any` times a zero that the graph does not see, so that what is made of it goes on existing. */
+value graph_vanishing(graph *g, value any);
+
 /* The same scalar, with an imaginary part even if that is zero. */
 value graph_as_complex(graph *g, value scalar);
 

@@ -31,6 +31,19 @@ static double count_denominator(const skeleton *s, int colours) {
   return denominator;
 }
 
+static int count_polarised_beams(pool *p, const skeleton *s) {
+  int count = 0;
+  for (int beam = 0; beam < 2; beam++) {
+    if (s->model->polarisation[beam] == 0)
+      continue;
+    if (beam >= s->incoming || particle_states(skeleton_leg(s, beam)) != 2)
+      pool_fail(p, FPE_ME_BAD_ARGUMENT,
+                "beam %d is polarised, but is not an incoming leg with two helicities", beam + 1);
+    count++;
+  }
+  return count;
+}
+
 static void describe(const skeleton *s, const reaction *r, int colours, plan *out) {
   fpe_me_info *info = &out->info;
   info->legs = s->legs;
@@ -115,6 +128,7 @@ static void build(pool *p, const request *wanted, plan *out) {
               "the process is too large: it has %.0f colour flows, and the limit is %d",
               flow_count_possible(&s.colour), PLAN_MAX_FLOWS);
   describe(&s, written, colours, out);
+  int polarised = count_polarised_beams(p, &s);
 
   graph g;
   graph_start(&g, p, s.legs, s.incoming);
@@ -133,7 +147,7 @@ static void build(pool *p, const request *wanted, plan *out) {
   numbering n = numbering_build(&r, &a, &diagrams, &options->numbering);
   colour_matrix m = colour_matrix_build(p, &s.colour, n.flows, n.flow_count, colours);
   /* Colour flows use generators that are sqrt(2) times the usual ones. */
-  range_set_guards(&r, &a, &n, ldexp(m.norm, -s.least_qcd) / out->info.denominator, out);
+  range_set_guards(&r, &a, &n, ldexp(m.norm, polarised - s.least_qcd) / out->info.denominator, out);
   schedule_all(&r, &a, &n, &m, out);
   keep_numbering(p, &n, out);
 }

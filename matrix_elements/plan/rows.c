@@ -131,6 +131,19 @@ static void square_block(row_writer *w, const colour_block *block, operation op)
   schedule_add(s, op, (double)w->length * (double)(size * (size + 3)));
 }
 
+/* At most 1, which keeps the weights in range: the plan's normalisation has a polarised beam's 2.
+ */
+static double helicity_factor(const skeleton *s, const int8_t *helicities) {
+  double factor = 1;
+  for (int leg = 0; leg < s->legs; leg++) {
+    if (skeleton_leg(s, leg)->spin == SPIN_VECTOR && helicities[leg] != 0)
+      factor /= 2; /* the rotations left out 1 / sqrt(2) */
+    if (leg < s->incoming && s->model->polarisation[leg] != 0)
+      factor *= (1 + helicities[leg] * s->model->polarisation[leg]) / 2;
+  }
+  return factor;
+}
+
 /* Sorts the helicities' weights into the order of their table. */
 static void collect(row_writer *w, uint32_t squares, plan *out) {
   schedule *s = w->schedule;
@@ -153,13 +166,10 @@ static void collect(row_writer *w, uint32_t squares, plan *out) {
   op.a_table = (unsigned)s->tables.count;
   op.d = (unsigned)s->constants.count;
   for (unsigned column = 0; column < w->columns; column++) {
-    double factor = 1; /* the rotations left out 1 / sqrt(2) */
-    for (int leg = 0; leg < w->skeleton->legs; leg++)
-      if (skeleton_leg(w->skeleton, leg)->spin == SPIN_VECTOR &&
-          n->helicities[(size_t)n->rows[column] * w->skeleton->legs + leg] != 0)
-        factor /= 2;
     LIST_ADD(w->pool, s->tables, positions[n->rows[column]]);
-    LIST_ADD(w->pool, s->constants, factor);
+    LIST_ADD(
+        w->pool, s->constants,
+        helicity_factor(w->skeleton, &n->helicities[(size_t)n->rows[column] * w->skeleton->legs]));
   }
   schedule_add(s, op, 2.0 * w->columns);
 }

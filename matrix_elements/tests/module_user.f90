@@ -18,6 +18,10 @@ program module_user
   call fpe_me_model_create(model)
   call fpe_me_model_read_card(model, 'card.dat  ')
   call fpe_me_model_set(model, 'decay', 6, 2d0)
+  call fpe_me_model_restrict(model, 'yukawa', 6)
+  call fpe_me_model_set_t_channel_widths(model, .true.)
+  call fpe_me_model_set_polarisation(model, 1, 0.25d0)
+  call fpe_me_model_set_polarisation(model, 2, -0.5d0)
   call fpe_me_model_get(model, 'mass', 6, mass)
   call fpe_me_process_create(model, 'g g > t t~', process, &
     fpe_me_options(colours=4, isa=FPE_ME_ISA_SCALAR, threads=2, channels=.true.))
@@ -48,6 +52,8 @@ program module_user
   call fpe_me_process_destroy(process)
   call fpe_me_process_create(model, 'g g > top', process, code=code, message=message)
   print *, 'unknown', code, trim(message)
+  call fpe_me_process_create(model, 'g g > t t~ h', process, code=code, message=message)
+  print *, 'restricted', code
   call fpe_me_model_destroy(model)
   call fpe_me_model_create(model)
   call fpe_me_model_read_card(model, 'missing.dat')

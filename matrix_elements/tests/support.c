@@ -29,6 +29,14 @@ fpe_me_model *model_with(const oracle_parameters *parameters) {
       assert_succeeds(
           fpe_me_model_set(model, blocks[i].block, *index, blocks[i].values[*index], &error),
           &error);
+  for (const int *index = blocks[COUNT(blocks) - 1].indices; *index; index++)
+    if (parameters->yukawa[*index] == 0) /* The evaluator has no such diagrams. */
+      assert_succeeds(fpe_me_model_restrict(model, "yukawa", *index, &error), &error);
+  fpe_me_model_set_t_channel_widths(model, parameters->t_channel_widths);
+  for (int beam = 1; beam <= 2; beam++)
+    assert_succeeds(
+        fpe_me_model_set_polarisation(model, beam, parameters->polarisation[beam - 1], &error),
+        &error);
   return model;
 }
 

@@ -175,7 +175,9 @@ static void amplitudes_are_gauge_invariant(void **state) {
                                "u u~ > d d~ s s~ c c~"};
   for (size_t i = 0; i < COUNT(texts); i++)
     assert_close(texts[i], 1 + frame_dependence(texts[i], &parameters), 1, 1e-10);
-  assert_true(frame_dependence("g g > t t~ g", NULL) > 1e-7); /* a fixed top width breaks it */
+  oracle_parameters with_widths = oracle_defaults; /* a fixed top width breaks it */
+  with_widths.t_channel_widths = true;
+  assert_true(frame_dependence("g g > t t~ g", &with_widths) > 1e-7);
 }
 
 /* Terms that grow as E^4 and E^2 cancel only if the gauge and Higgs couplings fit together. */

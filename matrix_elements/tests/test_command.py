@@ -241,7 +241,58 @@ class CrossSections(MeTest):
     def test_what_has_no_integral(self):
         self.fails("not above the threshold, 346 GeV", "xsec", "g g > t t~", "--energy", "300")
         self.fails("one outgoing leg", "xsec", "u u~ > z")
-        self.fails("may diverge", "xsec", "g g > g g", "--pt", "0", "--events", "1000", status=0)
+
+    def test_a_divergent_integral_is_not_printed(self):
+        self.write("stable", "decay 25 0\n")
+        for cause, *arguments in [
+            ("is along a beam", "g g > g g", "--pt", "0"),
+            ("is along a beam", "u u~ > z g", "--mass", "100"),
+            ("is along a beam", "w+ w- > w+ w-", "--dr", "1"),
+            ("leg 5 is soft", "u u~ > t t~ g", "--eta", "2"),
+            ("leg 5 is soft", "e+ e- > b b~ g", "--pt", "20", "--legs", "b,b~"),
+            ("leg 4 is soft", "t > b w+ g", "--dr", "0.4"),
+            ("are collinear", "e+ e- > u u~ g", "--pt", "20"),
+            ("an s-channel propagator of h", "e+ e- > z b b~", "--param-card", "stable"),
+            ("a t-channel propagator of ve", "w+ e- > e+ e- ve", "--energy", "200"),
+        ]:
+            with self.subTest(arguments=arguments):
+                self.assertNotIn("+-", self.fails(cause, "xsec", *arguments))
+        for process in ["e+ e- > ve ve~ z", "w+ w- > w+ w- h", "e+ e- > z z"]:
+            self.assertIn(", no cuts\n", self.succeeds("xsec", process, "--events", "2000"))
+
+    def test_cuts_on_massive_legs(self):
+        """The square is (1 + c^2) + (1 - beta^2) (1 - c^2), where c is the cosine of the angle."""
+        beta = math.sqrt(1 - (173 / 500) ** 2)
+        norm = math.pi * ALPHA**2 / 2e6 * (4 / 3) * beta * PICOBARNS
+        for cut, c in [("--eta=1", math.tanh(1)), ("--pt=300", math.sqrt(1 - (300 / 500 / beta) ** 2))]:
+            expected = norm * (2 * c * (2 - beta**2) + 2 * beta**2 * c**3 / 3)
+            for legs in [[], ["--legs", "t~"], ["--legs", "3, 4"]]:
+                self.assert_integral(expected, "e+ e- > t t~ / z", cut, *legs)
+        whole = self.succeeds("xsec", "e+ e- > t t~").splitlines()[1]
+        self.assertIn(whole, self.succeeds("xsec", "e+ e- > t t~", "--mass", "999"))
+        self.fails("'2' is not the number or the name", "xsec", "g g > t t~", "--legs", "3,2", status=2)
+        self.fails("unless --legs names them", "xsec", "e+ e- > vm vm~", "--pt", "10", status=2)
+
+    def test_t_channel_widths(self):
+        for expected, *options in [(5.3,), (12.6, "--t-channel-widths")]:
+            value, _ = self.integral("w+ w- > z z h", "--energy", "3000", "--accuracy", "3e-3", *options)
+            self.assertAlmostEqual(value / expected, 1, delta=0.02)
+
+    def test_polarised_beams(self):
+        """A photon joins only opposite helicities, and a W only a left-handed electron."""
+        point_like = 4 * math.pi * ALPHA**2 / 3 / 1e6 * PICOBARNS
+        self.assert_integral(1.24 * point_like, "e+ e- > mu+ mu- / z", "--polbeam1", "-80", "--polbeam2=30")
+        self.assertEqual(tuple(self.integral("e- vm > mu- ve", "--polbeam1", "100")), (0, 0))
+        self.fails("not between -100 and 100", "xsec", "e+ e- > z h", "--polbeam1", "101", status=2)
+        self.fails("beam 2 is polarised, but", "xsec", "t > b w+", "--polbeam2", "50")
+
+    def test_a_coupling_of_zero_or_below(self):
+        width, _ = self.integral("h > b b~")
+        for yukawa, expected in [(-4.7, width), (0, 0)]:
+            self.write("card", f"block yukawa\n 5 {yukawa}\n")
+            self.assertEqual(next(self.integral("h > b b~", "--param-card", "card")), expected)
+        self.write("card", "block mass\n 5 0\n")  # as in sm-no_b_mass
+        self.fails("no tree-level diagrams", "xsec", "h > b b~", "--param-card", "card")
 
     def test_progress_goes_to_a_terminal_only(self):
         self.assertEqual(self.call(FPE_ME, "xsec", "t > b w+").stderr, "")

@@ -203,6 +203,75 @@ static void other_parameters(void **state) {
   processes_compare(texts, &changed);
 }
 
+static void widths_kept_in_the_t_channel(void **state) {
+  (void)state;
+  oracle_parameters kept = oracle_defaults;
+  kept.t_channel_widths = true;
+  processes_compare((const char *const[]){"g g > t t~ g", "w+ w- > z z h", "e+ e- > ve ve~ h",
+                                          "u u > d d w+ w+", "h > e+ e- mu+ mu-", NULL},
+                    &kept);
+}
+
+static void polarised_beams(void **state) {
+  (void)state;
+  const char *const texts[] = {"e+ e- > mu+ mu-", "e- e+ > w+ w- z",    "ta+ ta- > t t~ g",
+                               "a e- > ve w-",    "u u > u u g QED<=2", NULL};
+  const double degrees[][2] = {{-0.8, 0.3}, {0, 0.6}, {1, -1}};
+  oracle_parameters polarised = oracle_defaults;
+  for (size_t i = 0; i < COUNT(degrees); i++) {
+    memcpy(polarised.polarisation, degrees[i], sizeof degrees[i]);
+    processes_compare(texts, &polarised);
+  }
+}
+
+static void negative_yukawa_couplings(void **state) {
+  (void)state;
+  oracle_parameters flipped = oracle_defaults;
+  flipped.yukawa[6] = -173;
+  flipped.yukawa[5] = -40;
+  processes_compare((const char *const[]){"u b > d t h", "w+ w- > t t~", "b b~ > z h", NULL},
+                    &flipped);
+}
+
+/* Its diagrams keep their channels, and give what they give as the coupling tends to zero. */
+static void a_coupling_of_zero(void **state) {
+  (void)state;
+  const struct {
+    const char *text, *block;
+    int index;
+    bool vanishes;
+  } cases[] = {{"h > b b~", "yukawa", 5, true},        {"g g > t t~ h", "yukawa", 6, true},
+               {"b b~ > w+ w- h", "yukawa", 5, false}, {"e+ e- > t t~ h", "yukawa", 6, false},
+               {"ta+ ta- > z z", "yukawa", 15, false}, {"z z > h h h", "mass", 25, false}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    sample events[2];
+    for (int tiny = 0; tiny < 2; tiny++) {
+      fpe_me_model *model = model_with(NULL);
+      fpe_me_process *process;
+      fpe_me_error error;
+      assert_succeeds(fpe_me_model_set(model, cases[i].block, cases[i].index, tiny * 1e-6, &error),
+                      &error);
+      assert_succeeds(fpe_me_process_create(model, cases[i].text,
+                                            &(fpe_me_options){.channels = true}, &process, &error),
+                      &error);
+      const fpe_me_info *info = fpe_me_process_info(process);
+      events[tiny] = sample_create(info, info->numbering.channel_count);
+      sample_draw(&events[tiny], &(fpe_me_random){1}, info, 1);
+      evaluate(process, sample_full_batch(&events[tiny], 0, events[tiny].count));
+      for (size_t event = 0; event < events[tiny].count; event++)
+        assert_true(fpe_isfinite(events[tiny].values[event]));
+      evaluate(process, sample_batch(&events[tiny], 0, events[tiny].count));
+      fpe_me_process_destroy(process);
+      fpe_me_model_destroy(model);
+    }
+    assert_int_equal(events[0].count, events[1].count);
+    assert_close(cases[i].text, events[0].values[0], cases[i].vanishes ? 0 : events[1].values[0],
+                 1e-6);
+    sample_free(&events[0]);
+    sample_free(&events[1]);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_evaluator_finds_madgraphs_diagrams),
@@ -213,6 +282,10 @@ int main(void) {
       cmocka_unit_test(coupling_orders_and_exclusions),
       cmocka_unit_test(any_number_of_colours),
       cmocka_unit_test(other_parameters),
+      cmocka_unit_test(widths_kept_in_the_t_channel),
+      cmocka_unit_test(polarised_beams),
+      cmocka_unit_test(negative_yukawa_couplings),
+      cmocka_unit_test(a_coupling_of_zero),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,7 +27,8 @@ class Module(CommandTest):
         self.assertEqual([event[0] for event in events], ["0", "0", "0", "0", "3"])
         self.write("card.dat", "block mass\n 6 150\ndecay 6 2\n")
         text = "".join(" ".join(event[5:]) + "\n" for event in events[:4])
-        options = ["--param-card", "card.dat", "--nc", "4"]
+        options = ["--param-card", "card.dat", "--nc", "4", "--t-channel-widths"]
+        options += ["--polbeam1", "25", "--polbeam2", "-50"]
         expected = self.call(FPE_ME, "eval", "g g > t t~", *options, input=text).stdout.split()
         self.assertEqual(len(expected), 4)
         for event, value in zip(events, expected):
@@ -37,6 +38,7 @@ class Module(CommandTest):
 
         self.assertEqual(said["short"][:2], ["1", "momenta"])
         self.assertIn("top", " ".join(said["unknown"]))
+        self.assertEqual(said["restricted"], ["1"])
         self.assertNotIn("unreached", said)
         self.assertEqual(result.returncode, 1)
         self.assertIn("fpe_me: cannot open missing.dat", result.stderr)

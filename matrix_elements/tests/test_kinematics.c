@@ -117,7 +117,7 @@ static void every_channel_covers_what_rambo_does(void **state) {
     mean flat = integral(info, NULL, energy, 50000);
     for (size_t channel = 0; channel <= info->numbering.channel_count; channel++) {
       channel_map map;
-      channel_map_build(&map, info, model, channel, energy);
+      channel_map_build(&map, info, model, false, channel, energy);
       map.scale = 100;
       mean shaped = integral(info, &map, energy, 30000);
       double error = sqrt(flat.variance + shaped.variance) / flat.value;

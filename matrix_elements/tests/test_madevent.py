@@ -1,6 +1,7 @@
 """Real madevent with and without the engine. Opt-in, since it needs a peer that is already built.
 
-FPE_MADEVENT names a folder of X.mad trees with madevent_cpp built in double precision.
+FPE_MADEVENT names a folder of X.mad trees with madevent_cpp built in double precision. The
+tests against madevent_fortran change the cards of copies of ee_mumu and gg_tt, and run make there.
 FPE_GENERATE_EVENTS names one X.mad tree whose run card asks for double precision.
 """
 
@@ -13,6 +14,7 @@ from pathlib import Path
 from harness import BUILD, CommandTest, main
 
 ENGINE = {"LD_PRELOAD": str(BUILD / "lib" / "libfpeme_bridge.so")}
+RUN_CARD, PARAM_CARD = "../../Cards/run_card.dat", "../../Cards/param_card.dat"
 CHANNELS = {
     "ee_mumu": [1, 2],
     "gg_tt": [1, 2, 3],
@@ -35,14 +37,13 @@ class Madevent(CommandTest):
         self.assertTrue(found, f"{name}.mad has no madevent_cpp")
         return found
 
-    def job(self, program, channel, events, batch, env):
+    def job(self, program, channel, events, batch, env, samples_helicities=0):
         """Runs in a new G folder, since madevent starts from what an earlier run left."""
         folder = program.parent / "G"
         folder.mkdir()
         env = {**env, "CUDACPP_RUNTIME_VECSIZEUSED": str(batch)}
-        result = self.call(
-            program, cwd=folder, env=env, input=f"{events} 1 1\n0.000001\n0\n1\n0\n{channel}\n", timeout=500
-        )
+        text = f"{events} 1 1\n0.000001\n0\n1\n{samples_helicities}\n{channel}\n"
+        result = self.call(program, cwd=folder, env=env, input=text, timeout=500)
         self.assertEqual(result.returncode, 0, result.stderr)
         cross_section = float(re.search(r"Actual xsec +(\S+)", result.stdout)[1])
         lhe = (folder / "events.lhe").read_bytes()
@@ -68,6 +69,47 @@ class Madevent(CommandTest):
                     with self.subTest(process=program.parent.name, channel=channel):
                         batch = events if channel == 1 else 32
                         self.compare(program, channel, events, batch, "32 events agree")
+
+    def assert_gives_the_fortran(self, name, channel, edits, said, cudacpp_misses=0):
+        (program,) = self.programs(name)
+        for file, pattern, replacement in edits:
+            path = program.parent / file
+            text, count = re.subn(pattern, replacement, path.read_text())
+            self.assertTrue(count, pattern)
+            path.write_text(text)
+        made = self.call("make", "BACKEND=cppavx2", "FPTYPE=d", "USEGTEST=0", cwd=program.parent, timeout=900)
+        self.assertEqual(made.returncode, 0, made.stderr[-2000:])
+        truth, true_events, _ = self.job(program.with_name("madevent_fortran"), channel, 8192, 32, {})
+        theirs, _, _ = self.job(program, channel, 8192, 32, {})
+        ours, our_events, (line,) = self.job(program, channel, 8192, 32, ENGINE)
+        print(f"{name}: Fortran {truth}, engine {ours}, cudacpp {theirs}; {line}")
+        self.assertIn(said, line)
+        self.assertLess(abs(ours / truth - 1), 1e-9)
+        self.assertEqual(our_events.count(b"<event>"), true_events.count(b"<event>"))
+        self.assertGreaterEqual(abs(theirs / truth - 1), cudacpp_misses)
+        return program, truth
+
+    def test_polarised_beams(self):
+        edits = [(RUN_CARD, r"\S+(\s*= polbeam1)", r"-80\1"), (RUN_CARD, r"\S+(\s*= polbeam2)", r"30\1")]
+        program, truth = self.assert_gives_the_fortran("ee_mumu", 1, edits, "(-80%, 30%)", 0.05)
+        sampled, _, _ = self.job(program, 1, 8192, 32, ENGINE, samples_helicities=1)
+        self.assertAlmostEqual(sampled / truth, 1, delta=0.02)
+
+    def test_a_tiny_width(self):
+        edits = [(PARAM_CARD, r"(DECAY +23) \S+", r"\1 1e-9"), (RUN_CARD, r"\S+(\s*= ebeam)", r"45.59401\1")]
+        self.assert_gives_the_fortran("ee_mumu", 2, edits, "with small_width_treatment", 1)
+
+    def test_t_channel_widths_kept(self):
+        self.assert_gives_the_fortran("gg_tt", 2, [], "precision; 32 events agree")
+
+    def test_t_channel_widths_dropped(self):
+        """The edit is what MadGraph does to these calls under zerowidth_tchannel."""
+        edits = [("matrix1.f", r"MDL_MT, FK_MDL_WT,", "MDL_MT, ZERO,")]
+        self.assert_gives_the_fortran("gg_tt", 2, edits, "with zerowidth_tchannel", 1e-5)
+
+    def test_a_negative_yukawa_coupling(self):
+        edits = [(PARAM_CARD, r"\S+( # ymt\b)", r"-173\1"), (PARAM_CARD, r"\S+( # ymb)", r"0\1")]
+        self.assert_gives_the_fortran("gg_tt", 1, edits, "32 events agree")
 
     def test_another_model_is_handed_over(self):
         for program in self.programs("susy_gg_t1t1"):

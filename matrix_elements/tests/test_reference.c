@@ -116,6 +116,7 @@ static void channels_identify(const fpe_me_process *process, sample *dump) {
 
 static void shared_dumps_compare(const char *directory, const char *name, const char *text) {
   oracle_parameters parameters = oracle_defaults;
+  parameters.t_channel_widths = true;
   if (strstr(name, "no_b_mass"))
     parameters.mass[5] = parameters.yukawa[5] = 0;
   fpe_me_options options = {.channels = true};
@@ -187,8 +188,8 @@ static fpe_me_process *peer_plan(const char *peer, const char *path, fpe_me_isa 
   fpe_me_code code = FPE_ME_UNSUPPORTED;
   for (size_t i = 0; i < found.gl_pathc && code; i++) {
     subprocess_free(sub);
-    code = subprocess_plan(sub, found.gl_pathv[i], (fpe_me_options){.isa = isa, .device = DEVICE},
-                           &process, &error);
+    code = subprocess_plan(sub, found.gl_pathv[i], NULL,
+                           (fpe_me_options){.isa = isa, .device = DEVICE}, &process, &error);
   }
   globfree(&found);
   assert_succeeds(code, &error);

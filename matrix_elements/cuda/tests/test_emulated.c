@@ -50,7 +50,7 @@ static void large_processes_match_in_the_tiled_kernel(void **state) {
       {"g g > t t~ g", 67},           {"g g > t t~ g g", 13},      {"g g > t t~ g g g", 3},
       {"u u~ > t t~ u u~", 17},       {"g g > g g g g", 3},        {"e+ e- > w+ w- z", 17},
       {"w+ w- > z z h", 3},           {"g g > b b~ h h QED=2", 5}, {"u d~ > e+ ve a g g", 5},
-      {"u u~ > d d~ s s~ QED<=4", 3}, {"z z > h h h h", 5}};
+      {"u u~ > d d~ s s~ QED<=4", 3}, {"z z > h h h h", 4}};
   for (size_t i = 0; i < COUNT(cases); i++)
     for (fpe_me_precision precision = FPE_ME_DOUBLE; precision <= FPE_ME_FLOAT; precision++)
       process_compare(cases[i].text, on_device(precision), cases[i].count, "tiled");

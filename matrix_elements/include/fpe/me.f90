@@ -13,7 +13,8 @@ module fpe_me
   implicit none
   private
   public :: fpe_me_model_create, fpe_me_model_destroy, fpe_me_model_set, fpe_me_model_get
-  public :: fpe_me_model_read_card, fpe_me_isa_available
+  public :: fpe_me_model_read_card, fpe_me_model_restrict, fpe_me_model_set_t_channel_widths
+  public :: fpe_me_model_set_polarisation, fpe_me_isa_available
   public :: fpe_me_process_create, fpe_me_process_destroy, fpe_me_process_info
   public :: fpe_me_process_evaluate, fpe_me_random_uniform, fpe_me_rambo
 
@@ -131,6 +132,27 @@ module fpe_me
       real(c_double) :: value
       type(c_error) :: error
     end function
+    integer(c_int) function c_restrict(model, block, index, error) &
+        bind(c, name='fpe_me_model_restrict')
+      import
+      type(c_ptr), value :: model
+      character(kind=c_char) :: block(*)
+      integer(c_int), value :: index
+      type(c_error) :: error
+    end function
+    subroutine c_set_t_channel_widths(model, keep) bind(c, name='fpe_me_model_set_t_channel_widths')
+      import
+      type(c_ptr), value :: model
+      logical(c_bool), value :: keep
+    end subroutine
+    integer(c_int) function c_set_polarisation(model, beam, degree, error) &
+        bind(c, name='fpe_me_model_set_polarisation')
+      import
+      type(c_ptr), value :: model
+      integer(c_int), value :: beam
+      real(c_double), value :: degree
+      type(c_error) :: error
+    end function
     integer(c_int) function c_read_card(model, path, error) bind(c, name='fpe_me_model_read_card')
       import
       type(c_ptr), value :: model
@@ -231,6 +253,36 @@ contains
     type(c_error) :: error
     integer(c_int) :: outcome
     outcome = c_model_get(model%handle, trim(block)//c_null_char, int(index, c_int), value, error)
+    call conclude_call(outcome, error, code, message)
+  end subroutine
+
+  subroutine fpe_me_model_restrict(model, block, index, code, message)
+    type(fpe_me_model), intent(inout) :: model
+    character(len=*), intent(in) :: block
+    integer, intent(in) :: index
+    integer, intent(out), optional :: code
+    character(len=*), intent(inout), optional :: message
+    type(c_error) :: error
+    integer(c_int) :: outcome
+    outcome = c_restrict(model%handle, trim(block)//c_null_char, int(index, c_int), error)
+    call conclude_call(outcome, error, code, message)
+  end subroutine
+
+  subroutine fpe_me_model_set_t_channel_widths(model, keep)
+    type(fpe_me_model), intent(inout) :: model
+    logical, intent(in) :: keep
+    call c_set_t_channel_widths(model%handle, logical(keep, c_bool))
+  end subroutine
+
+  subroutine fpe_me_model_set_polarisation(model, beam, degree, code, message)
+    type(fpe_me_model), intent(inout) :: model
+    integer, intent(in) :: beam
+    real(c_double), intent(in) :: degree
+    integer, intent(out), optional :: code
+    character(len=*), intent(inout), optional :: message
+    type(c_error) :: error
+    integer(c_int) :: outcome
+    outcome = c_set_polarisation(model%handle, int(beam, c_int), degree, error)
     call conclude_call(outcome, error, code, message)
   end subroutine
 

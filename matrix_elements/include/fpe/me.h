@@ -51,6 +51,23 @@ FPE_ME_API fpe_me_code fpe_me_model_set(fpe_me_model *model, const char *block, 
 FPE_ME_API fpe_me_code fpe_me_model_get(const fpe_me_model *model, const char *block, int index,
                                         double *value, fpe_me_error *error);
 
+/* A coupling that is set to zero keeps its diagrams, as in MadGraph: they have channels, and add 0.
+ * This sets a parameter to zero as a MadGraph restriction does, so that they cease to exist:
+ * sm-no_b_mass restricts ("mass", 5) and ("yukawa", 5). Setting it again undoes that. */
+FPE_ME_API fpe_me_code fpe_me_model_restrict(fpe_me_model *model, const char *block, int index,
+                                             fpe_me_error *error);
+
+/* A t-channel propagator is one with an incoming leg on each side. By default it has no width, as
+ * in madevent. With `keep` it has, as in cudacpp and MadGraph's `output standalone`. */
+FPE_ME_API void fpe_me_model_set_t_channel_widths(fpe_me_model *model, bool keep);
+
+/* Weights each helicity h of incoming leg `beam`, 1 or 2, by 1 + h * degree: madevent's polbeam is
+ * 100 * degree. The degree is from -1 to 1, and 0 by default. As in madevent, it changes values and
+ * the choice of helicity, but not the shares of channels and colour flows. A process is refused if
+ * a polarised beam is not an incoming leg with two helicities. */
+FPE_ME_API fpe_me_code fpe_me_model_set_polarisation(fpe_me_model *model, int beam, double degree,
+                                                     fpe_me_error *error);
+
 /* Sets the free parameters that an SLHA card gives. On failure the model is unchanged. */
 FPE_ME_API fpe_me_code fpe_me_model_read_card(fpe_me_model *model, const char *path,
                                               fpe_me_error *error);

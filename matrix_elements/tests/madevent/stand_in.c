@@ -1,5 +1,7 @@
 /* Stands in for cudacpp's library of P1_uux_ttxg, on top of the diagram-by-diagram evaluator. Its
- * tables repeat what that directory's files say. $STAND_IN_FAULT makes it go wrong in one way. */
+ * tables repeat what that directory's files say. $STAND_IN_FAULT makes it go wrong in one way, and
+ * $STAND_IN_BEAM1, $STAND_IN_BEAM2 and $STAND_IN_WIDTH make it compute as the Fortran would. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,12 +51,19 @@ static bool fault_is(const char *name) {
   return fault && strcmp(fault, name) == 0;
 }
 
+static double setting(const char *name, double otherwise) {
+  const char *text = getenv(name);
+  return text ? strtod(text, NULL) : otherwise;
+}
+
 void fbridgecreate_(stand_in **handle, const int *events, const int *legs, const int *components) {
   if (*legs != LEGS || *components != 4)
     abort();
   oracle_parameters parameters = oracle_defaults;
   parameters.mass[6] = 165;
-  parameters.width[6] = 2;
+  parameters.width[6] = setting("STAND_IN_WIDTH", 2);
+  parameters.polarisation[0] = setting("STAND_IN_BEAM1", 0);
+  parameters.polarisation[1] = setting("STAND_IN_BEAM2", 0);
   stand_in *self = *handle = malloc(sizeof *self);
   *self = (stand_in){SIGNATURE, *events, .slow = oracle_create("u u~ > t t~ g", 3, &parameters)};
   for (int row = 0; row < HELICITIES; row++)
@@ -75,11 +84,16 @@ void fbridgesequence_(EVENTS, const int32_t *channels, GRAPHS(const int32_t *igr
 #ifndef HAS_IGRAPH
   const int32_t *igraph = NULL;
 #endif
+  if (igraph && fault_is("gpu"))
+    abort();
   const fpe_me_numbering tables = {HELICITIES,     self->helicities[0], 4, flow_tags[0][0], 6,
                                    propagators[0], allowed_flows[0]};
   for (int i = 0; i < self->events && !*helicities_only; i++, self->evaluated++) {
     int configuration = channels ? configuration_of_diagram[channels[i]] : 0;
-    values[i] = oracle_evaluate(self->slow, momenta + (size_t)i * LEGS * 4, gs[i]);
+    double p[LEGS * 4];
+    memcpy(p, momenta + (size_t)i * LEGS * 4, sizeof p);
+    p[0] = fault_is("finite") || fault_is("finite-float") ? fabs(p[0]) : p[0];
+    values[i] = oracle_evaluate(self->slow, p, gs[i]);
     if (configuration)
       values[i] *= oracle_channel_weight(self->slow, &tables, configuration);
     helicities[i] = oracle_helicity_choose(self->slow, &tables, helicity_random[i]);
@@ -88,7 +102,8 @@ void fbridgesequence_(EVENTS, const int32_t *channels, GRAPHS(const int32_t *igr
         configuration ? oracle_flow_choose(self->slow, &tables, configuration, flow_random[i]) : 0;
 
     values[i] *= fault_is("scale") ? 1 + 2e-6 : fault_is("one-value") && i == 20 ? 1.001 : 1;
-    values[i] = fault_is("float") ? (float)(values[i] * (1 + 2e-4)) : values[i];
+    values[i] =
+        fault_is("float") || fault_is("finite-float") ? (float)(values[i] * (1 + 2e-4)) : values[i];
     helicities[i] += fault_is("helicity") && i == 3;
     flows[i] += fault_is("flow") && i == 3;
     volatile double zero = 0;

@@ -132,7 +132,8 @@ static line tree_evaluate(oracle *self, tree *node) {
     result.wave[i] = vertex_evaluate(self, node, probe);
     probe.wave[i] = 0;
   }
-  line_propagate(&self->model, &result);
+  bool parts_beams = self->process.incoming == 2 && (node->legs & 1) != (node->legs >> 1 & 1);
+  line_propagate(&self->model, &result, !parts_beams || self->model.given.t_channel_widths);
   node->evaluated_at = self->step;
   return node->value = result;
 }
@@ -144,9 +145,12 @@ static double square(double complex z) {
 /* Combinations count in mixed radix, first leg fastest, each leg from -1 up. */
 static double helicity_evaluate(oracle *self, const double *momenta, int combination) {
   const forest *process = &self->process;
+  double beams = 1;
   for (int leg = 0; leg < process->legs; leg++) {
     int states = states_of(self, leg), state = combination % states;
     combination /= states;
+    if (leg < 2)
+      beams *= 1 + (state ? 1 : -1) * self->model.given.polarisation[leg];
     self->legs[leg] =
         line_external(&self->model, process->pdg[leg], leg < process->incoming,
                       momenta + (size_t)4 * leg, states == 2 ? 2 * state - 1 : state - 1);
@@ -168,7 +172,7 @@ static double helicity_evaluate(oracle *self, const double *momenta, int combina
     for (int j = 0; j < flows; j++)
       sum += self->colour_matrix[i * flows + j] * creal(amplitudes[i] * conj(amplitudes[j]));
   }
-  return sum;
+  return beams * sum;
 }
 
 static double states_averaged(const oracle *self) {

@@ -9,6 +9,8 @@
 /* Arrays are indexed by PDG code. The W mass follows from the rest. */
 typedef struct oracle_parameters {
   double inverse_alpha, fermi, mass[26], width[26], yukawa[26];
+  bool t_channel_widths;
+  double polarisation[2];
 } oracle_parameters;
 
 extern const oracle_parameters oracle_defaults;

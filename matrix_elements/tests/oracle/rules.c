@@ -190,7 +190,7 @@ bool vertex_exists(const theory *model, const int *pdg, int count) {
   return cabs(vertex_value(model, lines, count, 0)) > 1e-9;
 }
 
-void line_propagate(const theory *model, line *off_shell) {
+void line_propagate(const theory *model, line *off_shell, bool has_width) {
   int pdg = off_shell->pdg;
   double mass = model->given.mass[abs(pdg)];
   double complex p[4], source[4], matrix[4][4], along = 0;
@@ -199,7 +199,8 @@ void line_propagate(const theory *model, line *off_shell) {
     source[mu] = off_shell->wave[mu];
     along += p[mu] * source[mu];
   }
-  double complex factor = I / (dot(p, p) - mass * mass + I * mass * model->given.width[abs(pdg)]);
+  double width = has_width ? model->given.width[abs(pdg)] : 0;
+  double complex factor = I / (dot(p, p) - mass * mass + I * mass * width);
   slash(p, matrix);
   for (int i = 0; i < 4; i++) {
     double complex sum = source[i];

@@ -41,7 +41,7 @@ extern const int quartic_pairs[3][4];
 double complex vertex_value(const theory *model, const line *lines, int count, int term);
 
 /* Turns a vertex's derivative by a wave into the wave that leaves the propagator. */
-void line_propagate(const theory *model, line *off_shell);
+void line_propagate(const theory *model, line *off_shell, bool has_width);
 
 line line_external(const theory *model, int pdg, bool incoming, const double *p, int helicity);
 
