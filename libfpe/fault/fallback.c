@@ -37,13 +37,16 @@ static void frame_add(struct text *text, const struct fpe_record *record, size_t
   text_add(text, "\n");
 }
 
-void fallback_print(const struct fpe_record *record, unsigned raised, const char *path) {
+void fallback_print(const struct fpe_record *record, unsigned raised, const char *path,
+                    bool may_be_suppressed) {
   static char buffer[1 << 17];
   struct text text = TEXT_ON(buffer);
   text_add(&text, "fpe: ", kind_name(record->fault, raised), " in ", file_name(record->executable),
            ", pid ");
   text_add_decimal(&text, record->fault->pid);
-  text_add(&text, "\n  The fpe command did not explain it, so these frames are raw.\n");
+  text_add(&text, "\n  These frames are raw, because the fpe command ", reporter_failure(), ".\n");
+  if (may_be_suppressed)
+    text_add(&text, "  Only that command reads the suppressions, so the program runs on.\n");
   for (size_t i = 0; i < record->frame_count; i++)
     frame_add(&text, record, i);
   if (*path)

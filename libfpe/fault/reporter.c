@@ -14,11 +14,14 @@
 
 enum { PATIENCE_SECONDS = 120, MAX_VARIABLES = 4096, CHILD_STACK_SIZE = 1 << 15 };
 
+enum { NOT_FOUND = -1, NOT_STARTED = -2, EXIT_BY_LOADER = 127, EXIT_BY_EXEC = 255 };
+
 // The children share our memory until exec, which is much quicker than fork() in a large process.
 static struct {
   char command[PATH_MAX];
   char *environment[MAX_VARIABLES];
   int ours, theirs;
+  int status; // the reporter's, as wait() gives it, or NOT_FOUND or NOT_STARTED
   bool has_stderr;
   _Atomic pid_t pid;
   _Alignas(16) char keeper_stack[CHILD_STACK_SIZE], reporter_stack[CHILD_STACK_SIZE];
@@ -75,7 +78,7 @@ static int reporter_keep(void *unused) {
                        CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
   syscall(SYS_close, launch.theirs);
   if (launch.pid > 0)
-    syscall(SYS_wait4, launch.pid, NULL, 0, NULL);
+    syscall(SYS_wait4, launch.pid, &launch.status, 0, NULL);
   launch.pid = 0;
   return 0;
 }
@@ -110,7 +113,8 @@ bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_reco
                       ucontext_t *context, struct fpe_decision *decision) {
   int ends[2];
   launch.has_stderr = store_can_print();
-  if (!command_find(record) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+  launch.status = command_find(record) ? NOT_STARTED : NOT_FOUND;
+  if (launch.status == NOT_FOUND || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     return false;
   struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
   setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
@@ -131,4 +135,16 @@ bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_reco
   if (keeper > 0)
     syscall(SYS_wait4, keeper, NULL, __WALL, NULL);
   return decided;
+}
+
+const char *reporter_failure(void) {
+  if (launch.status == NOT_FOUND)
+    return "is not in the bin folder beside this library's";
+  if (launch.status == NOT_STARTED)
+    return "could not be started, for lack of a process or a file descriptor";
+  if (WIFSIGNALED(launch.status))
+    return WTERMSIG(launch.status) == SIGKILL ? "was killed, or gave no answer in time" : "crashed";
+  if (WEXITSTATUS(launch.status) == EXIT_BY_LOADER)
+    return "lacks a library that it needs, which `fpe --version` will name";
+  return WEXITSTATUS(launch.status) == EXIT_BY_EXEC ? "could not be executed" : "failed";
 }

@@ -10,8 +10,13 @@
 bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_record *record,
                       ucontext_t *context, struct fpe_decision *decision);
 
+// Why the last consultation gave no decision, as words that follow "The fpe command".
+const char *reporter_failure(void);
+
 // Prints what is known without the reporter: the module, build ID and offset of each frame.
-// `raised` is a set of exceptions; `path` is the stored record, or "".
-void fallback_print(const struct fpe_record *record, unsigned raised, const char *path);
+// `raised` is a set of exceptions; `path` is the stored record, or "". `may_be_suppressed` says
+// that the program runs on for that reason.
+void fallback_print(const struct fpe_record *record, unsigned raised, const char *path,
+                    bool may_be_suppressed);
 
 #endif

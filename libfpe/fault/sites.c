@@ -55,7 +55,8 @@ void site_uncount(struct site *site) {
 }
 
 bool site_lets_run_on(const struct site *site) {
-  return process.options.keep_going || site->decision.action != FPE_ACTION_REPORT;
+  return process.options.keep_going || site->may_be_suppressed ||
+         site->decision.action != FPE_ACTION_REPORT;
 }
 
 struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool is_exact) {
@@ -140,10 +141,11 @@ static void site_report(struct site *site, const struct fault *fault) {
 
   struct fpe_decision decision = {.action = FPE_ACTION_REPORT};
   bool decided = reporter_consult(&greeting, &record, fault->context, &decision);
+  site->may_be_suppressed = !decided && fault->can_resume && *process.options.suppressions;
   if (site->is_tolerated)
     decision.action = FPE_ACTION_IGNORE;
   else if (!decided && (greeting.task == FPE_TASK_REPORT || !is_stored))
-    fallback_print(&record, fault->raised, greeting.path);
+    fallback_print(&record, fault->raised, greeting.path, site->may_be_suppressed);
   if (decision.action != FPE_ACTION_SUPPRESS)
     decision.largest_count = UINT64_MAX;
   site->decision = decision;

@@ -13,6 +13,7 @@ struct site {
   uint64_t time_ns; // of its record, and so the record's name
   struct fpe_decision decision;
   bool is_tolerated;                // it is an interpreter's own, and has no record
+  bool may_be_suppressed;           // the reporter could not say, so stopping could be wrong
   bool has_late_store;              // and the user has been told
   struct passed_file *passed;       // where its hits are counted if it is no finding
   struct fpe_record_header *header; // that of the stored record, or else `unstored`
