@@ -3,25 +3,24 @@ fpe_publish_headers(include/fpe)
 find_package(Threads REQUIRED)
 find_package(OpenMP COMPONENTS C)
 
+add_library(fpeme_base STATIC base/decimal.c base/error.c base/lines.c base/pool.c)
+target_include_directories(fpeme_base PUBLIC include)
+target_link_libraries(fpeme_base PUBLIC fpe_headers m)
+
 # The planner and the CPU back end. Tests of their insides link this too.
 add_library(fpeme_core STATIC
-  colour/flow.c colour/matrix.c
-  interface/error.c
-  kernels/dispatch.c
-  model/model.c model/standard_model.c
+  backends/cpu/dispatch.c colour/flow.c colour/matrix.c model/model.c model/standard_model.c
   plan/amplitudes.c plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
-  plan/plan.c plan/pool.c plan/range.c plan/rows.c plan/schedule.c
-  process/skeleton.c process/syntax.c)
-target_include_directories(fpeme_core PUBLIC include)
-target_link_libraries(fpeme_core PUBLIC fpe_headers m)
+  plan/plan.c plan/range.c plan/rows.c plan/schedule.c process/skeleton.c process/syntax.c)
+target_link_libraries(fpeme_core PUBLIC fpeme_base)
 
-# Builds kernels/kernel.c for one instruction set, whose registers have `bytes`.
+# Builds backends/cpu/kernel.c for one instruction set, whose registers have `bytes`.
 function(fpe_add_kernels isa bytes)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "FLAGS;PRECISIONS")
   foreach(precision double mixed float ${arg_PRECISIONS})
     set(name kernel_${isa}_${precision})
     string(TOUPPER ${precision} upper)
-    add_library(${name} OBJECT kernels/kernel.c)
+    add_library(${name} OBJECT backends/cpu/kernel.c)
     target_include_directories(${name} PRIVATE include)
     target_link_libraries(${name} PRIVATE fpe_headers)
     target_compile_definitions(${name} PRIVATE KERNEL_NAME=${name} KERNEL_BYTES=${bytes}
@@ -42,23 +41,19 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   fpe_add_kernels(neon 16)
 endif()
 
-add_library(fpeme SHARED interface/evaluate.c interface/process.c interface/replay.c)
+add_library(fpeme SHARED interface/evaluate.c interface/process.c backends/cuda/recheck.c model/card.c)
 target_include_directories(fpeme PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
-target_link_libraries(fpeme PRIVATE fpeme_core Threads::Threads)
+target_link_libraries(fpeme PRIVATE fpeme_cuda Threads::Threads)
 if(OpenMP_C_FOUND)
   target_link_libraries(fpeme PRIVATE OpenMP::OpenMP_C)
 endif()
 set_target_properties(fpeme PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 install(TARGETS fpeme EXPORT libfpe)
 
-add_subdirectory(text)
-target_sources(fpeme PRIVATE model/card.c)
-target_link_libraries(fpeme PRIVATE fpeme_text)
 add_subdirectory(kinematics)
-add_subdirectory(bridge)
+add_subdirectory(hosts)
 add_subdirectory(fpe-me)
 add_subdirectory(tests)
-add_subdirectory(cuda)
-target_link_libraries(fpeme PRIVATE fpeme_cuda)
+add_subdirectory(backends/cuda)

@@ -166,7 +166,7 @@ static colour_matrix choose_group(pool *p, const colour_legs *legs, const flow *
   }
   symmetry symmetries[FPE_ME_MAX_LEGS];
   int symmetry_count = list_symmetries(legs, symmetries);
-  for (int i = 0; i < symmetry_count && m.group_order < MAX_MIXED_ROWS; i++) {
+  for (int i = 0; i < symmetry_count && m.group_order < COLOUR_MAX_BLOCKS; i++) {
     const int32_t *images = map_flows(p, &symmetries[i], flows, count, &indices);
     if (!images)
       continue;

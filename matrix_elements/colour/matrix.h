@@ -7,9 +7,10 @@
 #ifndef FPE_ME_COLOUR_MATRIX_H
 #define FPE_ME_COLOUR_MATRIX_H
 
+#include "matrix_elements/base/pool.h"
 #include "matrix_elements/colour/flow.h"
-#include "matrix_elements/plan/operations.h"
-#include "matrix_elements/plan/pool.h"
+
+enum { COLOUR_MAX_BLOCKS = 16 };
 
 typedef struct colour_block {
   size_t size;
@@ -20,8 +21,8 @@ typedef struct colour_block {
 typedef struct colour_matrix {
   size_t group_order, orbit_count;
   int32_t *orbits; /* [orbit_count][group_order]: flows, which repeat in a short orbit */
-  colour_block blocks[MAX_MIXED_ROWS]; /* [group_order] */
-  double norm;                         /* C is divided by this, its first entry */
+  colour_block blocks[COLOUR_MAX_BLOCKS]; /* [group_order] */
+  double norm;                            /* C is divided by this, its first entry */
 } colour_matrix;
 
 /* The sum over all colour indices of one flow times another's conjugate. */

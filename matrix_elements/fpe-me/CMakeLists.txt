@@ -1,10 +1,10 @@
 # What the subcommands share, with the tests too.
 add_library(fpeme_command STATIC command.c event_reader.c sample.c)
-target_link_libraries(fpeme_command PUBLIC fpeme_madevent fpeme_sampling)
+target_link_libraries(fpeme_command PUBLIC fpeme_hosts fpeme_sampling)
 
 add_executable(fpe-me
-               main.c eval.c info.c xsec.c stress.c bench.c selftest.c
-               bench_peer.c cuts.c input.c peak.c poles.c vegas.c)
+               main.c eval.c info.c stress.c bench.c bench_peer.c selftest.c input.c peak.c
+               xsec/xsec.c xsec/cuts.c xsec/poles.c xsec/vegas.c)
 target_link_libraries(fpe-me PRIVATE fpeme_command)
 add_dependencies(fpe-me fpeme_bridge)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")

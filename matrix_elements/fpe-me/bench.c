@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "matrix_elements/fpe-me/peak.h"
-#include "matrix_elements/text/names.h"
+#include "matrix_elements/hosts/option_words.h"
 
 enum { BATCH_LIMIT = 1 << 24 };
 

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "matrix_elements/bridge/agreement.h"
-#include "matrix_elements/bridge/library.h"
-#include "matrix_elements/bridge/subprocess.h"
 #include "matrix_elements/fpe-me/bench.h"
-#include "matrix_elements/text/names.h"
+#include "matrix_elements/hosts/agreement.h"
+#include "matrix_elements/hosts/fbridge/library.h"
+#include "matrix_elements/hosts/madevent/subprocess.h"
+#include "matrix_elements/hosts/option_words.h"
 
 typedef struct contender {
   fbridge_library library;

@@ -7,10 +7,10 @@
 #include <time.h>
 
 #include "fpe/robust.h"
-#include "matrix_elements/text/lines.h"
-#include "matrix_elements/text/names.h"
-#include "matrix_elements/text/number.h"
-#include "matrix_elements/text/replay.h"
+#include "matrix_elements/base/decimal.h"
+#include "matrix_elements/base/lines.h"
+#include "matrix_elements/hosts/bad_events.h"
+#include "matrix_elements/hosts/option_words.h"
 
 enum { OPTION_LIMIT = 32, FIRST_OPTION = 256 };
 
@@ -53,10 +53,10 @@ fpe_me_process *process_plan(const engine_settings *engine, const char *text) {
   fpe_me_model *model = model_load(engine);
   fpe_me_process *process;
   fpe_me_error error;
-  static replay_log replays = {.prefix = "fpe-me"};
+  static bad_event_log bad_events = {.prefix = "fpe-me"};
   fpe_me_options options = engine->options;
   if (!options.on_replay)
-    replay_log_attach(&replays, text, &options);
+    bad_event_log_attach(&bad_events, text, &options);
   fpe_me_code code = fpe_me_process_create(model, text, &options, &process, &error);
   if (code && options.channels) {
     options.channels = false;

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "fpe/robust.h"
+#include "matrix_elements/base/decimal.h"
 #include "matrix_elements/fpe-me/command.h"
 #include "matrix_elements/fpe-me/event_reader.h"
 #include "matrix_elements/fpe-me/input.h"
 #include "matrix_elements/fpe-me/sample.h"
-#include "matrix_elements/text/number.h"
 
 enum { FLAGGED_SHOWN = 10 };
 

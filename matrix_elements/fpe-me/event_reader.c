@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "fpe/robust.h"
-#include "matrix_elements/text/number.h"
+#include "matrix_elements/base/decimal.h"
 
 /* The columns of a Les Houches event's first line, and of its particles. */
 enum { NUP, AQCDUP = 5, EVENT_COLUMNS };

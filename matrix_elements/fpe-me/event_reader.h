@@ -2,7 +2,7 @@
 #ifndef FPE_ME_EVENT_READER_H
 #define FPE_ME_EVENT_READER_H
 
-#include "matrix_elements/text/lines.h"
+#include "matrix_elements/base/lines.h"
 
 typedef enum event_result {
   EVENT_READ,

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "matrix_elements/fpe-me/command.h"
-#include "matrix_elements/text/names.h"
+#include "matrix_elements/hosts/option_words.h"
 
 static void legs_print(const fpe_me_model *model, const fpe_me_info *info) {
   puts("leg  particle   PDG  mass (GeV)");

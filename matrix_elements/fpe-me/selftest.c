@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "matrix_elements/bridge/agreement.h"
 #include "matrix_elements/fpe-me/command.h"
 #include "matrix_elements/fpe-me/sample.h"
-#include "matrix_elements/text/names.h"
+#include "matrix_elements/hosts/agreement.h"
+#include "matrix_elements/hosts/option_words.h"
 
 /* Between them: every kind of vertex, one to three quark lines, and 1 -> 3 to 2 -> 5. */
 static const char *const standard_processes[] = {
@@ -45,17 +45,17 @@ static void batches_evaluate(const fpe_me_process *process, const sample *events
   }
 }
 
-/* The CPU's replay would otherwise hide a GPU that computes nothing but NaNs. */
-static void replay_judge(const fpe_me_replay *replay, void *text) {
-  if (replay->was_not_finite)
+/* The CPU's recheck would otherwise hide a GPU that computes nothing but NaNs. */
+static void bad_event_judge(const fpe_me_replay *bad, void *text) {
+  if (bad->was_not_finite)
     die(EXIT_FAILURE, "%s, %s: FAILED: the GPU gave a NaN or an infinity", (const char *)text,
-        precision_names[replay->precision]);
+        precision_names[bad->precision]);
 }
 
 static agreement back_end_compare(engine_settings engine, const char *text,
                                   const sample *expected) {
   agreement tally = {.precision = engine.options.precision};
-  engine.options.on_replay = replay_judge;
+  engine.options.on_replay = bad_event_judge;
   engine.options.replay_context = (void *)text;
   fpe_me_process *process = process_plan(&engine, text);
   sample got = sample_create(fpe_me_process_info(process), expected->count);

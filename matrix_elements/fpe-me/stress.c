@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "fpe/robust.h"
-#include "matrix_elements/bridge/agreement.h"
 #include "matrix_elements/fpe-me/command.h"
 #include "matrix_elements/fpe-me/sample.h"
+#include "matrix_elements/hosts/agreement.h"
+#include "matrix_elements/hosts/option_words.h"
 #include "matrix_elements/kinematics/extreme.h"
-#include "matrix_elements/text/names.h"
 
 enum { PRECISIONS = FPE_ME_EXTENDED, BATCH = 64, DIGIT_BINS = 17 };
 enum { EXCEPTIONS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW };

@@ -1,7 +1,7 @@
 /* Evaluating a batch: its checks, its threads, and a second try for the events that need one. */
 #include "matrix_elements/interface/evaluate.h"
 
-#include "matrix_elements/interface/batch.h"
+#include "matrix_elements/backends/batch.h"
 
 #include <fpe/robust.h>
 #include <string.h>

@@ -95,7 +95,7 @@ fpe_me_code fpe_me_process_create(const fpe_me_model *model, const char *text,
   p->device = o.device;
   p->on_replay = o.on_replay;
   p->replay_context = o.replay_context;
-  /* A GPU's events are replayed one at a time. */
+  /* A GPU's events are rechecked one at a time. */
   const bool is_scalar = o.precision == FPE_ME_EXTENDED || o.device != FPE_ME_CPU;
   p->threads = o.threads && o.device == FPE_ME_CPU ? o.threads : 1;
   p->info = planned->info;

@@ -2,8 +2,8 @@
 #ifndef FPE_ME_INTERFACE_PROCESS_H
 #define FPE_ME_INTERFACE_PROCESS_H
 
-#include "matrix_elements/cuda/gpu.h"
-#include "matrix_elements/kernels/kernel.h"
+#include "matrix_elements/backends/cpu/kernel.h"
+#include "matrix_elements/backends/cuda/gpu.h"
 
 #include <pthread.h>
 

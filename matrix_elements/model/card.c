@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "fpe/robust.h"
-#include "matrix_elements/interface/error.h"
+#include "matrix_elements/base/decimal.h"
+#include "matrix_elements/base/error.h"
+#include "matrix_elements/base/lines.h"
 #include "matrix_elements/model/model.h"
-#include "matrix_elements/text/lines.h"
-#include "matrix_elements/text/number.h"
 
 typedef enum block { MASS, DECAY, YUKAWA, SMINPUTS, WOLFENSTEIN, OTHER_BLOCK } block;
 static const char *const block_names[] = {"mass", "decay", "yukawa", "sminputs", "wolfenstein"};

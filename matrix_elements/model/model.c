@@ -1,7 +1,7 @@
 /* The model's part of the C interface. */
 #include "matrix_elements/model/model.h"
 
-#include "matrix_elements/interface/error.h"
+#include "matrix_elements/base/error.h"
 
 #include <fpe/robust.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* MadGraph's default Standard Model: unitary gauge, no quark mixing, and masses for b, t and tau
  * alone among the fermions. The covariant derivative is d - i g A. */
-#include "matrix_elements/interface/error.h"
+#include "matrix_elements/base/error.h"
 #include "matrix_elements/model/model.h"
 
 #include <assert.h>

@@ -6,8 +6,8 @@
 #ifndef FPE_ME_PLAN_GRAPH_H
 #define FPE_ME_PLAN_GRAPH_H
 
+#include "matrix_elements/base/pool.h"
 #include "matrix_elements/plan/operations.h"
-#include "matrix_elements/plan/pool.h"
 
 #include <fpe/robust.h>
 

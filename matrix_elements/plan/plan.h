@@ -3,8 +3,8 @@
 #ifndef FPE_ME_PLAN_PLAN_H
 #define FPE_ME_PLAN_PLAN_H
 
+#include "matrix_elements/base/pool.h"
 #include "matrix_elements/plan/operations.h"
-#include "matrix_elements/plan/pool.h"
 
 enum {
   PRECISION_COUNT = FPE_ME_EXTENDED + 1,

@@ -1,5 +1,7 @@
 #include "matrix_elements/plan/rows.h"
 
+_Static_assert((int)COLOUR_MAX_BLOCKS == MAX_MIXED_ROWS, "a row for each block");
+
 typedef struct row_writer {
   schedule *schedule;
   pool *pool;

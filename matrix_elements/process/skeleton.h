@@ -8,8 +8,8 @@
 #ifndef FPE_ME_PROCESS_SKELETON_H
 #define FPE_ME_PROCESS_SKELETON_H
 
+#include "matrix_elements/base/pool.h"
 #include "matrix_elements/colour/flow.h"
-#include "matrix_elements/plan/pool.h"
 #include "matrix_elements/process/syntax.h"
 
 /* A vertex seen from one leg: its other legs, in cyclic order, make `result`. */

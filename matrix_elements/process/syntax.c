@@ -1,6 +1,6 @@
 #include "matrix_elements/process/syntax.h"
 
-#include "matrix_elements/interface/error.h"
+#include "matrix_elements/base/error.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@ if(NOT FPE_TESTS)
   return()
 endif()
 
-add_library(fpeme_oracle STATIC oracle/colour.c oracle/diagrams.c oracle/oracle.c oracle/rules.c)
+add_library(fpeme_oracle STATIC oracle/colour.c oracle/forest.c oracle/oracle.c oracle/rules.c)
 target_include_directories(fpeme_oracle PUBLIC ../include)
 target_compile_options(fpeme_oracle PRIVATE $<$<C_COMPILER_ID:GNU>:-fcx-limited-range>)
 target_link_libraries(fpeme_oracle PUBLIC m)
@@ -29,12 +29,12 @@ endforeach()
 
 fpe_add_fuzz_test(process SOURCES fuzz_process.c LIBRARIES fpeme_core
                   ROUNDS 5000 SEEDS seeds/bosons.process seeds/orders.process seeds/weighted.process)
-fpe_add_fuzz_test(card SOURCES fuzz_card.c ../model/card.c LIBRARIES fpeme fpeme_text
+fpe_add_fuzz_test(card SOURCES fuzz_card.c ../model/card.c LIBRARIES fpeme fpeme_base
                   ROUNDS 3000 SEEDS seeds/card.dat)
 fpe_add_fuzz_test(events SOURCES fuzz_events.c LIBRARIES fpeme_command
                   ROUNDS 10000 SEEDS seeds/events.txt seeds/events.lhe)
 set(sample "${CMAKE_CURRENT_SOURCE_DIR}/madevent/SubProcesses/P1_uux_ttxg")
 file(GLOB sample_files "${sample}/*" "${sample}/../*.inc")
-fpe_add_fuzz_test(subprocess SOURCES fuzz_subprocess.c LIBRARIES fpeme_madevent
+fpe_add_fuzz_test(subprocess SOURCES fuzz_subprocess.c LIBRARIES fpeme_hosts
                   ROUNDS 200 SEEDS ${sample_files})
 target_compile_definitions(fuzz_subprocess PRIVATE SAMPLE_DIRECTORY="${sample}")

@@ -1,6 +1,6 @@
 /* madevent's files: with the input in place of each in turn, the directory is refused with a
  * reason, or gives tables that the planner can check. */
-#include "matrix_elements/bridge/subprocess.h"
+#include "matrix_elements/hosts/madevent/subprocess.h"
 #include "scripts/lib/fuzz.h"
 
 typedef struct replacement {

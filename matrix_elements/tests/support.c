@@ -2,7 +2,7 @@
 
 #include <fenv.h>
 
-#include "matrix_elements/bridge/agreement.h"
+#include "matrix_elements/hosts/agreement.h"
 
 void assert_succeeds(fpe_me_code code, const fpe_me_error *error) {
   if (code)

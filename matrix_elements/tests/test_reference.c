@@ -3,8 +3,8 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "matrix_elements/bridge/agreement.h"
-#include "matrix_elements/bridge/subprocess.h"
+#include "matrix_elements/hosts/agreement.h"
+#include "matrix_elements/hosts/madevent/subprocess.h"
 #include "matrix_elements/tests/support.h"
 
 enum { EVENTS = 512, DUMP_BATCH = 256, CHANNEL_RUN = 32 };

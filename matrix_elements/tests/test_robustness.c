@@ -2,9 +2,9 @@
 #include <float.h>
 #include <pthread.h>
 
+#include "matrix_elements/hosts/option_words.h"
 #include "matrix_elements/kinematics/extreme.h"
 #include "matrix_elements/tests/support.h"
-#include "matrix_elements/text/names.h"
 
 static const char *const texts[] = {"e+ e- > mu+ mu-", "g g > t t~",     "g u > t t~ u",
                                     "g g > t t~ g g",  "g g > g g g",    "e+ e- > w+ w- z",

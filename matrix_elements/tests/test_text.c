@@ -1,9 +1,9 @@
 /* Numbers against the C library's, and parameter cards. */
 #include <fenv.h>
 
+#include "matrix_elements/base/decimal.h"
 #include "matrix_elements/model/card.h"
 #include "matrix_elements/tests/support.h"
-#include "matrix_elements/text/number.h"
 
 static void assert_parses_as(const char *text, const char *plain) {
   double got, expected = strtod(plain, NULL);

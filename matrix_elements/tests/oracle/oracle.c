@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "matrix_elements/tests/oracle/diagrams.h"
+#include "matrix_elements/tests/oracle/forest.h"
 
 enum { FLOW_LIMIT = 1024 };
 

@@ -1,0 +1,21 @@
+/* The arrays of an fpe_me_batch, for code that treats them all alike. */
+#ifndef FPE_ME_BACKENDS_BATCH_H
+#define FPE_ME_BACKENDS_BATCH_H
+
+#include <fpe/me.h>
+
+/* X(array, its items for each event). `legs` must be in scope. Wider items come first. */
+#define BATCH_INPUTS(X)                                                                            \
+  X(momenta, 4 * legs)                                                                             \
+  X(gs, 1) X(helicity_random, 1) X(flow_random, 1) X(channels, 1) X(flow_channels, 1)
+#define BATCH_OUTPUTS(X) X(values, 1) X(helicities, 1) X(flows, 1) X(statuses, 1)
+
+/* At most `most` events from `first` on. */
+static inline fpe_me_batch batch_slice(const fpe_me_batch *b, size_t legs, size_t first,
+                                       size_t most) {
+#define FROM_FIRST(array, items) .array = b->array ? b->array + (size_t)(items)*first : NULL,
+  return (fpe_me_batch){.count = b->count - first < most ? b->count - first : most,
+                        BATCH_INPUTS(FROM_FIRST) BATCH_OUTPUTS(FROM_FIRST)};
+}
+
+#endif

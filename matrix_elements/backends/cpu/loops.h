@@ -1,0 +1,355 @@
+/* The CPU's loops around the arithmetic of each operation. Part of kernel.c. */
+#ifndef FPE_ME_BACKENDS_CPU_LOOPS_H
+#define FPE_ME_BACKENDS_CPU_LOOPS_H
+
+#include "matrix_elements/backends/cpu/simd.h"
+#include "matrix_elements/plan/plan.h"
+
+#include "matrix_elements/backends/kernels/vertices.h"
+
+#include "matrix_elements/backends/kernels/states.h"
+
+/* Each operation runs on several workspaces, one after another in memory, before the next starts:
+ * a small process would otherwise spend its time choosing operations. */
+typedef struct machine {
+  const plan *plan;
+  const guard *guard;
+  const uint32_t *tables;
+  real *first, *end;
+  size_t slots;
+  number least_denominator;
+} machine;
+
+#if defined(KERNEL_FLOAT)
+#define NUMBER_CONSTANTS float_constants
+#else
+#define NUMBER_CONSTANTS constants
+#endif
+
+#define FOR_EACH_TILE(m, tile)                                                                     \
+  for (real * (tile) = (m)->first, *end_ = (m)->end; (tile) != end_; (tile) += (m)->slots)
+
+KERNEL_INLINE void copy_slots(real *to, const real *from, int count) {
+  UNROLLED for (int i = 0; i < count; i++) to[i] = from[i];
+}
+
+KERNEL_INLINE void load_slots(real *to, const real *from, int count) {
+  UNROLLED for (int i = 0; i < count; i++) {
+    to[i] = from[i];
+    KEEP_IN_REGISTER(to[i]);
+  }
+}
+
+KERNEL_INLINE void load_or_clear(real *to, const real *from, int count, bool load) {
+  UNROLLED for (int i = 0; i < count; i++) to[i] = load ? from[i] : real_of(0);
+}
+
+/* What is known of a kernel at compile time. */
+typedef struct form {
+  kernel kernel;
+  int a_slots, b_slots, out_slots;
+} form;
+
+/* One operand's states, and where each falls in the result. */
+typedef struct operand {
+  size_t slot, step;
+  const uint32_t *offsets, *end;
+} operand;
+
+/* Keeps `held` states of one operand in registers, and runs through the other's. */
+KERNEL_INLINE void product_pass(const machine *m, const operation *op, form f, bool accumulate,
+                                bool holds_a, int held) {
+  const uint32_t *a_table = m->tables + op->a_table, *b_table = m->tables + op->b_table;
+  const operand a = {op->a, op->a_step, a_table, a_table + op->a_count};
+  const operand b = {op->b, op->b_step, b_table, b_table + op->b_count};
+  const operand outer = holds_a ? a : b, inner = holds_a ? b : a;
+  const int outer_slots = holds_a ? f.a_slots : f.b_slots;
+  const int inner_slots = holds_a ? f.b_slots : f.a_slots;
+  const real coefficient = real_of((number)op->coefficient);
+  FOR_EACH_TILE(m, tile) {
+    real x[2][MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS], *outs[2];
+    if (f.kernel == KERNEL_TRIPLE)
+      triple_momenta(tile + op->c, tile + op->d, x[0] + f.a_slots);
+    const real *outer_state = tile + outer.slot;
+    const uint32_t *outer_offset = outer.offsets;
+    do {
+      UNROLLED for (int h = 0; h < held; h++, outer_state += outer.step) {
+        UNROLLED for (int i = 0; i < outer_slots; i++) x[h][i] = coefficient * outer_state[i];
+        outs[h] = tile + op->out + *outer_offset++;
+      }
+      const real *inner_state = tile + inner.slot;
+      const uint32_t *inner_offset = inner.offsets;
+      do {
+        load_slots(y, inner_state, inner_slots);
+        UNROLLED for (int h = 0; h < held; h++) {
+          real *target = outs[h] + *inner_offset;
+          load_or_clear(out, target, f.out_slots, accumulate);
+          vertex_apply(f.kernel, holds_a ? x[h] : y, holds_a ? y : x[h], out);
+          copy_slots(target, out, f.out_slots);
+        }
+        inner_state += inner.step;
+      } while (++inner_offset != inner.end);
+    } while (outer_offset != outer.end);
+  }
+}
+
+/* One state of each operand, as where all legs are massless fermions. */
+KERNEL_INLINE void product_once(const machine *m, const operation *op, form f, bool accumulate) {
+  const real coefficient = real_of((number)op->coefficient);
+  const size_t a = op->a, b = op->b, target = op->out;
+  FOR_EACH_TILE(m, tile) {
+    real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
+    UNROLLED for (int i = 0; i < f.a_slots; i++) x[i] = coefficient * tile[a + i];
+    load_slots(y, tile + b, f.b_slots);
+    load_or_clear(out, tile + target, f.out_slots, accumulate);
+    vertex_apply(f.kernel, x, y, out);
+    copy_slots(tile + target, out, f.out_slots);
+  }
+}
+
+/* Picks the loop order that loads least. Only SIMD builds have more than one. */
+KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, bool accumulate) {
+  const bool is_ordered = f.kernel == KERNEL_TRIPLE || f.out_slots <= 2 || f.a_slots == 8;
+  if (KERNEL_BYTES && f.kernel != KERNEL_TRIPLE && op->a_count == 1 && op->b_count == 1)
+    product_once(m, op, f, accumulate);
+  else if (KERNEL_BYTES && f.kernel == KERNEL_BRACKET && op->a_count % 2 == 0)
+    product_pass(m, op, f, accumulate, true, 2);
+  else if (KERNEL_BYTES && !is_ordered && op->a_count > op->b_count)
+    product_pass(m, op, f, accumulate, false, 1);
+  else
+    product_pass(m, op, f, accumulate, true, 1);
+}
+
+KERNEL_INLINE void sum_loop(const machine *m, const operation *op, form f, bool accumulate) {
+  const real coefficient = real_of((number)op->coefficient);
+  FOR_EACH_TILE(m, tile) {
+    real sum[MAX_STATE_SLOTS], *out = tile + op->out;
+    const real *a = tile + op->a, *b = tile + op->b;
+    load_or_clear(sum, out, f.out_slots, false);
+    unsigned left = op->a_count;
+    do {
+      real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS];
+      load_slots(x, a, f.a_slots);
+      load_slots(y, b, f.b_slots);
+      vertex_apply(f.kernel, x, y, sum);
+      a += f.a_slots;
+      b += f.b_slots;
+    } while (--left);
+    UNROLLED for (int i = 0; i < f.out_slots; i++) {
+      out[i] = accumulate ? out[i] + coefficient * sum[i] : coefficient * sum[i];
+    }
+  }
+}
+
+KERNEL_INLINE void state_loop(const machine *m, const operation *op, form f, bool accumulate) {
+  (void)accumulate;
+  const double *constants = m->plan->constants + op->c;
+  const number mass = (number)constants[0], width = (number)constants[1];
+  state_input in = {.sign = (number)op->coefficient,
+                    .wave_scale = (number)m->guard->wave_scale,
+                    .least = m->least_denominator};
+  FOR_EACH_TILE(m, tile) {
+    real out[MAX_STATE_SLOTS];
+    UNROLLED for (int i = 0; i < 4; i++) in.p[i] = in.sign * tile[op->a + i];
+    in.mass = mass * tile[SLOT_UNIT];
+    in.width = width * tile[SLOT_UNIT];
+    truth trouble = state_apply(f.kernel, &in, out);
+    tile[SLOT_TROUBLE] = real_select(trouble, real_of(1), tile[SLOT_TROUBLE]);
+    copy_slots(tile + op->out, out, f.out_slots);
+  }
+}
+
+KERNEL_INLINE void combine_loop(const machine *m, const operation *op, int grain) {
+  const uint32_t *table = m->tables + op->a_table;
+  const size_t terms = op->a_count, length = op->b_count;
+  FOR_EACH_TILE(m, tile) {
+    for (size_t column = 0; column < length; column += grain) {
+      real sum[ROW_GRAIN];
+      load_or_clear(sum, tile, grain, false);
+      for (size_t k = 0; k < terms; k++) {
+        const real *x = tile + table[k] + column;
+        number factor = (number)m->plan->NUMBER_CONSTANTS[op->d + k];
+        UNROLLED for (int i = 0; i < grain; i++) sum[i] += factor * x[i];
+      }
+      copy_slots(tile + op->out + column, sum, grain);
+    }
+  }
+}
+
+static void run_combine(const machine *m, const operation *op) {
+  if (op->b_count % ROW_GRAIN == 0)
+    combine_loop(m, op, ROW_GRAIN);
+  else
+    combine_loop(m, op, 2);
+}
+
+static void run_zero(const machine *m, const operation *op) {
+  FOR_EACH_TILE(m, tile) {
+    for (size_t i = 0; i < op->a_count; i++)
+      tile[op->out + i] = real_of(0);
+  }
+}
+
+static void run_rotate(const machine *m, const operation *op) {
+  const uint32_t *table = m->tables + op->a_table;
+  FOR_EACH_TILE(m, tile) {
+    for (size_t i = 0; i < op->a_count; i++) {
+      real *x = tile + op->out + table[i];
+      rotate(x, x + op->c);
+    }
+  }
+}
+
+static void run_rotate_two(const machine *m, const operation *op) {
+  const uint32_t *table = m->tables + op->a_table;
+  const size_t corners[4] = {0, op->c, op->d, (size_t)op->c + op->d};
+  FOR_EACH_TILE(m, tile) {
+    for (size_t i = 0; i < op->a_count; i++) {
+      real *first = tile + op->out + table[i], x[4][2];
+      UNROLLED for (int k = 0; k < 4; k++) copy_slots(x[k], first + corners[k], 2);
+      rotate(x[0], x[1]);
+      rotate(x[2], x[3]);
+      rotate(x[0], x[2]);
+      rotate(x[1], x[3]);
+      UNROLLED for (int k = 0; k < 4; k++) copy_slots(first + corners[k], x[k], 2);
+    }
+  }
+}
+
+KERNEL_INLINE void mix_loop(const machine *m, const operation *op, int rows) {
+  const uint32_t *from = m->tables + op->a_table, *to = m->tables + op->b_table;
+  const size_t length = op->b_count;
+  FOR_EACH_TILE(m, tile) {
+    const real *in[MAX_MIXED_ROWS];
+    narrow *out[MAX_MIXED_ROWS];
+    UNROLLED for (int g = 0; g < rows; g++) {
+      in[g] = tile + from[g];
+      out[g] = (narrow *)(tile + to[g]);
+    }
+    for (size_t column = 0; column < length; column++) {
+      real x[MAX_MIXED_ROWS];
+      UNROLLED for (int g = 0; g < rows; g++) x[g] = in[g][column];
+      hadamard(x, rows);
+      UNROLLED for (int g = 0; g < rows; g++) out[g][column] = CONVERT(x[g], narrow);
+    }
+  }
+}
+
+static void run_mix(const machine *m, const operation *op) {
+  switch (op->a_count) {
+  case 1: /* in place, so only a change of precision is work */
+    if (sizeof(narrow) != sizeof(real))
+      mix_loop(m, op, 1);
+    break;
+  case 2:
+    mix_loop(m, op, 2);
+    break;
+  case 4:
+    mix_loop(m, op, 4);
+    break;
+  case 8:
+    mix_loop(m, op, 8);
+    break;
+  default:
+    mix_loop(m, op, MAX_MIXED_ROWS);
+  }
+}
+
+#if defined(KERNEL_FLOAT) || defined(KERNEL_MIXED)
+typedef float colour_constant;
+#define COLOUR_CONSTANTS float_constants
+#else
+typedef double colour_constant;
+#define COLOUR_CONSTANTS constants
+#endif
+
+/* Two rows of U by four registers of columns: eight sums, enough to keep two FMA units busy. */
+enum { SQUARE_COLUMNS = 4 };
+
+KERNEL_INLINE void square_columns(const packed *x, size_t rows, size_t pitch,
+                                  const colour_constant *u, packed *total) {
+  for (size_t i = 0; i < rows; i += 2, x += 2 * pitch) {
+    packed even[SQUARE_COLUMNS], odd[SQUARE_COLUMNS];
+    UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
+      even[c] = (colour_number)u[0] * x[c];
+      odd[c] = (packed){0};
+    }
+    u += 2;
+    const packed *row = x + pitch;
+    for (size_t j = i + 1; j < rows; j++, row += pitch, u += 2) {
+      UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
+        packed entry = row[c];
+        KEEP_IN_REGISTER(entry);
+        even[c] += (colour_number)u[0] * entry;
+        odd[c] += (colour_number)u[1] * entry;
+      }
+    }
+    UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
+      total[c] = total[c] + even[c] * even[c] + odd[c] * odd[c];
+    }
+  }
+}
+
+static void run_square(const machine *m, const operation *op) {
+  const colour_constant *u = m->plan->COLOUR_CONSTANTS + op->d;
+  const size_t length = op->b_count * sizeof(narrow) / sizeof(packed);
+  const size_t pitch = op->c * sizeof(real) / sizeof(packed), rows = op->a_count;
+  const bool accumulate = op->accumulate;
+  FOR_EACH_TILE(m, tile) {
+    const packed *x = (const packed *)(tile + op->a);
+    packed *out = (packed *)(tile + op->out);
+    for (size_t column = 0; column < length; column += SQUARE_COLUMNS) {
+      packed total[SQUARE_COLUMNS];
+      UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
+        total[c] = accumulate ? out[column + c] : (packed){0};
+      }
+      square_columns(x + column, rows, pitch, u, total);
+      UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) out[column + c] = total[c];
+    }
+  }
+}
+
+static void run_collect(const machine *m, const operation *op) {
+  const uint32_t *table = m->tables + op->a_table;
+  const colour_constant *factors = m->plan->COLOUR_CONSTANTS + op->d;
+  FOR_EACH_TILE(m, tile) {
+    const narrow *squares = (const narrow *)(tile + op->a);
+    for (size_t i = 0; i < op->a_count; i++)
+      tile[op->out + table[i]] =
+          CONVERT((colour_number)factors[i] * (squares[2 * i] + squares[2 * i + 1]), real);
+  }
+}
+
+/* One function for each kernel that writes, and one for each that adds. */
+#define DEFINE_RUN(loop, KERNEL, name, a_slots, b_slots, out_slots)                                \
+  static void run_##name(const machine *m, const operation *op) {                                  \
+    const form f = {KERNEL_##KERNEL, a_slots, b_slots, out_slots};                                 \
+    if (op->accumulate)                                                                            \
+      loop(m, op, f, true);                                                                        \
+    else                                                                                           \
+      loop(m, op, f, false);                                                                       \
+  }
+#define DEFINE_PRODUCT(KERNEL, name, a, b, out, flops)                                             \
+  DEFINE_RUN(product_loop, KERNEL, name, a, b, out)
+#define DEFINE_SUM(KERNEL, name, a, b, out, flops) DEFINE_RUN(sum_loop, KERNEL, name, a, b, out)
+#define DEFINE_STATE(KERNEL, name, a, b, out, flops) DEFINE_RUN(state_loop, KERNEL, name, a, b, out)
+PRODUCT_KERNELS(DEFINE_PRODUCT)
+SUM_KERNELS(DEFINE_SUM)
+STATE_KERNELS(DEFINE_STATE)
+
+static void run_operations(const machine *m, size_t count) {
+#define RUNNER(KERNEL, name, ...) [KERNEL_##KERNEL] = run_##name,
+  static void (*const runners[])(const machine *, const operation *) = {
+      [KERNEL_COMBINE] = run_combine,
+      [KERNEL_ZERO] = run_zero,
+      [KERNEL_ROTATE] = run_rotate,
+      [KERNEL_ROTATE_TWO] = run_rotate_two,
+      [KERNEL_MIX] = run_mix,
+      [KERNEL_SQUARE] = run_square,
+      [KERNEL_COLLECT] = run_collect,
+      PRODUCT_KERNELS(RUNNER) SUM_KERNELS(RUNNER) STATE_KERNELS(RUNNER)};
+  for (const operation *op = m->plan->operations, *end = op + count; op != end; op++)
+    runners[op->kernel](m, op);
+}
+
+#endif

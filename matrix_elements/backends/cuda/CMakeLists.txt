@@ -1,0 +1,31 @@
+# The back end needs no CUDA to build: the driver and NVRTC are found when it runs.
+
+# Kernel sources, in the order in which they are pasted together.
+set(common libfpe/include/fpe/robust.h matrix_elements/plan/operations.h
+           matrix_elements/backends/cuda/device/arguments.h matrix_elements/backends/kernels/precision.h
+           matrix_elements/backends/cuda/device/platform.h matrix_elements/backends/kernels/vertices.h
+           matrix_elements/backends/kernels/states.h matrix_elements/backends/kernels/scaling.h
+           matrix_elements/backends/cuda/device/items.h matrix_elements/backends/cuda/device/events.h)
+set(tiled matrix_elements/backends/cuda/device/tiled.h)
+set(prelude matrix_elements/backends/cuda/emulator/machine.h matrix_elements/backends/cuda/emulator/prelude.h)
+set(embedded ${common} ${tiled} ${prelude})
+list(TRANSFORM embedded PREPEND "${PROJECT_SOURCE_DIR}/")
+string(REPLACE ";" "," common "${common}")
+string(REPLACE ";" "," prelude "${prelude}")
+add_custom_command(OUTPUT embedded.h
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -DOUTPUT=embedded.h -DCOMMON=${common}
+          -DTILED=${tiled} -DPRELUDE=${prelude} -P "${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake"
+  DEPENDS embed.cmake ${embedded} VERBATIM)
+
+add_library(fpeme_cuda STATIC
+  cache.c driver.c gpu.c layout.c nvrtc.c program.c source.c tasks.c
+  emulator/host_compiler.c emulator/emulated_driver.c emulator/grid.c emulator/memory.c emulator/streams.c
+  embedded.h)
+target_include_directories(fpeme_cuda PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(fpeme_cuda PUBLIC fpeme_core Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(fpeme_cuda PRIVATE FPE_BUILD_COMPILER="${CMAKE_C_COMPILER}"
+                           FPE_BUILD_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}")
+
+if(FPE_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,136 @@
+/* An event's way into the workspace, and its results' way out. */
+#ifndef FPE_ME_BACKENDS_CUDA_DEVICE_EVENTS_H
+#define FPE_ME_BACKENDS_CUDA_DEVICE_EVENTS_H
+
+KERNEL_INLINE unsigned events_count(const gpu_arguments *arguments) {
+  return arguments->chosen ? READ(arguments->chosen[0]) : arguments->count;
+}
+
+KERNEL_INLINE unsigned events_pick(const gpu_arguments *arguments, unsigned index) {
+  return arguments->chosen ? READ(arguments->chosen[1 + index]) : index;
+}
+
+/* The momenta are read twice, since an array of them would not stay in registers. */
+KERNEL_INLINE gpu_header event_load(const gpu_arguments *arguments, gpu_shape shape, unsigned event,
+                                    real *inputs) {
+  const gpu_batch *batch = &arguments->batch;
+  const double *momenta = batch->momenta + 4ULL * shape.legs * event;
+  const double gs = batch->gs ? READ(batch->gs[event]) : arguments->default_gs;
+  event_scale s;
+  scale_start(&s, arguments->mass_unit);
+  UNROLLED for (int leg = 0; leg < shape.legs; leg++) {
+    wide_bits p[4];
+    UNROLLED for (int i = 0; i < 4; i++) p[i] = bits_of(READ(momenta[4 * leg + i]));
+    scale_add(&s, p);
+  }
+  scale_finish(&s, bits_of(gs), arguments->mass_unit, &arguments->limits, shape.legs);
+  UNROLLED for (int i = 0; i < 4 * shape.legs; i++) {
+    const wide x = scale_component(&s, bits_of(READ(momenta[i])), i < 4 * shape.incoming);
+    SLOT_WRITE(inputs[SLOT_MOMENTA + i]) = (real)x;
+  }
+  SLOT_WRITE(inputs[SLOT_UNIT]) = (real)s.unit;
+  SLOT_WRITE(inputs[SLOT_INVERSE_UNIT2]) = (real)s.inverse_unit2;
+  SLOT_WRITE(inputs[SLOT_GS2]) = (real)s.gs2;
+  const gpu_header header = {s.factor, s.gs2, s.bad != 0};
+  return header;
+}
+
+/* ---- Results ---- */
+
+/* The host cannot check a batch that lives on the device. A number that is out of range is trouble,
+ * so that the host fetches the event and names the fault. */
+KERNEL_INLINE int channel_load(const int *channels, unsigned event, int least, int most,
+                               truth *trouble) {
+  const int channel = channels ? READ(channels[event]) : 0;
+  const truth is_valid = !channels || (channel >= least && channel <= most);
+  *trouble |= !is_valid;
+  return is_valid ? channel : 0;
+}
+
+KERNEL_INLINE real random_load(const double *randoms, unsigned event, truth *trouble) {
+  const double random = READ(randoms[event]);
+  *trouble |= bits_of(random) > bits_of(1) || bits_are_negative(bits_of(random));
+  return (real)random;
+}
+
+KERNEL_INLINE real weight_of(const real *weights, const unsigned char *allowed, int i) {
+  const real weight = SLOT_READ(weights[i]);
+  return !allowed || READ(allowed[i]) ? weight : 0;
+}
+
+KERNEL_INLINE real weights_total(const real *weights, const unsigned char *allowed, int count) {
+  real total = 0;
+  UNROLLED for (int i = 0; i < count; i++) total += weight_of(weights, allowed, i);
+  return total;
+}
+
+/* fpe_choose without its divisions, and without an index that would move the weights from registers
+ * to memory. It is 0 if there is nothing to choose from. */
+KERNEL_INLINE int weights_choose(const real *weights, const unsigned char *allowed, int count,
+                                 real total, real random) {
+  const real threshold = random * total;
+  real sum = 0;
+  int passed = 0;
+  UNROLLED for (int i = 0; i < count - 1; i++) {
+    sum += weight_of(weights, allowed, i);
+    passed += sum <= threshold && sum < total;
+  }
+  return passed;
+}
+
+KERNEL_INLINE int flow_choose(const gpu_arguments *arguments, int flows, const real *weights,
+                              int channel, real random) {
+  const unsigned char *allowed = arguments->allowed_flows + (unsigned long long)channel * flows;
+  real total = weights_total(weights, allowed, flows);
+  if (total == 0) {
+    allowed = arguments->allowed_flows;
+    total = weights_total(weights, allowed, flows);
+  }
+  return 1 + weights_choose(weights, allowed, flows, total, random);
+}
+
+KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape, unsigned event,
+                                gpu_header header, const real *helicity_weights,
+                                const real *flow_weights, const real *channel_weights) {
+  const gpu_batch *batch = &arguments->batch;
+  const real sum = weights_total(helicity_weights, 0, shape.helicities);
+  truth trouble = header.trouble || is_out_of_range(sum), is_finite = fpe_isfinite(sum);
+
+  const int channel = channel_load(batch->channels, event, 1, shape.channels, &trouble);
+  real share = 1;
+  if (channel) {
+    real own = 0, all = 0;
+    UNROLLED for (int i = 0; i < shape.channels; i++) {
+      const real weight = real_abs(SLOT_READ(channel_weights[i]));
+      own = i == channel - 1 ? weight : own;
+      all += weight;
+    }
+    is_finite &= fpe_isfinite(all);
+    trouble |= is_out_of_range(all);
+    share = real_divide(own, all);
+  }
+  const double value = scale_back((double)(trouble ? 0 : sum) * share, header.factor, header.gs2,
+                                  &arguments->limits, arguments->qcd);
+  is_finite &= fpe_isfinite(value);
+  WRITE(batch->values[event]) = value;
+
+  if (batch->helicities) {
+    const real random = random_load(batch->helicity_random, event, &trouble);
+    const int chosen = weights_choose(helicity_weights, 0, shape.helicities, sum, random);
+    WRITE(batch->helicities[event]) = READ(arguments->helicity_rows[chosen]);
+  }
+  const int flow_channel = channel_load(batch->flow_channels, event, 0, shape.channels, &trouble);
+  if (batch->flows) {
+    const real random = random_load(batch->flow_random, event, &trouble);
+    WRITE(batch->flows[event]) = flow_choose(arguments, shape.flows, flow_weights,
+                                             flow_channel ? flow_channel : channel, random);
+  }
+
+  const int success = arguments->chosen ? FLAG_RECOMPUTED : FLAG_OK;
+  const int flag = !is_finite ? FLAG_NOT_FINITE : trouble ? FLAG_TROUBLE : success;
+  WRITE(batch->statuses[event]) = (unsigned char)flag;
+  if (flag == FLAG_TROUBLE && arguments->retries)
+    WRITE(arguments->retries[1 + atomicAdd(arguments->retries, 1U)]) = event;
+}
+
+#endif

@@ -1,0 +1,43 @@
+/* The CUDA back end, as the interface sees it: a plan on a real or an emulated device.
+ *
+ * Any thread may call these; they take turns. They run with traps off, since the driver and the
+ * compiler may raise exceptions, and leave the caller's floating-point state as it was. */
+#ifndef FPE_ME_BACKENDS_CUDA_GPU_H
+#define FPE_ME_BACKENDS_CUDA_GPU_H
+
+#include "matrix_elements/plan/plan.h"
+
+#include "matrix_elements/backends/cuda/device/arguments.h"
+
+typedef struct gpu gpu;
+
+fpe_me_code gpu_open(const plan *p, fpe_me_device device, fpe_me_precision precision, gpu **out,
+                     fpe_me_error *error);
+void gpu_close(gpu *g);
+
+const char *gpu_describe(const gpu *g);
+double gpu_kernel_seconds(gpu *g);
+
+/* Counts a batch's events, and returns how many came before them. */
+uint64_t gpu_events_count(gpu *g, size_t count);
+
+/* Where a batch's arrays are. */
+typedef struct residence {
+  bool on_device;
+  void *stream; /* whose work comes first, if they are there */
+} residence;
+
+/* Evaluates a batch, with a second try in double on the device for the events that need one. Puts
+ * each event's FLAG_ in `flags`, which is on the host. If the batch is there too, that
+ * takes the place of its statuses. An event that is trouble, or not finite, still needs its
+ * results. */
+fpe_me_code gpu_evaluate(gpu *g, const fpe_me_batch *batch, residence where, uint8_t *flags,
+                         fpe_me_error *error);
+
+/* Between a batch on the device and one on the host that has the same arrays: a fetch copies the
+ * inputs from the device, and a store copies the outputs to it. */
+typedef enum transfer { TRANSFER_FETCH, TRANSFER_STORE } transfer;
+fpe_me_code gpu_transfer(gpu *g, transfer way, const fpe_me_batch *on_device,
+                         const fpe_me_batch *on_host, fpe_me_error *error);
+
+#endif

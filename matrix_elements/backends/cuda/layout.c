@@ -1,0 +1,311 @@
+#include "matrix_elements/backends/cuda/layout.h"
+
+#include "matrix_elements/plan/graph.h"
+
+#include <stdlib.h>
+
+enum {
+  GRAIN_BYTES = 16,  /* the widest load, and so the unit of addresses */
+  BANK_GRAINS = 8,   /* shared memory serves 128 bytes at once, if they are in different banks */
+  SHARED_UNIT = 256, /* a block's shared memory is rounded up to at most this */
+  MAX_BLOCKS = 3,    /* on one multiprocessor */
+  LIFETIME_BITS = 64
+};
+
+typedef struct usage {
+  unsigned first_level, last_level;
+  double traffic; /* slots loaded and stored */
+} usage;
+
+/* One way to run the tasks. Level 0 loads the event, and the one after `level_count` finishes it.
+ */
+typedef struct arrangement {
+  const task_graph *graph;
+  unsigned grain; /* slots */
+  unsigned level_count;
+  unsigned *levels;    /* [task] */
+  usage *usages;       /* [buffer] */
+  uint32_t *addresses; /* [buffer] */
+  uint32_t slots;
+} arrangement;
+
+static unsigned larger(unsigned a, unsigned b) {
+  return a > b ? a : b;
+}
+
+static unsigned smaller(unsigned a, unsigned b) {
+  return a < b ? a : b;
+}
+
+/* ---- Levels ---- */
+
+/* Running every task as soon as it can run keeps nearly all buffers alive at once. The plan's order
+ * keeps few, so the tasks are let in along that order, over `spread` levels. */
+static void levels_assign(arrangement *a, unsigned spread) {
+  const task_graph *g = a->graph;
+  struct {
+    unsigned written, used;
+  } *spans = pool_take(g->pool, g->spans.count, sizeof *spans);
+  for (size_t i = 0; i < g->tasks.count; i++) {
+    const task *t = &g->tasks.items[i];
+    const span_access *end = t->accesses.items + t->accesses.count;
+    unsigned level = (unsigned)(i * spread / g->tasks.count);
+    for (const span_access *x = t->accesses.items; x != end; x++)
+      level = larger(level, x->writes ? spans[x->span].used : spans[x->span].written);
+    a->levels[i] = ++level;
+    a->level_count = larger(a->level_count, level);
+    for (const span_access *x = t->accesses.items; x != end; x++) {
+      spans[x->span].used = larger(spans[x->span].used, level);
+      spans[x->span].written = x->writes ? level : spans[x->span].written;
+    }
+  }
+  pool_return(g->pool, spans);
+}
+
+/* The slots of an operand that all items of a task move. */
+static double operand_traffic(const task *t, const gpu_term *x, unsigned operand) {
+  if (t->kernel != KERNEL_ZERO)
+    return t->items * (t->kernel == KERNEL_SQUARE ? x->table * (x->table + 2) / 4.0 : 1);
+  const kernel_traits *traits = kernel_traits_of(x->kernel);
+  unsigned slots = operand == 0 ? traits->a_slots : operand == 1 ? traits->b_slots : 4;
+  return (double)slots * (x->a_step ? t->items : x->table);
+}
+
+static void usages_find(arrangement *a) {
+  const task_graph *g = a->graph;
+  for (size_t i = 1; i < g->buffers.count; i++)
+    a->usages[i].first_level = a->level_count;
+  for (size_t i = 0; i < g->tasks.count; i++) {
+    const task *t = &g->tasks.items[i];
+    for (size_t k = 0; k < t->accesses.count; k++) {
+      const span *s = &g->spans.items[t->accesses.items[k].span];
+      usage *u = &a->usages[s->buffer];
+      u->first_level = smaller(u->first_level, a->levels[i]);
+      u->last_level = larger(u->last_level, a->levels[i]);
+      if (t->accesses.items[k].writes && t->kernel != KERNEL_MIX)
+        u->traffic +=
+            (s->end - s->first) * (t->terms.count && !t->terms.items->operand_count ? 2 : 1);
+    }
+    for (const task_term *x = t->terms.items; x != t->terms.items + t->terms.count; x++)
+      for (unsigned k = 0; k < x->operand_count; k++)
+        a->usages[place_buffer(g, x->operands[k])].traffic += operand_traffic(t, &x->term, k);
+  }
+  const place results[] = {g->helicity_weights, g->flow_weights, g->channel_weights};
+  for (size_t i = 0; i < sizeof results / sizeof *results; i++)
+    a->usages[place_buffer(g, results[i])].last_level = a->level_count + 1;
+}
+
+/* ---- Addresses ---- */
+
+typedef struct request {
+  double heat;
+  uint32_t buffer, grains;
+  unsigned first_bit, last_bit; /* of its lifetime */
+} request;
+
+static int compare_heat(const void *left, const void *right) {
+  const request *a = left, *b = right;
+  return a->heat != b->heat ? (a->heat < b->heat) - (a->heat > b->heat)
+                            : (int)a->buffer - (int)b->buffer;
+}
+
+static request request_of(const arrangement *a, uint32_t index) {
+  const buffer *b = &a->graph->buffers.items[index];
+  const usage *u = &a->usages[index];
+  request r = {.buffer = index, .grains = (b->end - b->first + a->grain - 1) / a->grain};
+  /* Threads of a warp often have the same place in neighbouring buffers. */
+  r.grains += r.grains % BANK_GRAINS == 0;
+  r.first_bit = u->first_level * LIFETIME_BITS / (a->level_count + 2);
+  r.last_bit = u->last_level * LIFETIME_BITS / (a->level_count + 2);
+  r.heat = u->traffic / r.grains / (u->last_level - u->first_level + 1);
+  return r;
+}
+
+/* First fit in space and time. The most used buffers choose first, and get the low addresses, which
+ * are shared memory. None may lie across `boundary`, where that ends. */
+static void addresses_assign(arrangement *a, uint32_t boundary) {
+  pool *p = a->graph->pool;
+  const size_t count = a->graph->buffers.count;
+  request *requests = pool_take(p, count, sizeof *requests);
+  size_t most = boundary;
+  for (uint32_t i = 0; i < count; i++) {
+    requests[i] = request_of(a, i);
+    most += requests[i].grains;
+  }
+  qsort(requests, count, sizeof *requests, compare_heat);
+
+  uint64_t *taken = pool_take(p, most, sizeof *taken); /* [grain]: when */
+  uint32_t *cursors = pool_take(p, count, sizeof *cursors);
+  map first_alike = {0};
+  for (size_t i = 0; i < count; i++) {
+    const request *r = &requests[i];
+    /* What was too small for the last request of this size and lifetime still is. */
+    uint64_t key =
+        ((uint64_t)r->grains * LIFETIME_BITS + r->first_bit) * LIFETIME_BITS + r->last_bit;
+    if (map_get(&first_alike, key) == MAP_ABSENT)
+      map_put(p, &first_alike, key, (int32_t)i);
+    uint32_t *start = &cursors[map_get(&first_alike, key)];
+    const uint64_t lifetime = (UINT64_C(2) << r->last_bit) - (UINT64_C(1) << r->first_bit);
+    for (uint32_t unchecked = r->grains; unchecked;) {
+      uint32_t grain = *start + --unchecked;
+      if (taken[grain] & lifetime || (grain == boundary - 1 && unchecked + 1 < r->grains)) {
+        *start = grain + 1;
+        unchecked = r->grains;
+      }
+    }
+    for (uint32_t grain = *start; grain < *start + r->grains; grain++)
+      taken[grain] |= lifetime;
+    a->addresses[r->buffer] = *start * a->grain;
+    a->slots = larger(a->slots, (*start + r->grains) * a->grain);
+  }
+  pool_return(p, taken);
+}
+
+static arrangement arrange(const task_graph *g, unsigned grain, unsigned spread,
+                           uint32_t boundary) {
+  arrangement a = {.graph = g, .grain = grain};
+  a.levels = pool_take(g->pool, g->tasks.count, sizeof *a.levels);
+  a.usages = pool_take(g->pool, g->buffers.count, sizeof *a.usages);
+  a.addresses = pool_take(g->pool, g->buffers.count, sizeof *a.addresses);
+  levels_assign(&a, spread);
+  usages_find(&a);
+  addresses_assign(&a, boundary);
+  return a;
+}
+
+static uint32_t address_of(const arrangement *a, place at) {
+  return a->addresses[place_buffer(a->graph, at)] + place_offset(a->graph, at);
+}
+
+/* ---- Blocks ---- */
+
+typedef struct packing {
+  unsigned event_bytes, event_shift, blocks;
+} packing;
+
+/* An odd number of grains from one event to the next puts eight events in eight sets of banks. Two
+ * or three blocks can each work while another waits at a barrier. */
+static packing pack(unsigned grains, shared_limits limits) {
+  packing p = {((grains + sizeof(gpu_header) / GRAIN_BYTES) | 1) * GRAIN_BYTES, 0, 1};
+  const unsigned overhead = limits.reserved + SHARED_UNIT;
+  while (2U << p.event_shift <= WARP_THREADS &&
+         (p.event_bytes << (p.event_shift + 1)) + overhead <= limits.per_multiprocessor / 2 &&
+         p.event_bytes << (p.event_shift + 1) <= limits.per_block)
+    p.event_shift++;
+  p.blocks = limits.per_multiprocessor / ((p.event_bytes << p.event_shift) + overhead);
+  p.blocks = larger(1, smaller(p.blocks, MAX_BLOCKS));
+  return p;
+}
+
+static double overflow_traffic(const arrangement *a, uint32_t shared_slots) {
+  double traffic = 0;
+  for (size_t i = 0; i < a->graph->buffers.count; i++)
+    traffic += a->addresses[i] >= shared_slots ? a->usages[i].traffic : 0;
+  return traffic;
+}
+
+/* ---- Tables ---- */
+
+typedef struct ranked_task {
+  uint32_t task, level;
+  double chain;       /* the flops of one item */
+  uint64_t signature; /* of its path through the kernel */
+} ranked_task;
+
+static ranked_task rank(const arrangement *a, uint32_t index) {
+  const task *t = &a->graph->tasks.items[index];
+  uint64_t signature = t->kernel << 8 | t->width;
+  for (const task_term *x = t->terms.items; x != t->terms.items + t->terms.count; x++)
+    signature = (signature ^ x->term.kernel ^ x->term.is_upper << 8) * 0x100000001b3U;
+  return (ranked_task){index, a->levels[index], t->flops / t->items, signature};
+}
+
+/* Within a level the longest items start first, and like tasks are neighbours. */
+static int compare_ranks(const void *left, const void *right) {
+  const ranked_task *a = left, *b = right;
+  if (a->level != b->level)
+    return (int)a->level - (int)b->level;
+  if (a->chain != b->chain)
+    return a->chain > b->chain ? -1 : 1;
+  if (a->signature != b->signature)
+    return a->signature < b->signature ? -1 : 1;
+  return (int)a->task - (int)b->task;
+}
+
+static void task_write(const arrangement *a, const task *t, layout *out) {
+  pool *p = a->graph->pool;
+  if (t->terms.count > UINT16_MAX)
+    pool_fail(p, FPE_ME_TOO_LARGE, "a current has over %d terms, the limit on a GPU", UINT16_MAX);
+  LIST_ADD(p, out->tasks,
+           (gpu_task){(unsigned)out->items.count, address_of(a, t->out), (unsigned)out->terms.count,
+                      (unsigned short)t->terms.count, t->kernel, t->width});
+  for (unsigned i = 0; i < t->items; i++)
+    LIST_ADD(p, out->items, (int32_t)out->tasks.count - 1);
+  for (const task_term *x = t->terms.items; x != t->terms.items + t->terms.count; x++) {
+    gpu_term written = x->term;
+    unsigned *addresses[] = {&written.a, &written.b, &written.c, &written.d};
+    for (unsigned k = 0; k < x->operand_count; k++)
+      *addresses[k] = address_of(a, x->operands[k]);
+    if (a->grain * sizeof(float) == GRAIN_BYTES)
+      written.coefficient.narrow = (float)x->term.coefficient.wide;
+    LIST_ADD(p, out->terms, written);
+  }
+}
+
+/* A task that is unlike the one before starts a warp of its own, or the two would take turns. */
+static void tables_write(const arrangement *a, unsigned warp_items, layout *out) {
+  const task_graph *g = a->graph;
+  ranked_task *order = pool_take(g->pool, g->tasks.count, sizeof *order);
+  for (uint32_t i = 0; i < g->tasks.count; i++)
+    order[i] = rank(a, i);
+  qsort(order, g->tasks.count, sizeof *order, compare_ranks);
+  for (size_t i = 0; i < g->tasks.count; i++) {
+    bool starts_level = i == 0 || order[i].level != order[i - 1].level;
+    if (starts_level || order[i].signature != order[i - 1].signature)
+      while (out->items.count % warp_items)
+        LIST_ADD(g->pool, out->items, NO_TASK);
+    if (starts_level)
+      LIST_ADD(g->pool, out->levels, (uint32_t)out->items.count);
+    task_write(a, &g->tasks.items[order[i].task], out);
+  }
+  LIST_ADD(g->pool, out->levels, (uint32_t)out->items.count);
+}
+
+layout layout_build(const task_graph *g, unsigned slot_bytes, shared_limits limits,
+                    gpu_arguments *arguments) {
+  static const unsigned spreads[] = {0, 4, 8, 16, 32};
+  const unsigned grain = GRAIN_BYTES / slot_bytes;
+  const uint32_t boundary = (limits.per_block - sizeof(gpu_header)) / GRAIN_BYTES - 1;
+  /* The least traffic beyond shared memory wins, and then the fewest barriers for each event. */
+  arrangement best = {0};
+  packing packed = {0};
+  double least_traffic = 0, least_barriers = 0;
+  for (size_t i = 0; i < sizeof spreads / sizeof *spreads; i++) {
+    arrangement a = arrange(g, grain, spreads[i], boundary);
+    packing p = pack(smaller(a.slots / grain, boundary), limits);
+    double traffic = overflow_traffic(&a, boundary * grain);
+    double barriers = (a.level_count + 1.0) / (p.blocks << p.event_shift);
+    if (i == 0 || traffic < least_traffic ||
+        (traffic == least_traffic && barriers < least_barriers)) {
+      best = a;
+      packed = p;
+      least_traffic = traffic;
+      least_barriers = barriers;
+    }
+  }
+
+  layout out = {.threads = TILED_THREADS / packed.blocks,
+                .shared_traffic = (overflow_traffic(&best, 0) - least_traffic) * slot_bytes,
+                .overflow_traffic = least_traffic * slot_bytes};
+  tables_write(&best, WARP_THREADS >> packed.event_shift, &out);
+  arguments->level_count = (unsigned)out.levels.count - 1;
+  arguments->event_shift = packed.event_shift;
+  arguments->shared_bytes = packed.event_bytes;
+  arguments->shared_slots = smaller(best.slots, boundary * grain);
+  arguments->overflow_slots = best.slots - arguments->shared_slots;
+  arguments->inputs = best.addresses[0];
+  arguments->helicity_weights = address_of(&best, g->helicity_weights);
+  arguments->flow_weights = address_of(&best, g->flow_weights);
+  arguments->channel_weights = address_of(&best, g->channel_weights);
+  return out;
+}

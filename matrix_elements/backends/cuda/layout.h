@@ -1,0 +1,28 @@
+/* The tables of the tiled kernel: which tasks run between which barriers, where their buffers lie,
+ * and how many events share a multiprocessor. */
+#ifndef FPE_ME_BACKENDS_CUDA_LAYOUT_H
+#define FPE_ME_BACKENDS_CUDA_LAYOUT_H
+
+#include "matrix_elements/backends/cuda/tasks.h"
+
+/* Bytes of shared memory. */
+typedef struct shared_limits {
+  unsigned per_multiprocessor, per_block;
+  unsigned reserved; /* what the driver adds to each block */
+} shared_limits;
+
+typedef struct layout {
+  LIST(uint32_t) levels;
+  LIST(int32_t) items;
+  LIST(gpu_task) tasks;
+  LIST(gpu_term) terms;
+  unsigned threads; /* in a block */
+  /* What one event's operations load and store, not counting the tables. */
+  double shared_traffic, overflow_traffic;
+} layout;
+
+/* Also sets the sizes and addresses in `arguments`. A slot is a float or a double. */
+layout layout_build(const task_graph *g, unsigned slot_bytes, shared_limits limits,
+                    gpu_arguments *arguments);
+
+#endif

@@ -1,0 +1,207 @@
+#include "matrix_elements/backends/cuda/program.h"
+
+#include "matrix_elements/backends/cuda/cache.h"
+#include "matrix_elements/backends/cuda/source.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  /* Past this, straight code spills more than the tiled kernel moves, and is slow to compile. */
+  MOST_STRAIGHT_FLOPS = 6000,
+  TABLE_ALIGNMENT = 128
+};
+
+/* ---- Design ---- */
+
+static void *table_add(pool *scratch, image *tables, const void *items, size_t count, size_t size) {
+  const size_t start = (tables->size / TABLE_ALIGNMENT + 1) * TABLE_ALIGNMENT;
+  char *bytes = realloc(tables->bytes, start + count * size);
+  if (!bytes)
+    pool_fail(scratch, FPE_ME_SYSTEM, "out of memory");
+  memset(bytes + tables->size, 0, start - tables->size);
+  if (count)
+    memcpy(bytes + start, items, count * size);
+  *tables = (image){bytes, start + count * size};
+  return (void *)start;
+}
+
+#define TABLE_ADD(items, count) table_add(scratch, &d->tables, items, count, sizeof *(items))
+
+static void plan_describe(pool *scratch, const plan *p, fpe_me_precision precision,
+                          program_design *d) {
+  const fpe_me_numbering *n = &p->info.numbering;
+  const guard *limits = &p->guards[precision];
+  gpu_arguments *a = &d->arguments;
+  *a = (gpu_arguments){.shape = {p->info.legs, p->info.incoming, (int)p->info.nonzero_helicities,
+                                 (int)n->flow_count, (int)n->channel_count},
+                       .qcd = p->qcd,
+                       .mass_unit = p->mass_unit,
+                       .default_gs = p->info.default_gs,
+                       .least_denominator = 1 / (limits->slack * limits->slack),
+                       .limits = *limits};
+  a->helicity_rows = TABLE_ADD(p->helicity_rows, p->info.nonzero_helicities);
+  a->allowed_flows = TABLE_ADD(p->allowed_flows, (1 + n->channel_count) * n->flow_count);
+  const void *wide = TABLE_ADD(p->constants, p->constant_count);
+  const void *narrow = TABLE_ADD(p->float_constants, p->constant_count);
+  a->constants = precision == FPE_ME_FLOAT ? narrow : wide;
+  a->colour_constants = precision == FPE_ME_DOUBLE ? wide : narrow;
+}
+
+static size_t slot_bytes_of(fpe_me_precision precision) {
+  return precision == FPE_ME_FLOAT ? sizeof(float) : sizeof(double);
+}
+
+static void design_build(pool *scratch, const plan *p, fpe_me_precision precision,
+                         shared_limits limits, program_design *d) {
+  gpu_arguments *a = &d->arguments;
+  plan_describe(scratch, p, precision, d);
+  const task_graph g = tasks_build(scratch, p);
+  d->is_tiled = p->info.flops > MOST_STRAIGHT_FLOPS;
+  if (d->is_tiled) {
+    const layout l = layout_build(&g, slot_bytes_of(precision), limits, a);
+    a->levels = TABLE_ADD(l.levels.items, l.levels.count);
+    a->items = TABLE_ADD(l.items.items, l.items.count);
+    a->tasks = TABLE_ADD(l.tasks.items, l.tasks.count);
+    a->terms = TABLE_ADD(l.terms.items, l.terms.count);
+    a->indices = TABLE_ADD(g.indices.items, g.indices.count);
+    d->threads = l.threads;
+    d->block_events = 1U << a->event_shift;
+    d->block_bytes = a->shared_bytes << a->event_shift;
+    d->shared_traffic = l.shared_traffic;
+    d->overflow_traffic = l.overflow_traffic;
+    d->source = source_tiled(precision, a->overflow_slots > 0);
+  } else {
+    d->threads = d->block_events = STRAIGHT_THREADS;
+    d->source = source_straight(precision, &g, a->shape);
+  }
+  if (!d->source)
+    pool_fail(scratch, FPE_ME_SYSTEM, "out of memory");
+}
+
+/* A function of its own, so that no local variable lives across the jump. */
+static fpe_me_code design_try(pool *scratch, const plan *p, fpe_me_precision precision,
+                              shared_limits limits, program_design *d) {
+  if (setjmp(scratch->escape) == 0)
+    design_build(scratch, p, precision, limits, d);
+  return scratch->code;
+}
+
+fpe_me_code program_design_make(const plan *p, fpe_me_precision precision, shared_limits limits,
+                                program_design *design, fpe_me_error *error) {
+  pool scratch = {.error = error};
+  *design = (program_design){0};
+  fpe_me_code code = design_try(&scratch, p, precision, limits, design);
+  pool_close(&scratch);
+  return code;
+}
+
+void program_design_free(program_design *design) {
+  free(design->source);
+  free(design->tables.bytes);
+  design->source = design->tables.bytes = NULL;
+}
+
+/* ---- Loading ---- */
+
+/* Only an image that the driver has accepted is kept. */
+static void module_load(calls *c, program *out, const device_traits *device) {
+  char *key;
+  if (asprintf(&key, "%s, sm_%d, driver %d\n%s", device->compiler->name,
+               device->target.architecture, device->target.driver_version,
+               out->design.source) < 0) {
+    c->code = fpe_me_fail(c->error, FPE_ME_SYSTEM, "out of memory");
+    return;
+  }
+  cache_entry entry;
+  image code = cache_open(&entry, key);
+  const bool is_new = !code.bytes;
+  if (is_new)
+    c->code = device->compiler->compile(out->design.source, device->target, &code, c->error);
+  if (CUDA(c, cuModuleLoadData, &out->module, code.bytes) && is_new)
+    cache_store(&entry, code);
+  cache_close(&entry);
+  free(code.bytes);
+  free(key);
+}
+
+static void tables_load(calls *c, program *out, cuda_stream stream) {
+  const image *tables = &out->design.tables;
+  CUDA(c, cuMemAlloc, &out->tables, tables->size);
+  if (CUDA(c, cuMemcpyHtoDAsync, out->tables, tables->bytes, tables->size, stream))
+    CUDA(c, cuStreamSynchronize, stream);
+  gpu_arguments *a = &out->design.arguments;
+#define RELOCATE(table) a->table = (void *)(out->tables + (uintptr_t)a->table)
+  RELOCATE(helicity_rows);
+  RELOCATE(allowed_flows);
+  RELOCATE(constants);
+  RELOCATE(colour_constants);
+  RELOCATE(levels);
+  RELOCATE(items);
+  RELOCATE(tasks);
+  RELOCATE(terms);
+  RELOCATE(indices);
+}
+
+/* The tiled kernel's blocks stay and take one group of events after another, so that only those
+ * that run at once need memory. A card that is short of it gets fewer. */
+static void blocks_count(calls *c, program *out, const device_traits *device, size_t slot_bytes) {
+  program_design *d = &out->design;
+  int per_multiprocessor;
+  size_t free_bytes, total_bytes;
+  CUDA(c, cuFuncSetAttribute, out->function, FUNCTION_MAX_SHARED, (int)d->block_bytes);
+  if (!CUDA(c, cuOccupancyMaxActiveBlocksPerMultiprocessor, &per_multiprocessor, out->function,
+            (int)d->threads, d->block_bytes))
+    return;
+  if (per_multiprocessor == 0) {
+    c->code = fpe_me_fail(c->error, FPE_ME_UNSUPPORTED,
+                          "this GPU cannot run a block of %u threads and %u bytes of shared memory",
+                          d->threads, d->block_bytes);
+    return;
+  }
+  out->resident_blocks = (unsigned)per_multiprocessor * device->multiprocessors;
+  const size_t bytes = (size_t)d->arguments.overflow_slots * d->block_events * slot_bytes;
+  if (!bytes || !CUDA(c, cuMemGetInfo, &free_bytes, &total_bytes))
+    return;
+  while (out->resident_blocks > 1 && out->resident_blocks * bytes > free_bytes / 3)
+    out->resident_blocks--;
+  CUDA(c, cuMemAlloc, &out->overflow, out->resident_blocks * bytes);
+  d->arguments.overflow = (void *)out->overflow;
+}
+
+void program_load(calls *c, program *out, const plan *p, fpe_me_precision precision,
+                  const device_traits *device, cuda_stream stream) {
+  if (c->code == FPE_ME_OK)
+    c->code = program_design_make(p, precision, device->shared, &out->design, c->error);
+  if (c->code == FPE_ME_OK)
+    module_load(c, out, device);
+  CUDA(c, cuModuleGetFunction, &out->function, out->module, "evaluate");
+  tables_load(c, out, stream);
+  blocks_count(c, out, device, slot_bytes_of(precision));
+  program_design_free(&out->design);
+}
+
+void program_unload(calls *c, program *loaded) {
+  if (loaded->overflow)
+    CUDA_ANYWAY(c, cuMemFree, loaded->overflow);
+  if (loaded->tables)
+    CUDA_ANYWAY(c, cuMemFree, loaded->tables);
+  if (loaded->module)
+    CUDA_ANYWAY(c, cuModuleUnload, loaded->module);
+}
+
+void program_launch(calls *c, const program *loaded, gpu_batch batch, unsigned count,
+                    cuda_pointer chosen, cuda_pointer retries, cuda_stream stream) {
+  const program_design *d = &loaded->design;
+  gpu_arguments arguments = d->arguments;
+  arguments.batch = batch;
+  arguments.count = count;
+  arguments.chosen = (const unsigned *)chosen;
+  arguments.retries = (unsigned *)retries;
+  unsigned blocks = (count + d->block_events - 1) / d->block_events;
+  if (d->is_tiled && blocks > loaded->resident_blocks)
+    blocks = loaded->resident_blocks;
+  CUDA(c, cuLaunchKernel, loaded->function, blocks, 1, 1, d->threads, 1, 1, d->block_bytes, stream,
+       (void *[]){&arguments}, NULL);
+}

@@ -1,0 +1,150 @@
+#include "matrix_elements/backends/cuda/source.h"
+
+#include "matrix_elements/plan/graph.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "embedded.h" /* common_source and tiled_source, made by CMakeLists.txt */
+
+typedef struct text {
+  FILE *stream;
+  char *bytes;
+  size_t size;
+} text;
+
+static bool text_start(text *t, fpe_me_precision precision, const char *variant) {
+  static const char *const names[] = {"DOUBLE", "MIXED", "FLOAT"};
+  t->stream = open_memstream(&t->bytes, &t->size);
+  if (t->stream)
+    fprintf(t->stream, "#define KERNEL_%s\n#define KERNEL_%s\n%s", names[precision], variant,
+            (const char *)common_source);
+  return t->stream;
+}
+
+static char *text_finish(text *t) {
+  bool failed = ferror(t->stream);
+  if (fclose(t->stream) == 0 && !failed)
+    return t->bytes;
+  free(t->bytes);
+  return NULL;
+}
+
+char *source_tiled(fpe_me_precision precision, bool overflows) {
+  text t;
+  if (!text_start(&t, precision, overflows ? "OVERFLOWS" : "ALL_SHARED"))
+    return NULL;
+  fputs((const char *)tiled_source, t.stream);
+  return text_finish(&t);
+}
+
+/* ---- The straight kernel ---- */
+
+typedef struct pointer_text {
+  char text[32];
+} pointer_text;
+
+static pointer_text pointer_to(const task_graph *g, place at, unsigned offset) {
+  pointer_text p;
+  snprintf(p.text, sizeof p.text, "b%d + %u", place_buffer(g, at), place_offset(g, at) + offset);
+  return p;
+}
+
+#define AT(place, offset) pointer_to(g, place, offset).text
+
+/* Exact, and with no decimal point for a locale to change. */
+static void coefficient_write(FILE *out, const task_term *x) {
+  int exponent;
+  double fraction = __builtin_frexp(x->term.coefficient.wide, &exponent);
+  fprintf(out, "(real)(%lldLL * 0x1p%d)", (long long)(fraction * 0x1p53), exponent - 53);
+}
+
+static void term_write(FILE *out, const task_graph *g, const task_term *x, unsigned item) {
+  const gpu_term *t = &x->term;
+  const kernel_traits *traits = kernel_traits_of(t->kernel);
+  const int32_t pair = t->a_step ? g->indices.items[t->table + item] : 0;
+  if (pair == NO_PAIR)
+    return;
+  fprintf(out, "%s((kernel)%d, %u, %u, %u, x + %u, ", t->a_step ? "product_add" : "sum_add",
+          t->kernel, traits->a_slots, traits->b_slots, traits->out_slots,
+          t->is_upper * traits->out_slots);
+  coefficient_write(out, x);
+  fprintf(out, ", %s, %s, ", AT(x->operands[0], (pair & PAIR_MASK) * t->a_step),
+          AT(x->operands[1], (pair >> PAIR_SHIFT) * t->b_step));
+  if (t->a_step)
+    fprintf(out, "%s, %s);\n", AT(x->operands[2], 0), AT(x->operands[3], 0));
+  else
+    fprintf(out, "%u);\n", t->table);
+}
+
+static void cell_write(FILE *out, const task_graph *g, const task *t, unsigned item) {
+  fprintf(out, "cell_clear(x, %u);\n", t->width);
+  for (size_t i = 0; i < t->terms.count; i++)
+    term_write(out, g, &t->terms.items[i], item);
+  fprintf(out, "slots_store(%s, x, %u);\n", AT(t->out, item * t->width), t->width);
+}
+
+static void item_write(FILE *out, const task_graph *g, const task *t, unsigned item) {
+  const task_term *x = t->terms.items;
+  switch (t->kernel) {
+  case KERNEL_ZERO:
+    cell_write(out, g, t, item);
+    break;
+  case KERNEL_ROTATE:
+    fprintf(out, "rotate_one(%s, %u);\n", AT(t->out, g->indices.items[x->term.table + item]),
+            x->term.c);
+    break;
+  case KERNEL_ROTATE_TWO:
+    fprintf(out, "rotate_two(%s, %u, %u);\n", AT(t->out, g->indices.items[x->term.table + item]),
+            x->term.c, x->term.d);
+    break;
+  case KERNEL_MIX:
+    for (size_t i = 0; i < t->terms.count; i++)
+      fprintf(out, "x[%zu] = *(%s);\n", i, AT(x[i].operands[0], item));
+    fprintf(out, "hadamard(x, %zu);\n", t->terms.count);
+    for (size_t i = 0; i < t->terms.count; i++)
+      fprintf(out, "narrow_store(%s, %u, x[%zu]);\n", AT(x[i].operands[1], 0), item, i);
+    break;
+  case KERNEL_SQUARE:
+    fprintf(out, "square_column(&arguments, %s, %s, %u, %u, %u, %u);\n", AT(t->out, 0),
+            AT(x->operands[0], 0), item, x->term.table, x->term.c, x->term.d);
+    break;
+  case KERNEL_COLLECT:
+    fprintf(out, "*(%s) = colour_constant(&arguments, %u) * (",
+            AT(t->out, g->indices.items[x->term.table + item]), x->term.d + item);
+    for (size_t i = 0; i < t->terms.count; i++)
+      fprintf(out, "%scollect_part(%s, %u)", i ? " + " : "", AT(x[i].operands[0], 0), item);
+    fputs(");\n", out);
+    break;
+  default:
+    fprintf(out, "header.trouble |= state_write((kernel)%d, %u, &arguments, %s, ", t->kernel,
+            kernel_traits_of(t->kernel)->out_slots, AT(t->out, 0));
+    coefficient_write(out, x);
+    fprintf(out, ", %s, b0, %u);\n", AT(x->operands[0], 0), x->term.c);
+  }
+}
+
+char *source_straight(fpe_me_precision precision, const task_graph *g, gpu_shape sizes) {
+  text t;
+  if (!text_start(&t, precision, "STRAIGHT"))
+    return NULL;
+  fprintf(t.stream,
+          "#line 1 \"straight kernel\"\n"
+          "KERNEL_ENTRY(STRAIGHT_THREADS) {\n"
+          "const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;\n"
+          "if (index >= events_count(&arguments))\n"
+          "  return;\n"
+          "const unsigned event = events_pick(&arguments, index);\n"
+          "const gpu_shape shape = {%d, %d, %d, %d, %d};\n"
+          "real x[CELL_SLOTS + MAX_MIXED_ROWS];\n",
+          sizes.legs, sizes.incoming, sizes.helicities, sizes.flows, sizes.channels);
+  for (size_t i = 0; i < g->buffers.count; i++)
+    fprintf(t.stream, "real b%zu[%u];\n", i, g->buffers.items[i].end - g->buffers.items[i].first);
+  fputs("gpu_header header = event_load(&arguments, shape, event, b0);\n", t.stream);
+  for (size_t i = 0; i < g->tasks.count; i++)
+    for (unsigned item = 0; item < g->tasks.items[i].items; item++)
+      item_write(t.stream, g, &g->tasks.items[i], item);
+  fprintf(t.stream, "event_finish(&arguments, shape, event, header, %s, %s, %s);\n}\n",
+          AT(g->helicity_weights, 0), AT(g->flow_weights, 0), AT(g->channel_weights, 0));
+  return text_finish(&t);
+}

@@ -1,0 +1,15 @@
+/* The text of a kernel: the headers that are embedded in the library, then one of two ends. */
+#ifndef FPE_ME_BACKENDS_CUDA_SOURCE_H
+#define FPE_ME_BACKENDS_CUDA_SOURCE_H
+
+#include "matrix_elements/backends/cuda/tasks.h"
+
+/* Both return a string to free, or NULL without memory. The kernel is called `evaluate`. */
+
+/* A thread for each event, and a call for each term of each item, on variables of its own. */
+char *source_straight(fpe_me_precision precision, const task_graph *g, gpu_shape sizes);
+
+/* device/tiled.h, for a workspace that is all in shared memory, or that overflows it. */
+char *source_tiled(fpe_me_precision precision, bool overflows);
+
+#endif

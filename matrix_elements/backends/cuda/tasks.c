@@ -1,0 +1,374 @@
+#include "matrix_elements/backends/cuda/tasks.h"
+
+#include "matrix_elements/plan/graph.h"
+
+#include <string.h>
+
+enum { NO_SPAN = -1 };
+
+/* While the graph is built, a span's `buffer` is its parent in a union-find forest. */
+typedef struct builder {
+  const plan *plan;
+  task_graph graph;
+  int32_t *owners;          /* [slot]: the span that holds it now */
+  LIST(int32_t) open_tasks; /* [span]: its task, while more terms may join that */
+  LIST(size_t) ends;        /* [task]: its last operation */
+  LIST(place) squares;      /* each block's, until they are collected */
+  map pair_tables;
+} builder;
+
+static _Noreturn void unsupported(const builder *b, const char *what) {
+  pool_fail(b->graph.pool, FPE_ME_UNSUPPORTED, "the CUDA back end cannot run a plan that %s", what);
+}
+
+/* ---- Spans ---- */
+
+static int32_t root_of(builder *b, int32_t index) {
+  span *spans = b->graph.spans.items;
+  while (spans[index].buffer != index)
+    index = spans[index].buffer = spans[spans[index].buffer].buffer;
+  return index;
+}
+
+static void unite(builder *b, int32_t one, int32_t other) {
+  int32_t x = root_of(b, one), y = root_of(b, other);
+  b->graph.spans.items[x > y ? x : y].buffer = x > y ? y : x;
+}
+
+static void note_access(builder *b, task *t, int32_t index, bool writes) {
+  LIST_ADD(b->graph.pool, t->accesses, (span_access){index, writes});
+}
+
+/* The slots may come from several tasks, whose spans then share a buffer. */
+static place slots_use(builder *b, task *t, uint32_t first, uint32_t count, bool writes) {
+  for (uint32_t slot = first; slot < first + count; slot++) {
+    int32_t owner = b->owners[slot];
+    if (owner == NO_SPAN)
+      unsupported(b, "reads a slot before it is written");
+    if (slot > first && owner == b->owners[slot - 1])
+      continue;
+    b->open_tasks.items[owner] = NO_TASK;
+    unite(b, owner, b->owners[first]);
+    note_access(b, t, owner, writes);
+  }
+  return (place){b->owners[first], first};
+}
+
+static place slots_read(builder *b, task *t, uint32_t first, uint32_t count) {
+  return count ? slots_use(b, t, first, count, false) : (place){0};
+}
+
+static place slots_write(builder *b, task *t, uint32_t first, uint32_t count) {
+  int32_t index = (int32_t)b->graph.spans.count;
+  LIST_ADD(b->graph.pool, b->graph.spans, (span){first, first + count, index});
+  LIST_ADD(b->graph.pool, b->open_tasks, NO_TASK);
+  for (uint32_t slot = first; slot < first + count; slot++)
+    b->owners[slot] = index;
+  note_access(b, t, index, true);
+  return (place){index, first};
+}
+
+/* ---- Tasks ---- */
+
+static task *task_add(builder *b, const operation *op, kernel k, unsigned items) {
+  LIST_ADD(b->graph.pool, b->graph.tasks, (task){.kernel = k, .items = items, .width = 1});
+  LIST_ADD(b->graph.pool, b->ends, (size_t)(op - b->plan->operations));
+  return &b->graph.tasks.items[b->graph.tasks.count - 1];
+}
+
+static task_term term_of(const operation *op, unsigned table, unsigned operand_count) {
+  return (task_term){.term = {.kernel = op->kernel,
+                              .table = table,
+                              .coefficient.wide = op->coefficient,
+                              .c = op->c,
+                              .d = op->d},
+                     .operand_count = operand_count};
+}
+
+static uint32_t table_max(const builder *b, unsigned table, unsigned count) {
+  uint32_t largest = 0;
+  for (const uint32_t *x = b->plan->tables + table; count--; x++)
+    largest = *x > largest ? *x : largest;
+  return largest;
+}
+
+/* The task that adds up `count` slots from op->out. Until it is finished, its items are slots. */
+static task *cells_task(builder *b, const operation *op, uint32_t count, bool is_sum) {
+  if (!op->accumulate) {
+    task *t = task_add(b, op, KERNEL_ZERO, count);
+    t->out = slots_write(b, t, op->out, count);
+    b->open_tasks.items[t->out.span] = (int32_t)b->graph.tasks.count - 1;
+    return t;
+  }
+  const int32_t owner = b->owners[op->out];
+  const int32_t index = owner == NO_SPAN ? NO_TASK : b->open_tasks.items[owner];
+  task *t = index == NO_TASK ? NULL : &b->graph.tasks.items[index];
+  if (!t || (is_sum ? count != t->items : op->out + count > t->out.slot + t->items))
+    unsupported(b, "adds to a result that is already in use, or to more than one");
+  b->ends.items[index] = (size_t)(op - b->plan->operations);
+  return t;
+}
+
+/* A product's `table` is the index of its operation until the task's width is known. */
+static void product_add(builder *b, const operation *op) {
+  const kernel_traits *traits = kernel_traits_of(op->kernel);
+  uint32_t count = table_max(b, op->a_table, op->a_count) + table_max(b, op->b_table, op->b_count) +
+                   traits->out_slots;
+  if (!op->accumulate && count != op->a_count * op->b_count * traits->out_slots)
+    unsupported(b, "leaves gaps in a current");
+  task *t = cells_task(b, op, count, false);
+  task_term x = term_of(op, (unsigned)(op - b->plan->operations), 2);
+  x.term.a_step = op->a_step;
+  x.term.b_step = op->b_step;
+  x.operands[0] = slots_read(b, t, op->a, (op->a_count - 1) * op->a_step + traits->a_slots);
+  x.operands[1] = slots_read(b, t, op->b, (op->b_count - 1) * op->b_step + traits->b_slots);
+  for (; op->kernel == KERNEL_TRIPLE && x.operand_count < 4; x.operand_count++)
+    x.operands[x.operand_count] = slots_read(b, t, x.operand_count == 2 ? op->c : op->d, 4);
+  LIST_ADD(b->graph.pool, t->terms, x);
+  t->width = traits->out_slots > t->width ? traits->out_slots : t->width;
+  t->flops += (double)traits->flops * op->a_count * op->b_count;
+}
+
+/* Each term is like a product whose first operand's states are the cells. */
+static void combination_add(builder *b, const operation *op) {
+  task *t = cells_task(b, op, op->b_count, false);
+  t->width = kernel_traits_of(op->kernel)->out_slots;
+  for (unsigned k = 0; k < op->a_count; k++) {
+    task_term x = term_of(op, (unsigned)(op - b->plan->operations), 1);
+    x.term.a_step = (unsigned char)t->width;
+    x.term.coefficient.wide = b->plan->constants[op->d + k];
+    x.operands[0] = slots_read(b, t, b->plan->tables[op->a_table + k], op->b_count);
+    LIST_ADD(b->graph.pool, t->terms, x);
+  }
+  t->flops = 2.0 * op->a_count * op->b_count;
+}
+
+static void sum_add(builder *b, const operation *op) {
+  const kernel_traits *traits = kernel_traits_of(op->kernel);
+  task *t = cells_task(b, op, traits->out_slots, true);
+  task_term x = term_of(op, op->a_count, 2);
+  x.operands[0] = slots_read(b, t, op->a, op->a_count * traits->a_slots);
+  x.operands[1] = slots_read(b, t, op->b, op->a_count * traits->b_slots);
+  LIST_ADD(b->graph.pool, t->terms, x);
+  t->width = traits->out_slots;
+  t->flops += (double)traits->flops * op->a_count;
+}
+
+/* Its second operand is the input slots. */
+static void state_add(builder *b, const operation *op) {
+  const kernel_traits *traits = kernel_traits_of(op->kernel);
+  task *t = task_add(b, op, op->kernel, 1);
+  task_term x = term_of(op, 0, 2);
+  x.operands[0] = slots_read(b, t, op->a, traits->a_slots);
+  x.operands[1] = slots_read(b, t, 0, SLOT_MOMENTA);
+  LIST_ADD(b->graph.pool, t->terms, x);
+  t->out = slots_write(b, t, op->out, traits->out_slots);
+  t->flops = traits->flops;
+}
+
+static void rotation_add(builder *b, const operation *op) {
+  task *t = task_add(b, op, op->kernel, op->a_count);
+  uint32_t reach = op->c + (op->kernel == KERNEL_ROTATE_TWO ? op->d : 0) + 2;
+  t->out = slots_use(b, t, op->out, table_max(b, op->a_table, op->a_count) + reach, true);
+  LIST_ADD(b->graph.pool, t->terms, term_of(op, op->a_table, 0));
+  t->flops = 16.0 * op->a_count;
+}
+
+/* A term for each row, from its first operand to its second. */
+static void mix_add(builder *b, const operation *op) {
+  const uint32_t *from = b->plan->tables + op->a_table, *to = b->plan->tables + op->b_table;
+  task *t = task_add(b, op, KERNEL_MIX, op->b_count);
+  for (unsigned row = 0; row < op->a_count; row++) {
+    task_term x = term_of(op, 0, 2);
+    x.operands[0] = slots_read(b, t, from[row], op->b_count);
+    LIST_ADD(b->graph.pool, t->terms, x);
+  }
+  for (unsigned row = 0; row < op->a_count; row++)
+    t->terms.items[row].operands[1] = slots_write(b, t, to[row], op->b_count);
+  t->flops = 4.0 * op->a_count * op->b_count;
+}
+
+/* Each block gets a row of its own, so that all are squared at once. */
+static void square_add(builder *b, const operation *op) {
+  task *t = task_add(b, op, KERNEL_SQUARE, op->b_count);
+  task_term x = term_of(op, op->a_count, 1);
+  x.operands[0] = slots_read(b, t, op->a, op->b_count);
+  for (unsigned row = 1; row < op->a_count; row++)
+    unite(b, x.operands[0].span, slots_read(b, t, op->a + row * op->c, op->b_count).span);
+  LIST_ADD(b->graph.pool, t->terms, x);
+  t->out = slots_write(b, t, op->out, op->b_count);
+  t->flops = (double)op->b_count * op->a_count * (op->a_count + 3);
+  if (!op->accumulate)
+    b->squares.count = 0;
+  LIST_ADD(b->graph.pool, b->squares, t->out);
+}
+
+/* A term for each block. */
+static void collect_add(builder *b, const operation *op) {
+  task *t = task_add(b, op, KERNEL_COLLECT, op->a_count);
+  for (size_t i = 0; i < b->squares.count; i++) {
+    task_term x = term_of(op, op->a_table, 1);
+    x.operands[0] = b->squares.items[i];
+    note_access(b, t, x.operands[0].span, false);
+    LIST_ADD(b->graph.pool, t->terms, x);
+  }
+  t->out = slots_write(b, t, op->out, table_max(b, op->a_table, op->a_count) + 1);
+  t->flops = 2.0 * op->a_count * (double)b->squares.count;
+}
+
+static void operation_add(builder *b, const operation *op) {
+#define CASE(KERNEL, ...) case KERNEL_##KERNEL:
+  switch ((kernel)op->kernel) {
+    PRODUCT_KERNELS(CASE)
+    product_add(b, op);
+    break;
+    SUM_KERNELS(CASE)
+    sum_add(b, op);
+    break;
+    STATE_KERNELS(CASE)
+    state_add(b, op);
+    break;
+  case KERNEL_COMBINE:
+    combination_add(b, op);
+    break;
+  case KERNEL_ZERO:
+    cells_task(b, op, op->a_count, false);
+    break;
+  case KERNEL_ROTATE:
+  case KERNEL_ROTATE_TWO:
+    rotation_add(b, op);
+    break;
+  case KERNEL_MIX:
+    mix_add(b, op);
+    break;
+  case KERNEL_SQUARE:
+    square_add(b, op);
+    break;
+  case KERNEL_COLLECT:
+    collect_add(b, op);
+    break;
+  default:
+    unsupported(b, "has an operation that it does not know");
+  }
+}
+
+/* ---- Cells ---- */
+
+/* Gives the same index to the same pairs, which many products have. */
+static unsigned pairs_intern(builder *b, const int32_t *pairs, unsigned count) {
+  task_graph *g = &b->graph;
+  uint64_t key = count;
+  for (unsigned i = 0; i < count; i++)
+    key = (key ^ (uint32_t)pairs[i]) * 0x100000001b3U;
+  for (int32_t found; (found = map_get(&b->pair_tables, key)) != MAP_ABSENT; key++)
+    if (found + count <= g->indices.count &&
+        memcmp(g->indices.items + found, pairs, count * sizeof *pairs) == 0)
+      return (unsigned)found;
+  map_put(g->pool, &b->pair_tables, key, (int32_t)g->indices.count);
+  for (unsigned i = 0; i < count; i++)
+    LIST_ADD(g->pool, g->indices, pairs[i]);
+  return (unsigned)g->indices.count - count;
+}
+
+/* Lists the pair of states that adds to one half of each cell. Returns whether there is any. */
+static bool pairs_find(const builder *b, const task *t, const operation *op, bool is_upper,
+                       int32_t *pairs) {
+  const uint32_t *tables = b->plan->tables, half = kernel_traits_of(op->kernel)->out_slots;
+  bool found = false;
+  for (unsigned cell = 0; cell < t->items; cell++)
+    pairs[cell] = op->kernel == KERNEL_COMBINE ? (int32_t)cell : NO_PAIR;
+  if (op->kernel == KERNEL_COMBINE)
+    return !is_upper;
+  for (unsigned i = 0; i < op->a_count; i++)
+    for (unsigned j = 0; j < op->b_count; j++) {
+      uint32_t offset = op->out - t->out.slot + tables[op->a_table + i] + tables[op->b_table + j];
+      uint32_t within = offset % t->width;
+      if (offset >= t->items * t->width || (within && (within != half || t->width != 2 * half)))
+        unsupported(b, "has terms of unrelated sizes in one current");
+      if ((within != 0) == is_upper) {
+        pairs[offset / t->width] = (int32_t)(i | j << PAIR_SHIFT);
+        found = true;
+      }
+    }
+  return found;
+}
+
+/* Turns each product from where its pairs go into where each cell's pair comes from. */
+static void cells_finish(builder *b, task *t) {
+  const task_term *terms = t->terms.items, *end = terms + t->terms.count;
+  t->items /= t->width;
+  if (t->items > PAIR_MASK / 2 && terms != end) /* no operand has more states than its result */
+    unsupported(b, "has a current of over 32767 states");
+  int32_t *pairs = pool_take(b->graph.pool, t->items, sizeof *pairs);
+  memset(&t->terms, 0, sizeof t->terms);
+  for (; terms != end; terms++) {
+    task_term x = *terms;
+    if (!x.term.a_step) {
+      LIST_ADD(b->graph.pool, t->terms, x);
+      continue;
+    }
+    for (x.term.is_upper = 0; x.term.is_upper < 2; x.term.is_upper++)
+      if (pairs_find(b, t, &b->plan->operations[terms->term.table], x.term.is_upper, pairs)) {
+        x.term.table = pairs_intern(b, pairs, t->items);
+        LIST_ADD(b->graph.pool, t->terms, x);
+      }
+  }
+  pool_return(b->graph.pool, pairs);
+}
+
+/* ---- The graph ---- */
+
+static void buffers_assign(builder *b) {
+  task_graph *g = &b->graph;
+  /* A parent comes before its children, so it already holds its buffer's number. */
+  for (size_t i = 0; i < g->spans.count; i++) {
+    span *s = &g->spans.items[i];
+    if (s->buffer == (int32_t)i) {
+      s->buffer = (int32_t)g->buffers.count;
+      LIST_ADD(g->pool, g->buffers, (buffer){s->first, s->end});
+      continue;
+    }
+    s->buffer = g->spans.items[s->buffer].buffer;
+    buffer *whole = &g->buffers.items[s->buffer];
+    whole->first = s->first < whole->first ? s->first : whole->first;
+    whole->end = s->end > whole->end ? s->end : whole->end;
+  }
+}
+
+/* A task runs where its last term stood. */
+static void tasks_order(builder *b) {
+  task_graph *g = &b->graph;
+  task *sparse = pool_take(g->pool, b->plan->operation_count, sizeof *sparse);
+  for (size_t i = 0; i < g->tasks.count; i++)
+    sparse[b->ends.items[i]] = g->tasks.items[i];
+  for (size_t i = 0, count = 0; i < b->plan->operation_count; i++)
+    if (sparse[i].items)
+      g->tasks.items[count++] = sparse[i];
+  pool_return(g->pool, sparse);
+}
+
+task_graph tasks_build(pool *scratch, const plan *p) {
+  builder b = {.plan = p, .graph.pool = scratch};
+  task_graph *g = &b.graph;
+  b.owners = pool_take(scratch, p->slots, sizeof *b.owners);
+  for (uint32_t slot = 0; slot < p->slots; slot++)
+    b.owners[slot] = NO_SPAN;
+  for (size_t i = 0; i < p->table_length; i++)
+    LIST_ADD(scratch, g->indices, (int32_t)p->tables[i]);
+
+  task outside = {0};
+  slots_write(&b, &outside, 0, SLOT_MOMENTA + 4U * p->info.legs);
+  for (size_t i = 0; i < p->operation_count; i++)
+    operation_add(&b, &p->operations[i]);
+  const fpe_me_numbering *n = &p->info.numbering;
+  g->helicity_weights = slots_read(&b, &outside, p->helicity_weights, p->info.nonzero_helicities);
+  g->flow_weights = slots_read(&b, &outside, p->flow_weights, n->flow_count);
+  g->channel_weights = slots_read(&b, &outside, p->channel_weights, n->channel_count);
+
+  for (size_t i = 0; i < g->tasks.count; i++)
+    if (g->tasks.items[i].kernel == KERNEL_ZERO)
+      cells_finish(&b, &g->tasks.items[i]);
+  buffers_assign(&b);
+  tasks_order(&b);
+  return *g;
+}

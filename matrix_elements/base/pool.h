@@ -1,0 +1,63 @@
+/* The planner's memory, and its one way out on failure.
+ *
+ * Planning is deep recursion in which any step may run out of memory or find the request wrong.
+ * pool_fail jumps back to where the pool was opened, and closing the pool frees all that it gave.
+ */
+#ifndef FPE_ME_BASE_POOL_H
+#define FPE_ME_BASE_POOL_H
+
+#include "matrix_elements/base/error.h"
+
+#include <setjmp.h>
+
+enum { POOL_LIMIT_MB = 2048 };
+
+typedef struct pool {
+  struct pool_block *blocks;
+  size_t bytes;
+  jmp_buf escape; /* set by the opener */
+  fpe_me_code code;
+  fpe_me_error *error;
+} pool;
+
+#define pool_fail(pool, failure, ...)                                                              \
+  ((pool)->code = fpe_me_fail((pool)->error, failure, __VA_ARGS__), longjmp((pool)->escape, 1))
+
+/* Zeroed memory. */
+void *pool_take(pool *p, size_t count, size_t size);
+void *pool_copy(pool *p, const void *items, size_t count, size_t size);
+void pool_return(pool *p, void *items);
+/* Hands a block over to another pool, which then outlives this one. Returns `items`. */
+void *pool_move(pool *from, pool *to, void *items);
+void pool_close(pool *p);
+
+/* A growing array. All zeros is empty. */
+#define LIST(type)                                                                                 \
+  struct {                                                                                         \
+    type *items;                                                                                   \
+    size_t count, capacity;                                                                        \
+  }
+
+void *pool_grow(pool *p, void *items, size_t *capacity, size_t size);
+
+/* The item is evaluated first, so it may itself add to the list. */
+#define LIST_ADD(pool, list, ...)                                                                  \
+  do {                                                                                             \
+    __typeof__(*(list).items) added_[1] = {__VA_ARGS__};                                           \
+    if ((list).count == (list).capacity)                                                           \
+      (list).items = pool_grow(pool, (list).items, &(list).capacity, sizeof added_);               \
+    (list).items[(list).count++] = *added_;                                                        \
+  } while (0)
+
+/* A hash table from keys to indices. All zeros is empty. */
+typedef struct map {
+  struct map_entry *entries;
+  size_t count, capacity;
+} map;
+
+enum { MAP_ABSENT = -1 };
+
+int32_t map_get(const map *m, uint64_t key);
+void map_put(pool *p, map *m, uint64_t key, int32_t index);
+
+#endif

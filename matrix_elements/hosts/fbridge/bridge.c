@@ -1,0 +1,215 @@
+#include "matrix_elements/hosts/fbridge/bridge.h"
+
+#include <stdlib.h>
+
+#include "fpe/robust.h"
+#include "matrix_elements/base/error.h"
+#include "matrix_elements/hosts/fbridge/check.h"
+#include "matrix_elements/hosts/option_words.h"
+
+enum { FLAGGED_SHOWN = 5 };
+
+static bool variable_is(const char *name, const char *value) {
+  const char *text = getenv(name);
+  return text && strcmp(text, value) == 0;
+}
+
+static fpe_me_code options_read(bridge *self, fpe_me_options *options, fpe_me_error *error) {
+  static const char *const variables[][2] = {{"FPE_ME_PRECISION", "precision"},
+                                             {"FPE_ME_ISA", "isa"},
+                                             {"FPE_ME_DEVICE", "device"},
+                                             {"FPE_ME_THREADS", "threads"}};
+  if (self->replaced && strstr(self->replaced->name, "_cuda.so"))
+    options->device = FPE_ME_CUDA;
+  self->checks = self->replaced && !variable_is("FPE_ME_CHECK", "0");
+  fpe_me_code code = FPE_ME_OK;
+  for (size_t i = 0; i < sizeof variables / sizeof *variables && !code; i++) {
+    const char *text = getenv(variables[i][0]);
+    if (text && *text)
+      code = option_set(options, variables[i][1], text, variables[i][0], error);
+  }
+  return code;
+}
+
+/* The physics comes first, since a hand-over for any other cause must know it. */
+static fpe_me_code engine_start(bridge *self, void *const sizes[3], fpe_me_error *error) {
+  fpe_me_options options = {0};
+  self->bad_events.prefix = "libfpeme";
+  bad_event_log_attach(&self->bad_events, self->sub.text, &options);
+  bool is_running;
+  fpe_me_code code = subprocess_locate(self->directory, &is_running, error);
+  physics *wanted = variable_is("FPE_ME_AS_CUDACPP", "1") ? NULL : &self->physics;
+  if (!code && wanted)
+    physics_read(wanted, self->directory, is_running);
+  if (code || (code = options_read(self, &options, error)) ||
+      (code = subprocess_plan(&self->sub, self->directory, wanted, options, &self->process, error)))
+    return code;
+  self->events = *(const int32_t *)sizes[0];
+  self->legs = *(const int32_t *)sizes[1];
+  self->components = *(const int32_t *)sizes[2];
+  if (self->events < 1 || self->legs != self->sub.legs || self->components != 4)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "%d events of %d legs with %d components do not fit %s", self->events,
+                       self->legs, self->components, self->sub.text);
+  self->channels = calloc((size_t)self->events, sizeof *self->channels);
+  self->flow_channels = calloc((size_t)self->events, sizeof *self->flow_channels);
+  self->statuses = calloc((size_t)self->events, sizeof *self->statuses);
+  if (!self->channels || !self->flow_channels || !self->statuses)
+    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
+  return FPE_ME_OK;
+}
+
+bool bridge_start(bridge *self, const fbridge_library *replaced, void *const sizes[3]) {
+  self->replaced = replaced;
+  if (engine_start(self, sizes, &self->failure)) {
+    fpe_me_process_destroy(self->process);
+    self->process = NULL;
+  }
+  return self->process;
+}
+
+void bridge_finish(bridge *self) {
+  if (self->flagged_count)
+    fprintf(stderr, "libfpeme: warning: %zu flagged events got weight 0\n", self->flagged_count);
+  /* The engine goes first: deleting a CUDA build's bridge resets the device. */
+  fpe_me_process_destroy(self->process);
+  if (self->replaced_handle)
+    self->replaced->destroy(&self->replaced_handle);
+  subprocess_free(&self->sub);
+  free(self->channels);
+  free(self->flow_channels);
+  free(self->statuses);
+}
+
+/* Turns MadGraph's diagram and configuration numbers into channels. */
+static fpe_me_code channels_translate(bridge *self, const fbridge_events *events,
+                                      fpe_me_batch *batch, fpe_me_error *error) {
+  for (size_t i = 0; events->channels && i < batch->count; i++) {
+    self->channels[i] = table_look_up(&self->sub.channel_of_diagram, events->channels[i]);
+    if (!self->channels[i])
+      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "diagram %d has no configuration",
+                         events->channels[i]);
+  }
+  batch->channels = events->channels ? self->channels : NULL;
+
+  int32_t any_graph = 0;
+  for (size_t i = 0; events->igraph && i < batch->count; i++)
+    any_graph |= events->igraph[i];
+  for (size_t i = 0; any_graph && i < batch->count; i++) {
+    self->flow_channels[i] = table_look_up(&self->sub.channel_of_configuration, events->igraph[i]);
+    if (events->igraph[i] && !self->flow_channels[i])
+      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "configuration %d has no diagram",
+                         events->igraph[i]);
+  }
+  batch->flow_channels = any_graph ? self->flow_channels : NULL;
+  return FPE_ME_OK;
+}
+
+static fpe_me_code engine_evaluate(bridge *self, const fpe_me_process *process,
+                                   const fbridge_events *events, size_t count,
+                                   fpe_me_error *error) {
+  fpe_me_batch batch = {.count = count,
+                        .momenta = events->momenta,
+                        .gs = events->gs,
+                        .helicity_random = events->helicity_random,
+                        .flow_random = events->flow_random,
+                        .values = events->values,
+                        .helicities = events->helicities,
+                        .flows = events->flows,
+                        .statuses = process == self->process ? self->statuses : NULL};
+  fpe_me_code code = channels_translate(self, events, &batch, error);
+  if (code || (code = fpe_me_process_evaluate(process, &batch, error)))
+    return code;
+  /* With neither a channel nor a graph, madevent expects no flow. */
+  for (size_t i = 0; !batch.channels && i < batch.count; i++)
+    if (!batch.flow_channels || !batch.flow_channels[i])
+      batch.flows[i] = 0;
+  return FPE_ME_OK;
+}
+
+/* Evaluates the sample again as cudacpp would, without what only the Fortran applies. */
+static fpe_me_code as_cudacpp_compare(bridge *self, const check_sample *theirs,
+                                      fbridge_events events, agreement *tally,
+                                      fpe_me_error *error) {
+  const fpe_me_options options = {.precision = fpe_me_process_info(self->process)->precision};
+  subprocess sub = {0};
+  fpe_me_process *process = NULL;
+  check_results ours;
+  events.values = ours.values;
+  events.helicities = ours.helicities;
+  events.flows = ours.flows;
+  fpe_me_code code = subprocess_plan(&sub, self->directory, NULL, options, &process, error);
+  if (!code && !(code = engine_evaluate(self, process, &events, theirs->count, error)))
+    *tally = check_compare(theirs, options.precision, &events);
+  fpe_me_process_destroy(process);
+  subprocess_free(&sub);
+  return code;
+}
+
+/* Checks a batch if it can, and says what runs. One with nothing to compare leaves it to the next.
+ */
+static fpe_me_code engine_announce(bridge *self, const fbridge_events *events,
+                                   fpe_me_error *error) {
+  const fpe_me_info *info = fpe_me_process_info(self->process);
+  const char *difference = self->physics.difference;
+  char checked[256] = "not checked against another library";
+  if (self->checks) {
+    if (!self->replaced_handle)
+      self->replaced->create(&self->replaced_handle, &(int32_t){CHECK_EVENTS}, &self->legs,
+                             &self->components);
+    check_sample theirs;
+    check_ask(&theirs, self->replaced, &self->replaced_handle, &self->sub, events,
+              (size_t)self->events);
+    agreement tally = check_compare(&theirs, info->precision, events);
+    const bool leaves_out = *difference && !agreement_holds(&tally);
+    fpe_me_code code =
+        leaves_out ? as_cudacpp_compare(self, &theirs, *events, &tally, error) : FPE_ME_OK;
+    if (code)
+      return code;
+    if (tally.events == 0)
+      return FPE_ME_OK;
+    if (!agreement_holds(&tally))
+      return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
+                         "mismatch in the first %zu events of %s: values differ by up to %.1e, and "
+                         "%zu have another helicity or colour%s",
+                         tally.events, self->sub.text, tally.worst, tally.other_choices,
+                         tally.lost ? ", and the engine has no value for some" : "");
+    snprintf(checked, sizeof checked, "%zu events agree with %s to %.0e%s", tally.events,
+             self->replaced->name, tally.worst,
+             leaves_out ? " without that, which it ignores" : "");
+  }
+  if (!variable_is("FPE_ME_QUIET", "1"))
+    fprintf(stderr, "libfpeme: running %s in %s precision%s%.*s%s%s; %s\n", self->sub.text,
+            precision_names[info->precision], info->gpu ? " on " : "",
+            info->gpu ? (int)strcspn(info->gpu, ";") : 0, info->gpu ? info->gpu : "",
+            *difference ? ", with " : "", difference, checked);
+  self->announced = true;
+  return FPE_ME_OK;
+}
+
+/* madevent gives weight zero to a matrix element that it cannot use. But its test for one traps on
+ * a NaN, or under -ffast-math may let it into the cross section. So it gets the zero from here. */
+static void flagged_drop(bridge *self, const fbridge_events *events) {
+  size_t count = (size_t)self->events, size = 4 * (size_t)self->legs;
+  for (size_t i = 0; i < count; i++) {
+    if (self->statuses[i] < FPE_ME_EVENT_SINGULAR)
+      continue;
+    events->values[i] = 0;
+    if (self->flagged_count++ >= FLAGGED_SHOWN)
+      continue;
+    fprintf(stderr, "libfpeme: warning: weight 0 for an event %s, with g_s %.17g and momenta",
+            self->statuses[i] == FPE_ME_EVENT_SINGULAR ? "that is singular" : "with bad input",
+            events->gs[i]);
+    for (size_t j = 0; j < size; j++)
+      fprintf(stderr, " %.17g", events->momenta[i * size + j]);
+    fputc('\n', stderr);
+  }
+}
+
+bool bridge_evaluate(bridge *self, const fbridge_events *events) {
+  if (engine_evaluate(self, self->process, events, (size_t)self->events, &self->failure) ||
+      (!self->announced && engine_announce(self, events, &self->failure)))
+    return false;
+  flagged_drop(self, events);
+  return true;
+}

@@ -1,0 +1,37 @@
+/* A library that exports madevent's fbridge symbols, seen from the caller's side. */
+#ifndef FPE_ME_HOSTS_FBRIDGE_LIBRARY_H
+#define FPE_ME_HOSTS_FBRIDGE_LIBRARY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Up to cudacpp 1.01.01, the arguments after `channels` are values, helicities, flows and the flag
+ * helicities_only. From 1.01.02, igraph comes before them. All are pointers, and neither x86-64 nor
+ * AArch64 minds one too many, so this one type calls both forms. */
+typedef void fbridge_sequence(void **handle, const double *momenta, const double *gs,
+                              const double *helicity_random, const double *flow_random,
+                              const int32_t *channels, void *seventh, void *eighth, void *ninth,
+                              void *tenth, void *eleventh);
+
+typedef struct fbridge_library {
+  void (*create)(void **handle, const int32_t *events, const int32_t *legs, const int32_t *four);
+  void (*destroy)(void **handle);
+  fbridge_sequence *sequence;
+  const char *name; /* of its file, without the directory */
+} fbridge_library;
+
+/* Takes the symbols from a handle of dlopen's, or from RTLD_NEXT. False if one is missing. */
+bool fbridge_library_find(fbridge_library *library, void *handle);
+
+/* The arrays of one sequence call. `channels` holds diagram numbers, and may be NULL. */
+typedef struct fbridge_events {
+  const double *momenta, *gs, *helicity_random, *flow_random;
+  const int32_t *channels, *igraph;
+  double *values;
+  int32_t *helicities, *flows;
+} fbridge_events;
+
+void fbridge_library_evaluate(const fbridge_library *library, void **handle, bool has_igraph,
+                              const fbridge_events *events);
+
+#endif

@@ -1,0 +1,166 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "matrix_elements/base/error.h"
+#include "matrix_elements/base/lines.h"
+#include "matrix_elements/hosts/madevent/proc_card.h"
+#include "matrix_elements/hosts/madevent/subprocess.h"
+
+/* MadGraph's restrictions of its sm that leave a model which the engine has. Their cards still
+ * list what they fix at zero, but MadGraph ignores those entries. */
+static const struct restriction {
+  const char *name;
+  int massless[3], stable[5]; /* PDG codes, ended by 0 */
+} restrictions[] = {
+    {.name = "sm"},
+    {.name = "sm-default"},
+    {.name = "sm-no_b_mass", .massless = {5}},
+    {.name = "sm-no_tau_mass", .massless = {15}},
+    {.name = "sm-no_masses", .massless = {5, 15}},
+    {.name = "sm-no_widths", .stable = {6, 23, 24, 25}},
+};
+
+/* False if the path is too long or names nothing. */
+static bool path_find(char path[PATH_MAX], const char *directory, const char *name) {
+  errno = ENAMETOOLONG;
+  return snprintf(path, PATH_MAX, "%s/%s", directory, name) < PATH_MAX && access(path, F_OK) == 0;
+}
+
+FILE *subprocess_file_open(const void *directory, const char *name) {
+  char path[PATH_MAX];
+  return path_find(path, directory, name) ? fopen(path, "re") : NULL;
+}
+
+fpe_me_code subprocess_locate(char directory[PATH_MAX], bool *is_running, fpe_me_error *error) {
+  *is_running = false;
+  const char *given = getenv("FPE_ME_SUBPROCESS");
+  if (given && *given) {
+    snprintf(directory, PATH_MAX, "%s", given);
+    return FPE_ME_OK;
+  }
+  /* The executable may be in a build folder below it, and bin/generate_events runs in one too. */
+  char program[PATH_MAX] = ".", path[PATH_MAX];
+  if (realpath("/proc/self/exe", path))
+    snprintf(program, sizeof program, "%.*s", (int)(strrchr(path, '/') - path), path);
+  const char *starts[] = {program, "."}, *steps[] = {".", ".."};
+  for (int i = 0; i < 4; i++)
+    if (path_find(directory, starts[i / 2], steps[i % 2]) &&
+        path_find(path, directory, "leshouche.inc")) {
+      *is_running = i < 2;
+      return FPE_ME_OK;
+    }
+  return fpe_me_fail(error, FPE_ME_SYSTEM,
+                     "there is no leshouche.inc beside or above the program or the working "
+                     "directory (FPE_ME_SUBPROCESS can name the P* directory)");
+}
+
+static fpe_me_code restriction_match(const proc_card *card, const struct restriction **found,
+                                     fpe_me_error *error) {
+  if (!text_after(card->gauge, "unitary"))
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the gauge is %s, not unitary", card->gauge);
+  if (!text_after(card->complex_masses, "F"))
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the complex mass scheme is not supported");
+  for (size_t i = 0; i < sizeof restrictions / sizeof *restrictions; i++)
+    if (strcmp(card->model, restrictions[i].name) == 0) {
+      *found = &restrictions[i];
+      return FPE_ME_OK;
+    }
+  return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the model %s is not supported", card->model);
+}
+
+/* In cudacpp's order, so that both read the same card. */
+static fpe_me_code card_read(fpe_me_model *model, const char *directory, fpe_me_error *error) {
+  const char *places[][2] = {{"../Cards", "param_card.dat"},
+                             {"../../Cards", "param_card.dat"},
+                             {"../../../Cards", "param_card.dat"},
+                             {getenv("MG5AMC_CARD_PATH"), "param_card.dat"},
+                             {directory, "../../Cards/param_card.dat"}};
+  char path[PATH_MAX];
+  for (size_t i = 0; i < sizeof places / sizeof *places; i++)
+    if (places[i][0] && path_find(path, places[i][0], places[i][1]))
+      break;
+  return fpe_me_model_read_card(model, path, error);
+}
+
+static void restriction_apply(const struct restriction *restriction, fpe_me_model *model) {
+  for (const int *pdg = restriction->massless; *pdg; pdg++) {
+    fpe_me_model_set(model, "mass", *pdg, 0, NULL);
+    fpe_me_model_restrict(model, "yukawa", *pdg, NULL);
+  }
+  for (const int *pdg = restriction->stable; *pdg; pdg++)
+    fpe_me_model_set(model, "decay", *pdg, 0, NULL);
+}
+
+/* The tables' rows have leshouche.inc's number of legs, so this comes before the engine sees them.
+ */
+static fpe_me_code legs_compare(const subprocess *sub, const fpe_me_model *model,
+                                fpe_me_error *error) {
+  const char *text = sub->text;
+  for (int leg = 0; leg <= sub->legs; leg++) {
+    text += strspn(text, " >");
+    char word[48];
+    snprintf(word, sizeof word, "%.*s", text_word_length(text), text);
+    text += strlen(word);
+    int named = 0;
+    for (int pdg = -25; pdg <= 25; pdg++) {
+      const char *name = fpe_me_model_particle_name(model, pdg);
+      named = name && strcmp(name, word) == 0 ? pdg : named;
+    }
+    if (named != (leg < sub->legs ? sub->pdg[leg] : 0))
+      return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
+                         "'%s' in '%s' is not supported, or is not leg %d of leshouche.inc", word,
+                         sub->text, leg + 1);
+  }
+  return FPE_ME_OK;
+}
+
+fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model *model,
+                                      fpe_me_options options, fpe_me_process **process,
+                                      fpe_me_error *error) {
+  static const fpe_me_propagator none; /* 2 -> 1 has a channel, but no propagator */
+  options.channels = true;
+  options.numbering = (fpe_me_numbering){
+      .helicity_count = sub->helicities.count,
+      .helicities = sub->helicities.rows,
+      .flow_count = sub->flows.count,
+      .flows = sub->flows.rows,
+      .channel_count = sub->diagram_of_channel.count,
+      .channels = sub->legs > 3 ? sub->propagators.rows : &none,
+      .allowed_flows = sub->allowed_flows.rows,
+  };
+  fpe_me_code code = legs_compare(sub, model, error);
+  return code ? code : fpe_me_process_create(model, sub->text, &options, process, error);
+}
+
+fpe_me_code subprocess_plan(subprocess *sub, const char *directory, physics *wanted,
+                            fpe_me_options options, fpe_me_process **process, fpe_me_error *error) {
+  const struct restriction *restriction = restrictions;
+  fpe_me_model *model;
+  proc_card commands;
+  fpe_me_code code;
+  if ((code = proc_card_read(&commands, directory, error)) ||
+      (code = restriction_match(&commands, &restriction, error)) ||
+      (code = subprocess_read(sub, subprocess_file_open, directory, error)) ||
+      (code = fpe_me_model_create(&model, error)))
+    return code;
+  if (!(code = card_read(model, directory, error))) {
+    restriction_apply(restriction, model);
+    fpe_me_model_set_t_channel_widths(model, true);
+    code = wanted ? physics_apply(wanted, model, error) : FPE_ME_OK;
+  }
+  if (!code)
+    code = subprocess_create_process(sub, model, options, process, error);
+  fpe_me_model_destroy(model);
+  if (code)
+    return code;
+
+  double denominator = fpe_me_process_info(*process)->denominator;
+  if (denominator == sub->denominator)
+    return FPE_ME_OK;
+  fpe_me_process_destroy(*process);
+  *process = NULL;
+  return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "matrix1.f averages over %d states, not %g",
+                     sub->denominator, denominator);
+}

@@ -1,0 +1,254 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "matrix_elements/base/error.h"
+#include "matrix_elements/hosts/madevent/fortran.h"
+#include "matrix_elements/hosts/madevent/subprocess.h"
+
+enum { TABLE_BYTE_LIMIT = 1 << 30, ROW_LIMIT = 1 << 22 };
+
+typedef enum array { IDUP, ICOLUP, NHEL, IDEN, CONFSUB, IFOREST, SPROP, TPRID, ICOLAMP } array;
+static const char *const array_names[] = {"IDUP",    "ICOLUP", "NHEL",  "IDEN",    "CONFSUB",
+                                          "IFOREST", "SPROP",  "TPRID", "ICOLAMP", NULL};
+
+typedef struct reading {
+  subprocess *sub;
+  size_t allowed_count; /* elements of ICOLAMP seen */
+  fortran_reader fortran;
+} reading;
+
+/* Row `number`, from 1. NULL if there cannot be such a row. */
+static void *table_row(row_table *table, int number, size_t row_size) {
+  size_t count = (size_t)number;
+  if (number < 1 || number > ROW_LIMIT || row_size == 0 || count * row_size > TABLE_BYTE_LIMIT)
+    return NULL;
+  if (count > table->capacity) {
+    void *rows = realloc(table->rows, 2 * count * row_size);
+    if (!rows)
+      return NULL;
+    table->rows = rows;
+    table->capacity = 2 * count;
+  }
+  if (count > table->count) {
+    memset((char *)table->rows + table->count * row_size, 0, (count - table->count) * row_size);
+    table->count = count;
+  }
+  return (char *)table->rows + (count - 1) * row_size;
+}
+
+static bool within(int number, size_t last) {
+  return number >= 1 && (size_t)number <= last;
+}
+
+static bool number_put(row_table *numbers, int number, int value) {
+  int32_t *row = table_row(numbers, number, sizeof *row);
+  if (row)
+    *row = value;
+  return row;
+}
+
+static bool channel_add(subprocess *sub, int configuration, int diagram) {
+  int channel = diagram ? (int)sub->diagram_of_channel.count + 1 : 0;
+  return number_put(&sub->channel_of_configuration, configuration, channel) &&
+         (!diagram || (number_put(&sub->diagram_of_channel, channel, diagram) &&
+                       number_put(&sub->channel_of_diagram, diagram, channel)));
+}
+
+/* Branch -k of a configuration joins two legs or earlier branches. A chain of t-channel branches
+ * ends in one that is no propagator, but the other beam. */
+static bool branch_put(subprocess *sub, array name, int branch, int configuration, int value) {
+  int channel = table_look_up(&sub->channel_of_configuration, configuration), count = sub->legs - 3;
+  if (!channel || branch < -count)
+    return true;
+  fpe_me_propagator *row = table_row(&sub->propagators, channel, (size_t)count * sizeof *row);
+  if (!row || branch >= 0)
+    return false;
+  fpe_me_propagator *propagator = &row[-branch - 1];
+  if (name != IFOREST)
+    propagator->pdg = value ? value : propagator->pdg;
+  else if (within(value, (size_t)sub->legs))
+    propagator->legs |= 1U << (value - 1);
+  else if (value < 0 && value > branch)
+    propagator->legs |= row[-value - 1].legs;
+  else
+    return false;
+  return true;
+}
+
+static bool allowed_put(reading *in, int flow, int configuration, int value) {
+  subprocess *sub = in->sub;
+  int channel = table_look_up(&sub->channel_of_configuration, configuration);
+  if (!channel)
+    return true;
+  uint8_t *row = table_row(&sub->allowed_flows, channel, sub->flows.count);
+  if (!row || !within(flow, sub->flows.count))
+    return false;
+  row[flow - 1] = value != 0;
+  in->allowed_count++;
+  return true;
+}
+
+/* Stores one element. False if it does not fit what has been read before. */
+static bool element_put(reading *in, array name, const int *at, int value) {
+  subprocess *sub = in->sub;
+  size_t legs = (size_t)sub->legs;
+  switch (name) {
+  case IDUP: /* later rows share the first one's matrix element */
+    if (at[1] != 1)
+      return true;
+    if (at[0] != sub->legs + 1 || at[2] != 1 || legs == FPE_ME_MAX_LEGS || sub->flows.count)
+      return false;
+    sub->pdg[sub->legs++] = value;
+    return true;
+  case ICOLUP: {
+    int32_t(*row)[2] = table_row(&sub->flows, at[2], legs * sizeof *row);
+    if (!row || !within(at[0], 2) || !within(at[1], legs) || at[3] != 1)
+      return false;
+    row[at[1] - 1][at[0] - 1] = value;
+    return true;
+  }
+  case NHEL: {
+    int8_t *row = table_row(&sub->helicities, at[1], legs);
+    if (!row || !within(at[0], legs) || abs(value) > 1)
+      return false;
+    row[at[0] - 1] = (int8_t)value;
+    return true;
+  }
+  case IDEN:
+    sub->denominator = value;
+    return true;
+  case CONFSUB:
+    return at[0] == 1 && channel_add(sub, at[1], value);
+  case IFOREST:
+  case SPROP:
+    return branch_put(sub, name, at[1], at[2], value);
+  case TPRID:
+    return branch_put(sub, name, at[0], at[1], value);
+  case ICOLAMP:
+    return at[2] == 1 && allowed_put(in, at[0], at[1], value);
+  }
+  return false;
+}
+
+static fpe_me_code arrays_read(reading *in, array first, array last, fpe_me_error *error) {
+  while (fortran_next(&in->fortran)) {
+    fortran_data data;
+    int name = fortran_data_start(&data, &in->fortran, array_names);
+    if (name < (int)first || name > (int)last)
+      continue;
+    while (fortran_data_next(&data))
+      data.malformed = !element_put(in, (array)name, data.subscripts, data.value);
+    if (data.malformed)
+      return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "%s has %s data that cannot be used: %.60s",
+                         in->fortran.lines.name, array_names[name], in->fortran.statement);
+    if (name == IDEN) /* The rest of matrix1.f is long, and is code. */
+      break;
+  }
+  return FPE_ME_OK;
+}
+
+/* The first "Process:" comment, which MadGraph wraps if it is long, less its "@1". */
+static fpe_me_code text_read(reading *in, fpe_me_error *error) {
+  line_reader *lines = &in->fortran.lines;
+  char *text = in->sub->text;
+  while (line_reader_next(lines)) {
+    const char *comment = text_after(lines->text, "C");
+    comment = comment ? text_skip_blanks(comment) : "";
+    const char *process = text_after(comment, "Process: ");
+    if (!*text && !process)
+      continue;
+    if (text_after(comment, "Decay: "))
+      return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "decay chains are not supported");
+    if (*text && (process || !*comment))
+      break;
+    size_t used = strlen(text), room = sizeof in->sub->text - used;
+    if ((size_t)snprintf(text + used, room, "%s ", process ? process : comment) >= room)
+      return line_reader_fail(lines, error, "the process is too long");
+  }
+  size_t length = strcspn(text, "@");
+  while (length && text_is_blank(text[length - 1]))
+    length--;
+  text[length] = '\0';
+  return FPE_ME_OK;
+}
+
+static fpe_me_code form_read(reading *in, fpe_me_error *error) {
+  int arguments = 0;
+  while (!arguments && fortran_next(&in->fortran))
+    for (const char *c = text_after(in->fortran.statement, "SUBROUTINEFBRIDGESEQUENCE("); c && *c;
+         c++)
+      arguments += *c == ',' || *c == ')';
+  in->sub->has_igraph = arguments == 11;
+  if (arguments == 10 || (arguments == 11 && strstr(in->fortran.statement, ",IGRAPH,")))
+    return FPE_ME_OK;
+  return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "fbridge.inc declares no known FBRIDGESEQUENCE");
+}
+
+/* Each file is read after those that give the sizes of its arrays. */
+static const struct source {
+  const char *name;
+  fpe_me_code (*read_first)(reading *, fpe_me_error *);
+  array first, last;
+} sources[] = {
+    {"fbridge.inc", form_read, ICOLAMP, IDUP}, {"leshouche.inc", NULL, IDUP, ICOLUP},
+    {"matrix1.f", text_read, NHEL, IDEN},      {"config_subproc_map.inc", NULL, CONFSUB, CONFSUB},
+    {"configs.inc", NULL, IFOREST, TPRID},     {"coloramps.inc", NULL, ICOLAMP, ICOLAMP},
+};
+
+static fpe_me_code source_read(reading *in, const struct source *source, FILE *file,
+                               fpe_me_error *error) {
+  if (!file)
+    return fpe_me_fail(error, FPE_ME_SYSTEM, "cannot open %s: %s", source->name, strerror(errno));
+  fortran_start(&in->fortran, file, source->name);
+  fpe_me_code code = source->read_first ? source->read_first(in, error) : FPE_ME_OK;
+  if (!code)
+    code = arrays_read(in, source->first, source->last, error);
+  if (!code)
+    code = line_reader_finish(&in->fortran.lines, error);
+  fclose(file);
+  return code;
+}
+
+static const char *missing_find(const reading *in) {
+  const subprocess *sub = in->sub;
+  size_t channels = sub->diagram_of_channel.count;
+  if (sub->legs < 3 || !sub->flows.count)
+    return "leshouche.inc lacks IDUP or ICOLUP";
+  if (!*sub->text || !sub->helicities.count || !sub->denominator)
+    return "matrix1.f lacks the process, NHEL or IDEN";
+  if (!channels)
+    return "config_subproc_map.inc lacks CONFSUB";
+  if (sub->legs > 3 && sub->propagators.count != channels)
+    return "configs.inc lacks a configuration";
+  if (sub->allowed_flows.count != channels || in->allowed_count != channels * sub->flows.count)
+    return "coloramps.inc lacks a part of ICOLAMP";
+  return NULL;
+}
+
+fpe_me_code subprocess_read(subprocess *sub, subprocess_opener *open, const void *directory,
+                            fpe_me_error *error) {
+  reading *in = calloc(1, sizeof *in);
+  if (!in)
+    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
+  in->sub = sub;
+  fpe_me_code code = FPE_ME_OK;
+  for (size_t i = 0; i < sizeof sources / sizeof *sources && !code; i++)
+    code = source_read(in, &sources[i], open(directory, sources[i].name), error);
+  const char *missing = code ? NULL : missing_find(in);
+  free(in);
+  return missing ? fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "%s", missing) : code;
+}
+
+void subprocess_free(subprocess *sub) {
+  row_table *tables[] = {&sub->helicities,
+                         &sub->flows,
+                         &sub->propagators,
+                         &sub->allowed_flows,
+                         &sub->diagram_of_channel,
+                         &sub->channel_of_diagram,
+                         &sub->channel_of_configuration};
+  for (size_t i = 0; i < sizeof tables / sizeof(row_table *); i++)
+    free(tables[i]->rows);
+  *sub = (subprocess){0};
+}
