@@ -7,6 +7,8 @@ add_executable(fpe
   repeated_input.c
   report.c
   run.c
+  run_folder.c
+  stragglers.c
   symbolize.c
   scan.c
 )

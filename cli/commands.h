@@ -20,6 +20,16 @@ __attribute__((format(printf, 1, 2))) int command_fail(const char *format, ...);
  * EXIT_OWN_ERROR. */
 int command_usage(const command *self, int option);
 
+struct report;
+struct report_format;
+
+/* The exit status for a report: 1 if a finding fails or is lost, else EXIT_OWN_ERROR if something
+ * was not watched. */
+int command_status(const struct report *all);
+
+/* Writes a report to standard output. Gives command_status(), or EXIT_OWN_ERROR if it cannot. */
+int command_publish(const struct report *all, const struct report_format *format);
+
 extern const command command_cases;
 extern const command command_env;
 extern const command command_explain;

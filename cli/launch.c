@@ -104,7 +104,7 @@ const char *preload_find(arena *memory, const struct options *options) {
 
 bool preload_set(arena *memory, const struct options *options) {
   const char *list = preload_find(memory, options);
-  const char *bridge = options->engine ? library_find(memory, "libfpeme_bridge.so") : "";
+  const char *bridge = options->engine ? library_find(memory, BRIDGE_LIBRARY) : "";
   if (!list || !bridge)
     return false;
   char *others = arena_printf(memory, "%s %s", bridge, getenv("LD_PRELOAD") ?: "");

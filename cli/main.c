@@ -72,7 +72,8 @@ static int dispatch(int argc, char **argv) {
 
 int main(int argc, char **argv) {
   int status = dispatch(argc, argv);
-  if (fflush(stdout) != 0 || ferror(stdout))
+  /* A file system on a network may report a quota only when the file is closed. */
+  if (fflush(stdout) != 0 || ferror(stdout) || (fclose(stdout) != 0 && errno != EBADF))
     return command_fail("cannot write to standard output: %s", strerror(errno));
   return status;
 }

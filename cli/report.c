@@ -20,12 +20,21 @@ static const char help[] =
     "  --root DIR           make source paths relative to DIR, and not to the repository\n"
     "  --full               as text, show every frame, variable and suppressed finding\n\n"
     "Exits with 1 if a finding is neither suppressed nor in the baseline, or a record is\n"
-    "unreadable, and with 125 for its own errors.\n\n"
+    "lost; and with 125 if something was not watched, or for its own errors.\n\n"
     "Examples:\n"
     "  fpe report records\n"
     "  fpe report records --format json > baseline.json\n"
     "  fpe report records --baseline baseline.json --format github\n"
     "  fpe report node1/records node2/records --debug-dir build\n";
+
+int command_status(const report *all) {
+  return report_count_failures(all) ? 1 : all->gap_count ? EXIT_OWN_ERROR : 0;
+}
+
+int command_publish(const report *all, const report_format *format) {
+  format->write(all, stdout);
+  return format->write_beside && !format->write_beside(all) ? EXIT_OWN_ERROR : command_status(all);
+}
 
 static int write_report(report *all, int argc, char **argv) {
   static const struct option options[] = {{"format", required_argument, NULL, 'f'},
@@ -74,8 +83,7 @@ static int write_report(report *all, int argc, char **argv) {
   const char *problem = baseline ? report_compare(all, baseline) : NULL;
   if (problem)
     return command_fail("cannot read the baseline %s: %s", baseline, problem);
-  format->write(all, stdout);
-  return report_count_failures(all) > 0 ? 1 : all->gap_count ? EXIT_OWN_ERROR : 0;
+  return command_publish(all, format);
 }
 
 static int run_report(int argc, char **argv) {

@@ -1,6 +1,8 @@
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/repeated_input.h"
+#include "cli/run_folder.h"
+#include "cli/stragglers.h"
 #include "common/folder.h"
 #include "common/installed.h"
 #include "common/options.h"
@@ -18,7 +20,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -28,25 +29,27 @@ static const char help[] =
 static const char help_ending[] =
     "\n"
     "Exits with the command's status (128 + N for signal N); with 1 if it succeeded but some\n"
-    "process had a finding; with 125 for its own errors, or if nothing could be watched; with 126\n"
-    "if the command cannot be run; and with 127 if it is not found.\n\n"
+    "process had a finding; with 125 for its own errors, or if something was not watched; with\n"
+    "126 if the command cannot be run; and with 127 if it is not found.\n\n"
     "Examples:\n"
     "  fpe run -- ./madevent < input.txt\n"
     "  fpe run --keep-going --out records --only 'madevent*' -- bin/generate_events -f\n"
     "  fpe run --poison --repeat 20 -- ./madevent < input.txt\n"
     "  fpe run --keep-going -- mpirun -n 4 ./solver\n";
 
-enum { STATUS_SIGNALLED = 128 };
+enum { STATUS_SIGNALLED = 128, PATIENCE_MS = 3000, INTERRUPTED_PATIENCE_MS = 300 };
 
 struct job {
   struct options options;
   char **command;
   report *all;
-  const char *folder;     // of this job alone
-  const char *input_copy; // where --repeat keeps what it read from a pipe
+  struct run_folder folder; // of this job alone
+  const char *input_copy;   // where --repeat keeps what it read from a pipe
+  const char *straggler;    // a program that outlived the command
+  const char *obstacle;     // a sentence, if the command itself cannot be watched
   sigset_t awaited, original_mask;
   struct sigaction original_sigchld;
-  bool is_interrupted, has_lost_record, has_match;
+  bool is_interrupted, was_killed;
 };
 
 // Gives GO_ON, or an exit status.
@@ -60,25 +63,6 @@ static int options_read(struct job *job, int argc, char **argv) {
   return status;
 }
 
-// Each job has a folder of its own, so that it is judged by its own records.
-static const char *job_folder_make(const struct job *job) {
-  arena *memory = job->all->memory;
-  const char *parent =
-      *job->options.out ? folder_make(job->options.out) : default_folder_make(memory);
-  char date[32];
-  strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime(&(time_t){time(NULL)}));
-  char *path = parent ? arena_printf(memory, "%s/%s-XXXXXX", parent, date) : NULL;
-  if (path && !mkdtemp(path)) {
-    command_fail("cannot write to the folder %s: %m", parent);
-    return NULL;
-  }
-  return path;
-}
-
-static const char *mark_path(const struct job *job, const char *folder, const char *name) {
-  return arena_printf(job->all->memory, "%s/%s", folder, name);
-}
-
 static bool run_prepare(const struct job *job, const char *folder) {
   static struct options options;
   static char value[OPTIONS_MAX_TEXT];
@@ -90,13 +74,6 @@ static bool run_prepare(const struct job *job, const char *folder) {
     text_add(&console, "closed");
   struct text text = TEXT_ON(value);
   options_format(&options, &text);
-  if (!folder_make(folder))
-    return false;
-  if (mknod(mark_path(job, folder, FOLDER_MARK_INTACT), S_IFREG | S_IRUSR, 0) != 0 ||
-      mknod(mark_path(job, folder, FOLDER_MARK_UNMATCHED), S_IFREG | S_IRUSR, 0) != 0) {
-    command_fail("cannot write to the folder %s: %m", folder);
-    return false;
-  }
   return setenv(OPTIONS_VARIABLE, value, 1) == 0;
 }
 
@@ -148,15 +125,34 @@ static int run_once(struct job *job, const char *folder, int input) {
   if (input >= 0)
     close(input);
   int status = child < 0 ? command_fail("cannot start a process: %m") : command_wait(job, child);
-  job->has_lost_record |= unlink(mark_path(job, folder, FOLDER_MARK_INTACT)) != 0;
-  job->has_match |= unlink(mark_path(job, folder, FOLDER_MARK_UNMATCHED)) != 0;
+  job->was_killed |= status == STATUS_SIGNALLED + SIGKILL;
+  const char *left = stragglers_wait(job->folder.path, &job->options,
+                                     job->is_interrupted ? INTERRUPTED_PATIENCE_MS : PATIENCE_MS,
+                                     job->all->memory);
+  job->straggler = left ? left : job->straggler;
+  return status;
+}
+
+// Each of several runs has a folder of its own, inside the job's.
+static int run_numbered(struct job *job, unsigned number, int input) {
+  arena *memory = job->all->memory;
+  struct run_folder own;
+  if (!run_folder_open(&own, memory,
+                       arena_printf(memory, "%s/" RUN_PREFIX "%u", job->folder.path, number)))
+    return EXIT_OWN_ERROR;
+  int status = run_once(job, own.path, input);
+  run_folder_collect(&own);
+  run_folder_close(&own);
+  job->folder.has_match |= own.has_match;
+  job->folder.has_used_engine |= own.has_used_engine;
+  job->folder.has_loss |= own.has_loss && !folder_is_marked_lost(own.path);
   return status;
 }
 
 // Gives the status of the first run that failed.
 static int run_repeatedly(struct job *job) {
   struct repeated_input input;
-  job->input_copy = mark_path(job, job->folder, "input");
+  job->input_copy = arena_printf(job->all->memory, "%s/input", job->folder.path);
   if (!repeated_input_open(&input, job->input_copy))
     return command_fail("cannot write %s: %m", job->input_copy);
   int first_failure = 0;
@@ -165,8 +161,7 @@ static int run_repeatedly(struct job *job) {
     int fd = repeated_input_begin(&input);
     if (fd < 0)
       return command_fail("cannot repeat standard input: %m");
-    int status = run_once(
-        job, arena_printf(job->all->memory, "%s/" RUN_PREFIX "%u", job->folder, ++runs), fd);
+    int status = run_numbered(job, ++runs, fd);
     if (!repeated_input_end(&input))
       return command_fail("cannot keep a copy of standard input in %s", job->input_copy);
     if (status == EXIT_NOT_FOUND || status == EXIT_CANNOT_RUN)
@@ -178,30 +173,37 @@ static int run_repeatedly(struct job *job) {
   return first_failure;
 }
 
-// Stored like those of the library, so that a later `fpe report` has it too.
-static void notice_add(const struct job *job, const char *name, const char *subject,
-                       const char *what) {
-  const char *path = arena_printf(job->all->memory, "%s/%s" FPE_NOTICE_SUFFIX, job->folder, name);
-  FILE *out = fopen(path, "we");
-  bool is_stored = out && fprintf(out, "%s %s.", subject, what) > 0;
-  if (!out || fclose(out) != 0 || !is_stored) {
-    unlink(path);
-    report_warn(job->all, "%s %s.", subject, what);
-  }
-}
-
-static bool job_was_watched(const struct job *job) {
+static const char *obstacle_describe(const struct job *job) {
   char buffer[PATH_MAX];
   struct text program = TEXT_ON(buffer);
   if (!program_find(job->command[0], getenv("PATH"), &program))
-    return true;
+    return arena_printf(job->all->memory, "%s could not be run.", job->command[0]);
   const char *obstacle = options_select(&job->options, buffer) ? program_obstacle(buffer) : NULL;
-  bool lacks_match = *job->options.only && !job->has_match;
-  if (obstacle)
-    notice_add(job, "command", buffer, obstacle);
-  else if (lacks_match)
-    notice_add(job, "only", job->options.only, "matched no program, so nothing was watched");
-  return !obstacle && !lacks_match;
+  return obstacle ? arena_printf(job->all->memory, "%s %s.", buffer, obstacle) : NULL;
+}
+
+#define TELL(job, name, ...)                                                                       \
+  run_folder_tell(&(job)->folder, name, arena_printf((job)->all->memory, __VA_ARGS__))
+
+// What only `fpe run` can know of the job. The library speaks for the programs that the job starts.
+static void job_close(struct job *job) {
+  run_folder_collect(&job->folder);
+  if (job->obstacle)
+    TELL(job, "command" FPE_GAP_SUFFIX, "%s", job->obstacle);
+  else if (*job->options.only && !job->folder.has_match)
+    TELL(job, "only" FPE_GAP_SUFFIX, "%s matched no program, so nothing was watched.",
+         job->options.only);
+  if (job->was_killed)
+    TELL(job, "killed" FPE_GAP_SUFFIX, "The command was killed, so it was not watched to its end.");
+  if (job->straggler)
+    TELL(job, "straggler" FPE_GAP_SUFFIX,
+         "%s outlived the command, so it was not watched to its end. Have the job wait for it or "
+         "end it, or leave it out with --only.",
+         job->straggler);
+  if (job->options.engine && !job->folder.has_used_engine)
+    TELL(job, "engine" FPE_NOTICE_SUFFIX,
+         "No process used the engine, although --engine was given.");
+  run_folder_close(&job->folder);
 }
 
 static void input_copy_name(const struct job *job) {
@@ -217,36 +219,38 @@ static void input_copy_name(const struct job *job) {
 static int job_report(struct job *job, int status) {
   report *all = job->all;
   const char *suppressions = job->options.suppressions;
-  bool was_watched = job_was_watched(job);
-  if (job->has_lost_record)
-    notice_add(job, "lost", "A finding", "could not be stored; its process printed it instead");
   // The job may have removed the folder, or the suppressions.
-  bool is_loaded = report_load(
-      all, &job->folder, 1, *suppressions && access(suppressions, R_OK) == 0 ? suppressions : NULL);
-  all->lost_count += job->has_lost_record;
+  bool is_loaded =
+      report_load(all, &job->folder.path, 1,
+                  *suppressions && access(suppressions, R_OK) == 0 ? suppressions : NULL);
+  if (job->folder.has_loss && !folder_is_marked_lost(job->folder.path))
+    report_note_loss(all, job->folder.path);
   input_copy_name(job);
   text_write_unshown(all, stderr);
   bool has_failed = report_count_failures(all) > 0;
   if (!*job->options.out && !has_failed)
-    folder_remove(job->folder);
+    folder_remove(job->folder.path);
   else if (!*job->options.out)
     fprintf(stderr, "fpe: to see this again: fpe report %s\n",
-            shell_quote(all->memory, job->folder));
-  return status                                        ? status
-         : has_failed                                  ? 1
-         : is_loaded && was_watched && !all->gap_count ? 0
-                                                       : EXIT_OWN_ERROR;
+            shell_quote(all->memory, job->folder.path));
+  return status ? status : is_loaded || has_failed ? command_status(all) : EXIT_OWN_ERROR;
 }
 
 static int job_run(struct job *job, int argc, char **argv) {
   int status = options_read(job, argc, argv);
   if (status != GO_ON)
     return status;
-  if (!preload_set(job->all->memory, &job->options) || !(job->folder = job_folder_make(job)))
+  arena *memory = job->all->memory;
+  const char *path =
+      preload_set(memory, &job->options) ? run_folder_make_unique(memory, job->options.out) : NULL;
+  if (!path || !run_folder_open(&job->folder, memory, path))
     return EXIT_OWN_ERROR;
+  job->obstacle = obstacle_describe(job);
   signals_take(job);
-  status = job->options.repeat > 1 ? run_repeatedly(job) : run_once(job, job->folder, -1);
+  status = job->options.repeat > 1 ? run_repeatedly(job) : run_once(job, path, -1);
   signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  job_close(job);
   return job_report(job, status);
 }
 

@@ -191,9 +191,8 @@ static int scan_files(report *all, int argc, char **argv) {
     }
   }
   /* With nothing scanned, "no findings" would read as good news. */
-  if (failures < argc - optind)
-    format->write(all, stdout);
-  return failures ? EXIT_OWN_ERROR : report_count_failures(all) > 0;
+  int status = failures < argc - optind ? command_publish(all, format) : 0;
+  return failures ? EXIT_OWN_ERROR : status;
 }
 
 static int run_scan(int argc, char **argv) {

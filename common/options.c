@@ -21,7 +21,7 @@ const struct option_row option_rows[] = {
      "run on with the IEEE result, and report each site once at the end"},
     {"suppressions", "suppressions", "FILE", OPTION_PATH, OPTION_EVERYWHERE, true,
      FIELD(suppressions), "sites that run on and do not fail the run"},
-    {"only", "only", "GLOB", OPTION_TEXT, OPTION_EVERYWHERE, false, FIELD(only),
+    {"only", "only", "GLOB", OPTION_TEXT, OPTION_EVERYWHERE, true, FIELD(only),
      "watch only the programs whose name or path matches"},
     {"poison", "poison", "", OPTION_SWITCH, OPTION_EVERYWHERE, true, FIELD(poison),
      "fill fresh heap and unused stack with signalling NaNs"},
@@ -29,15 +29,15 @@ const struct option_row option_rows[] = {
      FIELD(poison_entries), "fill the stack on the first N entries to each function (100)"},
     {"poison_floats", "poison-floats", "", OPTION_SWITCH, OPTION_EVERYWHERE, true,
      FIELD(poison_floats), "use the poison for floats everywhere, which doubles may not trap on"},
-    {"strict", "strict", "", OPTION_SWITCH, OPTION_EVERYWHERE, false, FIELD(strict),
+    {"strict", "strict", "", OPTION_SWITCH, OPTION_EVERYWHERE, true, FIELD(strict),
      "watch interpreters and tools too"},
     {"quiet", "quiet", "", OPTION_SWITCH, OPTION_EVERYWHERE, false, FIELD(quiet),
      "print nothing until the command has ended"},
     {"repeat", "repeat", "N", OPTION_COUNT, OPTION_COMMAND_ONLY, false, FIELD(repeat),
      "run N times with the same input, and say how often each fault appears"},
-    {"engine", "engine", "", OPTION_SWITCH, OPTION_COMMAND_ONLY, true, FIELD(engine),
-     "have madevent use libfpe's matrix-element engine"},
     {"console", NULL, NULL, OPTION_TEXT, OPTION_VARIABLE_ONLY, false, FIELD(console), NULL},
+    {"engine", "engine", "", OPTION_SWITCH, OPTION_PASSED_ON, true, FIELD(engine),
+     "have madevent use libfpe's matrix-element engine"},
     {0},
 };
 // clang-format on
@@ -123,18 +123,23 @@ static const struct option_row *row_find(const char *name, size_t length, struct
       text_add(error, row == option_rows ? " " : ", ", row->name);
     return NULL;
   }
-  if (row->scope == OPTION_COMMAND_ONLY) {
-    text_add(error, row->name, " works only as `fpe run --", row->name, "`");
-    return NULL;
-  }
   return row;
+}
+
+static bool scope_check(const struct options *options, const struct option_row *row,
+                        struct text *error) {
+  bool is_allowed =
+      row->scope != OPTION_COMMAND_ONLY && (row->scope != OPTION_PASSED_ON || *options->console);
+  if (!is_allowed)
+    text_add(error, row->name, " works only as `fpe run --", row->flag, "`");
+  return is_allowed;
 }
 
 bool options_parse(struct options *options, const char *text, struct text *error) {
   while (*(text += strspn(text, ":"))) {
     size_t length = strcspn(text, "=:");
     const struct option_row *row = row_find(text, length, error);
-    if (!row)
+    if (!row || !scope_check(options, row, error))
       return false;
     text += length;
     char buffer[PATH_MAX + 1];
@@ -190,6 +195,13 @@ const char *options_get(const struct options *options, const struct option_row *
   return value.length ? buffer : NULL;
 }
 
+void options_add_escaped(struct text *text, const char *value) {
+  for (; *value; value++) {
+    text_add(text, *value == ':' || *value == '\\' ? "\\" : "");
+    text_add_bytes(text, value, 1);
+  }
+}
+
 void options_format(const struct options *options, struct text *text) {
   size_t start = text->length;
   for (const struct option_row *row = option_rows; row->name; row++) {
@@ -198,10 +210,7 @@ void options_format(const struct options *options, struct text *text) {
     if (row->scope == OPTION_COMMAND_ONLY || !value)
       continue;
     text_add(text, text->length > start ? ":" : "", row->name, "=");
-    for (; *value; value++) {
-      text_add(text, *value == ':' || *value == '\\' ? "\\" : "");
-      text_add_bytes(text, value, 1);
-    }
+    options_add_escaped(text, value);
   }
 }
 

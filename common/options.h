@@ -8,6 +8,7 @@
 #include <limits.h>
 
 #define OPTIONS_VARIABLE "FPE_OPTIONS"
+#define BRIDGE_LIBRARY "libfpeme_bridge.so" // what `engine` preloads
 
 enum { OPTIONS_MAX_TEXT = 8 * PATH_MAX, OPTIONS_MAX_MESSAGE = 512, OPTIONS_MAX_VALUE = 64 };
 
@@ -25,6 +26,7 @@ enum option_scope {
   OPTION_EVERYWHERE,
   OPTION_COMMAND_ONLY,  // `fpe run` carries it out itself
   OPTION_VARIABLE_ONLY, // `fpe run` sets it for the library
+  OPTION_PASSED_ON,     // `fpe run` carries it out, and tells the library after `console`
 };
 
 struct option_row {
@@ -59,6 +61,9 @@ const char *options_get(const struct options *options, const struct option_row *
 
 // Writes what options_parse() reads, leaving out defaults.
 void options_format(const struct options *options, struct text *text);
+
+// Writes one value so.
+void options_add_escaped(struct text *text, const char *value);
 
 // Whether `only` selects the program at `path`.
 bool options_select(const struct options *options, const char *path);

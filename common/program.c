@@ -9,6 +9,8 @@
 
 #define UNWATCHED ", so it was not watched"
 
+enum { LONGEST_SCRIPT_LINE = 256, MOST_NESTED_SCRIPTS = 4 }; // as in the kernel
+
 static bool file_runs(const char *path, struct stat *status) {
   return stat(path, status) == 0 && S_ISREG(status->st_mode) && access(path, X_OK) == 0;
 }
@@ -50,18 +52,47 @@ static const char *elf_obstacle(int fd, const Elf64_Ehdr *header) {
   return "is statically linked" UNWATCHED;
 }
 
-const char *program_obstacle(const char *path) {
+// `first` is the start of a file, and ends in NUL. Gives the program in its #! line, or NULL.
+static const char *interpreter_find(char *first) {
+  if (!string_starts_with(first, "#!"))
+    return NULL;
+  first += 2 + strspn(first + 2, " \t");
+  first[strcspn(first, " \t\n")] = '\0';
+  return first;
+}
+
+static const char *obstacle_find(const char *path, int scripts_left) {
   struct stat status;
   if (!file_runs(path, &status) || string_starts_with(file_name(path), "ld-linux-x86-64"))
     return NULL;
-  const char *obstacle = privilege_obstacle(path, &status);
-  int fd = obstacle ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-  if (fd < 0)
-    return obstacle;
-  Elf64_Ehdr header;
-  if (read(fd, &header, sizeof header) == sizeof header &&
-      memcmp(header.e_ident, ELFMAG, SELFMAG) == 0)
-    obstacle = elf_obstacle(fd, &header);
-  close(fd);
+  union {
+    Elf64_Ehdr header;
+    char text[LONGEST_SCRIPT_LINE + 1];
+  } first = {.text = ""};
+  int fd = open(path, O_RDONLY | O_CLOEXEC);
+  bool is_read = fd >= 0 && read(fd, first.text, LONGEST_SCRIPT_LINE) > 0;
+  const char *interpreter = interpreter_find(first.text);
+  const char *obstacle = interpreter ? NULL : privilege_obstacle(path, &status);
+  if (!obstacle && is_read && memcmp(first.header.e_ident, ELFMAG, SELFMAG) == 0)
+    obstacle = elf_obstacle(fd, &first.header);
+  if (fd >= 0)
+    close(fd);
+  if (interpreter && scripts_left > 0 && obstacle_find(interpreter, scripts_left - 1))
+    obstacle = "is a script for a program that cannot be watched";
   return obstacle;
+}
+
+const char *program_obstacle(const char *path) {
+  return obstacle_find(path, MOST_NESTED_SCRIPTS);
+}
+
+bool program_is_system_utility(const char *path) {
+  static const char *const folders[] = {"/bin/",      "/sbin/",    "/usr/bin/",
+                                        "/usr/sbin/", "/usr/lib/", "/usr/libexec/"};
+  struct stat status;
+  for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+    if (string_starts_with(path, folders[i]))
+      return !strstr(path, "/../") && stat(path, &status) == 0 &&
+             !privilege_obstacle(path, &status);
+  return false;
 }

@@ -10,4 +10,8 @@ bool program_find(const char *name, const char *search_path, struct text *found)
 // Why the dynamic linker will not preload into the program, to follow its name; or NULL.
 const char *program_obstacle(const char *path);
 
+// Whether it came with the system, as ldconfig does, and leaves our variables to what it starts, as
+// sudo does not.
+bool program_is_system_utility(const char *path);
+
 #endif

@@ -18,10 +18,12 @@
 
 #define FPE_RECORD_MAGIC "FPEFAULT"
 #define FPE_RECORD_SUFFIX ".fault"
-// Beside the records, a sentence that the user must see. That of a gap says what was not watched,
-// and the run is then not clean.
+// Beside the records, a sentence that the user must see. A gap says that something was not watched,
+// and keeps the run from passing.
 #define FPE_NOTICE_SUFFIX ".notice"
 #define FPE_GAP_SUFFIX ".gap"
+// Added to the name of any of these while it is being written.
+#define FPE_PART_SUFFIX ".part"
 
 enum {
   FPE_RECORD_VERSION = 1,

@@ -51,6 +51,6 @@ install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
 
-foreach(name crashes defaults jobs keep_going no_reporter poison run surroundings unchanged)
+foreach(name crashes defaults jobs keep_going losses no_reporter poison run surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()

@@ -192,6 +192,7 @@ static void exit_prepare(void) {
     handler_before_exit();
     sites_wait();
     watch_check_at_exit();
+    store_finish();
   }
 }
 

@@ -15,7 +15,7 @@ typedef struct report {
   bool has_baseline;
   int64_t run_count;   /* more than 1 if the command was repeated */
   bool is_in_run;      /* what is being added belongs to run number `run_count` */
-  size_t lost_count;   /* of records that could not be read */
+  size_t lost_count;   /* of records that could not be stored or read */
   size_t gap_count;    /* of the times that something was not watched; `warnings` says what */
   const char *root;    /* the repository, for relative paths; NULL to look for it */
   bool is_full;        /* text has every frame and variable, and suppressed findings too */

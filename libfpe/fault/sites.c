@@ -1,6 +1,5 @@
 #include "libfpe/fault/sites.h"
 
-#include "common/folder.h"
 #include "libfpe/fault/capture.h"
 #include "libfpe/fault/reporter.h"
 #include "libfpe/fault/shortcuts.h"
@@ -159,8 +158,8 @@ static void site_report(struct site *site, const struct fault *fault) {
     site->passed = defaults_count_deliberate(fault);
   if (is_stored && decision.action == FPE_ACTION_IGNORE)
     unlink(greeting.path);
-  if (!is_stored && is_finding)
-    store_remove_mark(FOLDER_MARK_INTACT);
+  if (is_finding || decision.largest_count != UINT64_MAX) // a limit is on the whole job's count
+    store_account_for(greeting.path);
 }
 
 struct visit {

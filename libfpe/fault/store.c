@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 static char first_stderr[sizeof process.options.console];
+static char first_stored[PATH_MAX];
+static bool has_loss;
 
 // A closed pipe and a file size limit each raise a signal, which must not reach the program.
 static bool bytes_write(int fd, const char *bytes, size_t size) {
@@ -103,6 +105,42 @@ bool store_is_collected(void) {
   return mark_apply(FOLDER_MARK_INTACT, false);
 }
 
+static void alarm_raise(void) {
+  int fd = *process.options.console ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
+  if (fd < 0)
+    return;
+  struct sockaddr_un address = folder_alarm_address(process.options.out);
+  sendto(fd, "!", 1, MSG_DONTWAIT | MSG_NOSIGNAL, (struct sockaddr *)&address, sizeof address);
+  close(fd);
+}
+
+static void loss_mark(void) {
+  char buffer[PATH_MAX];
+  struct text folder = TEXT_ON(buffer);
+  store_add_folder(&folder);
+  folder_mark_lost(buffer);
+  has_loss = true;
+  alarm_raise();
+}
+
+void store_account_for(const char *path) {
+  if (!*path) {
+    loss_mark();
+    return;
+  }
+  if (!store_is_collected()) // it may have gone to a folder of that name in another namespace
+    alarm_raise();
+  if (!*first_stored && !process_is_borrowed()) {
+    struct text copy = TEXT_ON(first_stored);
+    text_add(&copy, path);
+  }
+}
+
+void store_finish(void) {
+  if (has_loss || (*first_stored && access(first_stored, F_OK) != 0 && errno == ENOENT))
+    loss_mark();
+}
+
 // Gives the open file, or -1 with errno set.
 static int file_create(const char *path, const void *bytes, size_t size) {
   char buffer[PATH_MAX];
@@ -112,7 +150,7 @@ static int file_create(const char *path, const void *bytes, size_t size) {
   if (folder < 0)
     return -1;
   text = TEXT_ON(buffer);
-  text_add(&text, file_name(path), ".part");
+  text_add(&text, file_name(path), FPE_PART_SUFFIX);
   int fd = openat(folder, buffer, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   bool stored = fd >= 0 && bytes_write(fd, bytes, size) &&
                 renameat(folder, buffer, folder, file_name(path)) == 0;
@@ -166,6 +204,7 @@ static void sentence_store(const char *program, const char *what, const char *su
   int fd = file_create(path_buffer, sentence_buffer, sentence.length);
   if (fd >= 0)
     close(fd);
+  store_account_for(fd >= 0 ? path_buffer : "");
   if (fd < 0 || !(process.options.quiet || store_is_collected()))
     store_print_line(sentence_buffer);
 }

@@ -19,8 +19,16 @@ struct fpe_record_header *store_record(const char *path, const struct fpe_record
 // Tells the user "PROGRAM WHAT.": in the folder, and at once unless `fpe run` will.
 void store_notice(const char *program, const char *what);
 
-// The same, for something that was not watched: the run cannot be called clean.
+// The same for something that was not watched. `fpe run` and `fpe report` then fail with 125.
 void store_gap(const char *program, const char *what);
+
+// For a record that the verdict on the job depends on: its path, or "" if it could not be stored.
+// Keeps the job from passing if the record will not be read.
+void store_account_for(const char *path);
+
+// At exit: the same if the job has emptied the folder since, or if there may be room for a mark
+// now.
+void store_finish(void);
 
 void store_remove_mark(const char *name);
 

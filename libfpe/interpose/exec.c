@@ -48,12 +48,16 @@ __attribute__((noinline)) static void obstacle_check(const struct start *start) 
                            &path)) {
     return;
   }
-  const char *obstacle =
-      options_select(&process.options, buffer) && defaults_class_of_program(buffer) != PROGRAM_TOOL
-          ? program_obstacle(buffer)
-          : NULL;
-  if (obstacle)
+  if (!options_select(&process.options, buffer) ||
+      defaults_class_of_program(buffer) == PROGRAM_TOOL)
+    return;
+  const char *obstacle = program_obstacle(buffer);
+  if (obstacle && !process.options.strict && program_is_system_utility(buffer))
     store_notice(buffer, obstacle);
+  else if (obstacle)
+    store_gap(buffer, obstacle);
+  else if (process.library && *process.library == '/' && access(process.library, R_OK) != 0)
+    store_gap(buffer, "cannot read libfpe's library, so it was not watched");
 }
 
 static size_t list_length(char *const *list) {
@@ -63,27 +67,82 @@ static size_t list_length(char *const *list) {
   return length;
 }
 
-static int start_watched(const struct start *start, char *const *environment) {
-  obstacle_check(start);
+// The next two add the entry that a child must have in place of its own, or nothing if that will
+// do.
+
+static void preloads_repair(char *const *environment, struct text *entry) {
   const char *preloads = environment_get(environment, "LD_PRELOAD");
   bool has_library = environment_has_library(environment);
-  bool has_options = environment_get(environment, OPTIONS_VARIABLE) ||
-                     !process.options_entry[sizeof OPTIONS_VARIABLE];
-  if (!process.library || (has_library && has_options))
+  bool has_bridge = !process.options.engine || (preloads && strstr(preloads, BRIDGE_LIBRARY));
+  if (has_library && has_bridge)
+    return;
+  text_add(entry, "LD_PRELOAD=", has_library ? preloads : process.library);
+  if (!has_bridge) {
+    text_add(entry, ":");
+    text_add_bytes(entry, process.library, (size_t)(file_name(process.library) - process.library));
+    text_add(entry, BRIDGE_LIBRARY);
+  }
+  if (!has_library && preloads)
+    text_add(entry, ":", preloads);
+}
+
+// A job may set options of its own, but its records still go to our folder unless it names another.
+static void options_repair(char *const *environment, struct text *entry) {
+  const char *given = environment_get(environment, OPTIONS_VARIABLE);
+  const char *out = process.options.out;
+  if (!given && process.options_entry[sizeof OPTIONS_VARIABLE]) {
+    text_add(entry, process.options_entry);
+  } else if (given && *out && !string_starts_with(given, "out=") && !strstr(given, ":out=")) {
+    text_add(entry, OPTIONS_VARIABLE "=out=");
+    options_add_escaped(entry, out);
+    text_add(entry, ":", given);
+  }
+}
+
+struct repairs {
+  struct text preloads, options;
+};
+
+static size_t variable_size(char *const *environment, const char *name) {
+  const char *value = environment_get(environment, name);
+  return strlen(name) + (value ? strlen(value) : 0) + sizeof "=::";
+}
+
+static size_t repairs_size(char *const *environment) {
+  return variable_size(environment, "LD_PRELOAD") + 2 * strlen(process.library) +
+         sizeof BRIDGE_LIBRARY + variable_size(environment, OPTIONS_VARIABLE) +
+         strlen(process.options_entry);
+}
+
+// `buffer` has repairs_size() bytes.
+static struct repairs repairs_make(char *const *environment, char *buffer, size_t size) {
+  struct repairs repairs = {.preloads = text_on(buffer, size)};
+  preloads_repair(environment, &repairs.preloads);
+  repairs.options =
+      text_on(buffer + repairs.preloads.length + 1, size - repairs.preloads.length - 1);
+  options_repair(environment, &repairs.options);
+  return repairs;
+}
+
+static int start_watched(const struct start *start, char *const *environment) {
+  obstacle_check(start);
+  if (!process.library)
+    return start_call(start, environment);
+  char buffer[repairs_size(environment)];
+  const struct repairs repairs = repairs_make(environment, buffer, sizeof buffer);
+  if (!repairs.preloads.length && !repairs.options.length)
     return start_call(start, environment);
 
   size_t length = list_length(environment), count = 0;
   char *completed[length + 3];
-  char buffer[sizeof "LD_PRELOAD=:" + strlen(process.library) + (preloads ? strlen(preloads) : 0)];
-  struct text entry = TEXT_ON(buffer);
-  text_add(&entry, "LD_PRELOAD=", process.library, preloads ? ":" : "", preloads);
   for (size_t i = 0; i < length; i++)
-    if (has_library || !environment_entry_is(environment[i], "LD_PRELOAD"))
+    if (!(repairs.preloads.length && environment_entry_is(environment[i], "LD_PRELOAD")) &&
+        !(repairs.options.length && environment_entry_is(environment[i], OPTIONS_VARIABLE)))
       completed[count++] = environment[i];
-  if (!has_library)
-    completed[count++] = buffer;
-  if (!has_options)
-    completed[count++] = process.options_entry;
+  if (repairs.preloads.length)
+    completed[count++] = repairs.preloads.start;
+  if (repairs.options.length)
+    completed[count++] = repairs.options.start;
   completed[count] = NULL;
   return start_call(start, completed);
 }
@@ -153,18 +212,54 @@ EXPORTED int fexecve(int fd, char *const arguments[], char *const environment[])
 SPAWN(posix_spawn, false)
 SPAWN(posix_spawnp, true)
 
-// These start their shell inside glibc, with no way to pass it another environment.
-static void shell_check(void) {
-  if (process.library && !environment_has_library(environ))
-    store_notice(process.executable, "removed LD_PRELOAD and ran a shell, which was not watched");
+static void word_add(struct text *script, const char *word) {
+  text_add(script, " '");
+  for (; *word; word++)
+    text_add(script, *word == '\'' ? "'\\''" : (char[]){*word, '\0'});
+  text_add(script, "'");
+}
+
+// system() and popen() start their shell inside glibc, with no way to pass it another environment.
+// So that shell is told to set our variables and become another. Gives its command, for free(), or
+// NULL if the program's own will do.
+static char *command_repair(const char *command) {
+  if (!command || !process.library)
+    return NULL;
+  char buffer[repairs_size(environ)];
+  const struct repairs repairs = repairs_make(environ, buffer, sizeof buffer);
+  if (!repairs.preloads.length && !repairs.options.length)
+    return NULL;
+  enum { QUOTED_QUOTE = 4, OWN_WORDS = 64, LONGEST_ARGUMENT = 128 << 10 };
+  size_t size = QUOTED_QUOTE * (sizeof buffer + strlen(command)) + OWN_WORDS;
+  char *repaired = malloc(size);
+  if (repaired) {
+    struct text script = text_on(repaired, size);
+    text_add(&script, "export");
+    if (repairs.preloads.length)
+      word_add(&script, repairs.preloads.start);
+    if (repairs.options.length)
+      word_add(&script, repairs.options.start);
+    text_add(&script, "; exec /bin/sh -c");
+    word_add(&script, command);
+    text_add(&script, " sh");
+    if (script.length < LONGEST_ARGUMENT)
+      return repaired;
+  }
+  free(repaired);
+  store_gap(process.executable, "removed LD_PRELOAD and ran a shell, which was not watched");
+  return NULL;
 }
 
 EXPORTED int system(const char *command) {
-  shell_check();
-  return NEXT(system)(command);
+  char *repaired = command_repair(command);
+  int status = NEXT(system)(repaired ? repaired : command);
+  free(repaired);
+  return status;
 }
 
 EXPORTED FILE *popen(const char *command, const char *mode) {
-  shell_check();
-  return NEXT(popen)(command, mode);
+  char *repaired = command_repair(command);
+  FILE *stream = NEXT(popen)(repaired ? repaired : command, mode);
+  free(repaired);
+  return stream;
 }

@@ -1,6 +1,8 @@
-// The library's side of fpe/fpe.h.
+// The library's side of fpe/fpe.h, and of the engine's bridge.
 #include "libfpe/include/fpe/fpe.h"
 
+#include "common/folder.h"
+#include "libfpe/fault/store.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/interpose/watch.h"
 #include "libfpe/process.h"
@@ -23,3 +25,9 @@ static void label_set(const char *text, const int64_t *number) {
 }
 
 EXPORTED const struct fpe_interface fpe_interface_1 = {watching_pause, watching_resume, label_set};
+
+// The bridge calls this, if it finds it, when the engine has given a process its first results.
+EXPORTED void fpe_me_bridge_is_used(void);
+void fpe_me_bridge_is_used(void) {
+  store_remove_mark(FOLDER_MARK_NO_ENGINE);
+}

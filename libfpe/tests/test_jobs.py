@@ -79,10 +79,21 @@ class Children(WatchedTest):
 
     def test_static_program_is_named(self):
         program = self.build(DIVIDES, "-static")
-        for command, status in ([program], 125), (["sh", "-c", f"{program}; true"], 0):
+        script = self.write("script", f"#! {program} -x\n")
+        script.chmod(0o755)
+        for command in [program], ["sh", "-c", f"{program}; true"]:
             run = self.watch(*command)
-            self.assertEqual(run.returncode, status)
+            self.assertEqual((run.returncode, self.call(FPE, "report", run.out).returncode), (125, 125))
             self.assertIn(f"{program} is statically linked", run.stderr)
+        self.assertEqual(self.watch("env", script).returncode, 125)
+
+    def test_static_utility_of_the_system_is_only_mentioned(self):
+        if "static" not in self.call("ldd", "/sbin/ldconfig").stdout:
+            self.skipTest("/sbin/ldconfig is not static")
+        for flags, status in ([], 0), (["--strict"], 125):
+            run = self.watch("env", "/sbin/ldconfig", "--version", flags=flags)
+            self.assertEqual(run.returncode, status)
+            self.assertIn("ldconfig is statically linked", run.stderr)
 
     def test_setuid_program_is_named(self):
         if os.getuid() != 0:
@@ -90,11 +101,26 @@ class Children(WatchedTest):
         program = self.build("int main(void) {}")
         os.chown(program, 12345, 0)
         program.chmod(0o4755)
-        self.assertIn(f"{program} is setuid", self.watch("env", program).stderr)
+        run = self.watch("env", program)
+        self.assertIn(f"{program} is setuid", run.stderr)
+        self.assertEqual(run.returncode, 125)
 
-    def test_shell_without_the_preload_is_mentioned(self):
-        run = self.watch(self.build('int main(void) { clearenv(); return system("exit 0"); }'))
-        self.assertIn("removed LD_PRELOAD", run.stderr)
+    def test_shell_without_the_preload_is_watched(self):
+        child = self.build(DIVIDES, name="child.c")
+        for removal in "clearenv()", 'unsetenv("FPE_OPTIONS")', 'setenv("FPE_OPTIONS", "quiet=1", 1)':
+            program = self.build(f"""int main(int count, char **words) {{
+                {removal};
+                pclose(popen(words[1], "w"));
+                return system(words[1]) != 7 << 8;
+            }}""")
+            run = self.watch(program, f"""{child}; echo "it's $0"; exit 7""")
+            self.assert_finds(run, "divide-by-zero", 1, 2)
+            self.assertEqual(run.stdout, "it's sh\n" * 2)
+
+    def test_child_in_the_background_is_waited_for(self):
+        child = self.build(DIVIDES)
+        for script in f"{child} &", f"(sleep 0.2; setsid env -i {child}) &":
+            self.assert_finds(self.watch("sh", "-c", script), "divide-by-zero", 1)
 
     def test_open_mpi(self):
         self.need_program("mpirun.openmpi")

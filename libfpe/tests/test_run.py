@@ -1,6 +1,7 @@
 """The fpe run command, its options, and what is left when things go wrong."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -70,7 +71,9 @@ class Command(WatchedTest):
               while (access(path, F_OK) == 0) usleep(1000);
               sink = one / zero;
             }""")
-        self.assertIn("divide-by-zero in main", self.watch(program, flags=["--keep-going"]).stderr)
+        run = self.watch(program, flags=["--keep-going"])
+        self.assertRegex(run.stderr, "(?s)program outlived the command.*divide-by-zero in main")
+        self.assertEqual(run.returncode, 125)
 
     def test_repeat_gives_each_run_the_same_input(self):
         program = self.build("""
@@ -98,6 +101,16 @@ class Command(WatchedTest):
             self.skipTest("the engine is not built")
         program = self.build('int main(void) { return !dlsym(RTLD_DEFAULT, "fbridgecreate_"); }', *ENGINE_FLAGS)
         self.assertEqual([self.watch(program, flags=f).returncode for f in ([], ["--engine"])], [1, 0])
+        run = self.watch("env", "-i", program, flags=["--engine"])
+        self.assertEqual(run.returncode, 0)
+        self.assertIn("No process used the engine", run.stderr)
+        self.assertIn(" --engine -- ", self.watch(self.build(DIVIDES, *ENGINE_FLAGS), flags=["--engine"]).stderr)
+
+    def test_reproduce_line_keeps_the_options_that_matter(self):
+        self.write("my rules", "overflow:other\n")
+        kept = ["--trap", "divide-by-zero", "--keep-going", "--suppressions", "my rules", "--only", "prog*", "--strict"]
+        (found,) = self.watch(self.build(DIVIDES), flags=[*kept, "--quiet"]).findings
+        self.assertIn(f"fpe run {shlex.join(kept)} -- ", found["reproduce"])
 
     def test_path_with_spaces(self):
         for file in FPE, LIBFPE:

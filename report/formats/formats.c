@@ -3,8 +3,12 @@
 #include <string.h>
 
 static const report_format formats[] = {
-    {"text", text_write},   {"json", json_write},     {"sarif", sarif_write},
-    {"junit", junit_write}, {"github", github_write}, {"html", html_write},
+    {"text", text_write, NULL},
+    {"json", json_write, NULL},
+    {"sarif", sarif_write, NULL},
+    {"junit", junit_write, NULL},
+    {"github", github_write, github_write_summary},
+    {"html", html_write, NULL},
 };
 
 const report_format *report_format_find(const char *name) {

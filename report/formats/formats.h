@@ -9,6 +9,7 @@
 typedef struct report_format {
   const char *name;
   void (*write)(const report *all, FILE *out);
+  bool (*write_beside)(const report *all); /* or NULL; false, after a message, if it cannot */
 } report_format;
 
 /* "text", "json", "sarif", "junit", "github" or "html". NULL for any other name. */
@@ -31,8 +32,9 @@ void json_write(const report *all, FILE *out);
 void sarif_write(const report *all, FILE *out);
 void junit_write(const report *all, FILE *out);
 void html_write(const report *all, FILE *out);
-
-/* Also appends a job summary to the file that GITHUB_STEP_SUMMARY names. */
 void github_write(const report *all, FILE *out);
+
+/* Appends a job summary to the file that GITHUB_STEP_SUMMARY names, if it is set. */
+bool github_write_summary(const report *all);
 
 #endif

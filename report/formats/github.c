@@ -66,13 +66,19 @@ void github_write(const report *all, FILE *out) {
     fprintf(out, "::%s title=fpe::%s\n", i < all->gone.count ? "notice" : "warning",
             MESSAGE(remarks.items[i]));
   fprintf(out, "fpe: %s\n", word_summary(memory, all));
+}
 
+bool github_write_summary(const report *all) {
   const char *path = getenv("GITHUB_STEP_SUMMARY");
   if (!path || !*path)
-    return;
+    return true;
   FILE *summary = fopen(path, "ae");
-  if (summary)
-    write_summary(all, summary, memory);
-  if (!summary || fclose(summary) != 0)
-    fprintf(stderr, "fpe: cannot write the job summary to %s: %s\n", path, strerror(errno));
+  if (summary) {
+    write_summary(all, summary, all->scratch);
+    bool is_written = !ferror(summary);
+    if (fclose(summary) == 0 && is_written)
+      return true;
+  }
+  fprintf(stderr, "fpe: cannot write the job summary to %s: %s\n", path, strerror(errno));
+  return false;
 }

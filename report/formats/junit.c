@@ -42,7 +42,7 @@ void junit_write(const report *all, FILE *out) {
     write_case(all, found, out, memory);
   }
   fprintf(out, "<testcase classname=\"fpe\" name=\"all records were read\">%s<system-out>",
-          all->lost_count  ? "<error message=\"some records are damaged\"/>"
+          all->lost_count  ? "<error message=\"some records are lost or damaged\"/>"
           : all->gap_count ? "<error message=\"part of the job was not watched\"/>"
                            : "");
   string_list remarks = word_remarks(memory, all);

@@ -236,7 +236,7 @@ const char *word_summary(arena *memory, const report *all) {
   } others[] = {{suppressed, "suppressed"},
                 {known, "in the baseline"},
                 {(int64_t)all->gone.count, "gone"},
-                {(int64_t)all->lost_count, "unreadable"},
+                {(int64_t)all->lost_count, "lost"},
                 {(int64_t)all->gap_count, "not watched"}};
   for (size_t i = 0; i < sizeof others / sizeof *others; i++)
     if (others[i].count)

@@ -1,5 +1,6 @@
 #include "report/store/folder.h"
 
+#include "common/folder.h"
 #include "common/passed.h"
 #include "report/explain/explain.h"
 #include "report/formats/json.h"
@@ -24,8 +25,7 @@ typedef struct loader {
 } loader;
 
 static bool has_suffix(const char *name, const char *suffix) {
-  const char *dot = strrchr(name, '.');
-  return dot && !strcmp(dot, suffix);
+  return strlen(name) >= strlen(suffix) && !strcmp(name + strlen(name) - strlen(suffix), suffix);
 }
 
 /* What the reporter derives while the process lives is stored beside the record, as JSON. */
@@ -35,10 +35,9 @@ static const char *finding_path(arena *memory, const char *record_path) {
                       (int)(dot ? (size_t)(dot - record_path) : strlen(record_path)), record_path);
 }
 
-bool finding_store(const finding *found, const char *record_path, arena *memory) {
-  const char *path = finding_path(memory, record_path);
+static bool finding_write(const finding *found, const char *path, arena *memory) {
   char *temporary = arena_printf(memory, "%s-XXXXXX", path);
-  int fd = *record_path ? mkstemp(temporary) : -1;
+  int fd = mkstemp(temporary);
   FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
   if (!out)
     return false;
@@ -48,6 +47,16 @@ bool finding_store(const finding *found, const char *record_path, arena *memory)
   if (!is_stored)
     unlink(temporary);
   return is_stored;
+}
+
+bool finding_store(const finding *found, const char *record_path, arena *memory) {
+  const char *path = finding_path(memory, record_path);
+  if (!*record_path)
+    return false;
+  if (finding_write(found, path, memory))
+    return true;
+  unlink(path); /* an earlier one may excuse what this one does not */
+  return false;
 }
 
 /* Gives the number of bytes read, or -1. */
@@ -163,8 +172,34 @@ static bool is_run_name(const char *name) {
          !name[length + strspn(name + length, "0123456789")];
 }
 
+/* Whether the name is that of a file which says that the folder's job has left something out. */
+static bool load_mark(report *all, const char *folder, const char *name) {
+  if (!strcmp(name, FOLDER_MARK_INTACT)) {
+    report_warn(all, "The job in %s has not ended, or `fpe run` was killed.", folder);
+    all->gap_count++;
+  } else if (has_suffix(name, FPE_RECORD_SUFFIX FPE_PART_SUFFIX) ||
+             has_suffix(name, FPE_GAP_SUFFIX FPE_PART_SUFFIX) ||
+             has_suffix(name, FPE_NOTICE_SUFFIX FPE_PART_SUFFIX)) {
+    report_warn(all, "A process was killed while it stored %s/%s.", folder, name);
+    all->lost_count++;
+  } else {
+    return !strcmp(name, FOLDER_MARK_LOST);
+  }
+  return true;
+}
+
+void report_note_loss(report *all, const char *folder) {
+  report_warn(all,
+              "A finding or a warning could not be stored in %s, or was removed from it. See what "
+              "the job printed.",
+              folder);
+  all->lost_count++;
+}
+
 static const char *load_folder(loader *from, const char *path, int depth) {
   report *all = from->all;
+  if (depth > MAX_FOLDER_DEPTH)
+    return "it is more than 16 folders down";
   struct stat status;
   if (stat(path, &status) == 0 &&
       !report_is_first(all, "folder %lu %lu", status.st_dev, status.st_ino))
@@ -172,6 +207,8 @@ static const char *load_folder(loader *from, const char *path, int depth) {
   DIR *folder = opendir(path);
   if (!folder)
     return strerror(errno);
+  if (folder_is_marked_lost(path))
+    report_note_loss(all, path);
   bool starts_run = !all->is_in_run && depth > 0 && is_run_name(file_name(path));
   all->run_count += starts_run;
   all->is_in_run |= starts_run;
@@ -179,13 +216,15 @@ static const char *load_folder(loader *from, const char *path, int depth) {
   for (const struct dirent *entry; (entry = readdir(folder)); arena_clear(names)) {
     const char *name = entry->d_name, *child = arena_printf(names, "%s/%s", path, name);
     const char *problem = NULL;
+    if (load_mark(all, path, name))
+      continue;
     if (has_suffix(name, FPE_RECORD_SUFFIX))
       load_record(from, child);
     else if (has_suffix(name, FPE_NOTICE_SUFFIX) || has_suffix(name, FPE_GAP_SUFFIX))
       load_notice(from, child);
     else if (has_suffix(name, PASSED_SUFFIX))
       load_passed(from, child);
-    else if (*name != '.' && depth < MAX_FOLDER_DEPTH &&
+    else if (*name != '.' &&
              (entry->d_type == DT_DIR || (entry->d_type == DT_UNKNOWN && is_folder(child))))
       problem = load_folder(from, child, depth + 1);
     if (problem)

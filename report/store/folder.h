@@ -17,6 +17,9 @@ bool finding_store(const finding *found, const char *record_path, arena *memory)
  * themselves or the suppressions cannot be read. */
 bool report_load(report *all, const char *const *paths, size_t count, const char *suppressions);
 
+/* What report_load() does for a folder that is marked as lacking something. */
+void report_note_loss(report *all, const char *folder);
+
 /* Marks the findings that an earlier JSON report has too, and lists those that are gone. Gives
  * NULL, or a phrase that says what is wrong with the file. */
 const char *report_compare(report *all, const char *baseline);

@@ -1,5 +1,6 @@
 #include "matrix_elements/hosts/fbridge/bridge.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "fpe/robust.h"
@@ -206,10 +207,21 @@ static void flagged_drop(bridge *self, const fbridge_events *events) {
   }
 }
 
+/* For a tool that wants to know that the engine ran, as `fpe run --engine` does. */
+static void use_announce(void) {
+  static bool is_announced;
+  void (*listener)(void) =
+      is_announced ? NULL : (void (*)(void))dlsym(RTLD_DEFAULT, "fpe_me_bridge_is_used");
+  if (listener)
+    listener();
+  is_announced = true;
+}
+
 bool bridge_evaluate(bridge *self, const fbridge_events *events) {
   if (engine_evaluate(self, self->process, events, (size_t)self->events, &self->failure) ||
       (!self->announced && engine_announce(self, events, &self->failure)))
     return false;
   flagged_drop(self, events);
+  use_announce();
   return true;
 }

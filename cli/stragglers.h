@@ -1,0 +1,14 @@
+// The processes of a job that are still there when its command has ended. They are found in /proc
+// by their environment: adopting orphans would change what getppid() tells them.
+#ifndef CLI_STRAGGLERS_H
+#define CLI_STRAGGLERS_H
+
+#include "common/arena.h"
+#include "common/options.h"
+
+// Waits up to `patience_ms` for the processes whose FPE_OPTIONS name `folder`, and that `only`
+// selects. Gives the program of one that is left then, or NULL.
+const char *stragglers_wait(const char *folder, const struct options *options, int patience_ms,
+                            arena *memory);
+
+#endif
