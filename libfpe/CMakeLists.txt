@@ -26,12 +26,14 @@ add_library(fpe_preload OBJECT
   interpose/timer.c
   interpose/watch.c
   x86_64/gates.c
+  patch/executable.c
   x86_64/context.c
   x86_64/frames.c
   x86_64/replay.c
   x86_64/resume.c
   x86_64/resume_x87.c
   x86_64/state.c
+  x86_64/stubs.c
 )
 file(RELATIVE_PATH library_to_commands "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")
 target_compile_definitions(fpe_preload PRIVATE FPE_LIBRARY_TO_COMMAND="${library_to_commands}/fpe")

@@ -9,7 +9,6 @@
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 // .eh_frame_hdr, as every linker writes it. It is there even in a stripped file.
 struct unwind_index {
@@ -33,12 +32,6 @@ struct visit {
   uintptr_t address;
   bool (*watch)(const struct code *);
 };
-
-bool code_set_writable(void *start, size_t size, bool writable) {
-  const size_t into_page = (uintptr_t)start % MEMORY_PAGE;
-  return mprotect((char *)start - into_page, into_page + size,
-                  PROT_READ | PROT_EXEC | (writable ? PROT_WRITE : 0)) == 0;
-}
 
 static const Elf64_Phdr *segment_find(const struct dl_phdr_info *module, uintptr_t address) {
   for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum; at++)

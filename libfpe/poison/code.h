@@ -23,7 +23,4 @@ void code_visit(uintptr_t address, bool (*watch)(const struct code *));
 // From `start`. They ascend with `number`.
 uint32_t code_function_offset(const struct code *code, size_t number);
 
-// The pages stay executable throughout. Async-signal-safe.
-bool code_set_writable(void *start, size_t size, bool writable);
-
 #endif

@@ -2,24 +2,23 @@
 
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/next.h"
-#include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/poison/code.h"
 #include "libfpe/poison/origins.h"
 #include "libfpe/poison/stack.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/stubs.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-enum { INT3 = 0xcc, MOST_SEGMENTS = 1024, DETOUR_SIZE = 32, DEFAULT_ENTRIES = 100 };
+enum { MOST_SEGMENTS = 1024, DEFAULT_ENTRIES = 100 };
 
 struct function {
   struct fpe_survey survey; // from its first entry on, like `origin`
+  const uint8_t *detour;    // its first instruction and a jump to its second, or NULL
   uint32_t offset;          // in its segment's code
   uint32_t entries;
   uint16_t origin;
@@ -30,33 +29,17 @@ struct function {
 struct segment {
   uint8_t *code;
   size_t size;
-  struct function *functions; // by address
-  size_t count;               // 0 in a free slot
-  uint8_t *detours;           // for each function: its first instruction, and a jump to its second
+  struct function *functions;        // by address
+  size_t count;                      // 0 in a free slot
   uint64_t module_start, module_end; // of the whole executable or library
   bool loaded;
   bool only_floats;
 };
 
+// All of these are under executable_lock().
 static struct segment segments[MOST_SEGMENTS];
 static atomic_size_t segment_count;
 static bool started;
-
-// Guards all of the above, and the protection of code. It names the process that holds it, so that
-// a child can take it from a thread that fork() left behind.
-static _Atomic pid_t lock_holder;
-
-static void lock(sigset_t *mask) {
-  signals_block_all(mask);
-  const pid_t self = getpid();
-  while (atomic_exchange(&lock_holder, self) == self)
-    sched_yield();
-}
-
-static void unlock(const sigset_t *mask) {
-  lock_holder = 0;
-  signals_restore(mask);
-}
 
 static bool segment_overlaps(const struct segment *segment, uintptr_t address, size_t size) {
   const uintptr_t start = (uintptr_t)segment->code;
@@ -88,21 +71,20 @@ static size_t segment_search(const struct segment *segment, uintptr_t address) {
 }
 
 static bool segment_set_armed(struct segment *segment, bool armed) {
-  if (!code_set_writable(segment->code, segment->size, true))
+  if (!code_open(segment->code, segment->size))
     return false;
   for (struct function *at = segment->functions; at < segment->functions + segment->count; at++) {
-    if (at->armed != armed && at->first_byte != INT3) {
-      segment->code[at->offset] = armed ? INT3 : at->first_byte;
+    if (at->armed != armed && at->first_byte != BREAKPOINT) {
+      segment->code[at->offset] = armed ? BREAKPOINT : at->first_byte;
       at->armed = armed;
     }
   }
-  code_set_writable(segment->code, segment->size, false);
+  code_close();
   return true;
 }
 
 static void segment_forget(struct segment *segment) {
   munmap(segment->functions, segment->count * sizeof *segment->functions);
-  munmap(segment->detours, segment->count * DETOUR_SIZE);
   segment->count = 0;
   segment->loaded = false;
 }
@@ -131,13 +113,12 @@ static bool segment_add(const struct code *code) {
       .functions =
           mmap(NULL, count * sizeof(struct function), PROT_READ | PROT_WRITE, flags, -1, 0),
       .count = count,
-      .detours = mmap(NULL, count * DETOUR_SIZE, PROT_READ | PROT_EXEC, flags, -1, 0),
       .only_floats = fpe_survey_only_floats(code->start, code->size),
       .module_start = code->module_start,
       .module_end = code->module_end,
       .loaded = true,
   };
-  if (segment->functions != MAP_FAILED && segment->detours != MAP_FAILED) {
+  if (segment->functions != MAP_FAILED) {
     for (size_t i = 0; i < count; i++) {
       const uint32_t offset = code_function_offset(code, i);
       segment->functions[i] =
@@ -152,9 +133,9 @@ static bool segment_add(const struct code *code) {
 
 static bool segment_watch(const struct code *code) {
   sigset_t mask;
-  lock(&mask);
+  executable_lock(&mask);
   const bool added = segment_add(code);
-  unlock(&mask);
+  executable_unlock(&mask);
   return added;
 }
 
@@ -182,28 +163,24 @@ void __cxa_finalize(void *handle) {
   static void *next;
   NEXT_IN(next, __cxa_finalize)(handle);
   sigset_t mask;
-  lock(&mask);
+  executable_lock(&mask);
   for (struct segment *at = segments; handle && at < segments + segment_count; at++) {
     if (segment_is_part_of(at, (uintptr_t)handle)) {
       segment_set_armed(at, false);
       at->loaded = false;
     }
   }
-  unlock(&mask);
+  executable_unlock(&mask);
 }
 
-static bool detour_write(uint8_t *detour, const uint8_t *entry, const struct function *function) {
-  static const uint8_t jump_to_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
+static const uint8_t *detour_make(const uint8_t *entry, const struct function *function) {
   const size_t size = function->survey.movable_size;
-  const uint8_t *second = entry + size;
-  if (!code_set_writable(detour, DETOUR_SIZE, true))
-    return false;
-  memcpy(detour, entry, size);
-  detour[0] = function->first_byte;
-  memcpy(detour + size, jump_to_next_word, sizeof jump_to_next_word);
-  memcpy(detour + size + sizeof jump_to_next_word, &second, sizeof second);
-  code_set_writable(detour, DETOUR_SIZE, false);
-  return true;
+  uint8_t *detour = size ? executable_allocate(size + STUB_JUMP_SIZE, window_around(0)) : NULL;
+  if (detour) {
+    stub_write_jump(mempcpy(detour, entry, size), (uintptr_t)entry + size);
+    detour[0] = function->first_byte;
+  }
+  return detour;
 }
 
 static void function_meet(const struct segment *segment, size_t index) {
@@ -213,17 +190,15 @@ static void function_meet(const struct segment *segment, size_t index) {
   function->survey = fpe_survey_function(entry, end - function->offset, function->first_byte);
   function->origin = origin_number(&(struct fpe_poison_origin){
       .source = FPE_POISON_STACK, .depth = 1, .addresses = {(uintptr_t)entry}});
-  if (function->survey.movable_size > 0 &&
-      !detour_write(segment->detours + index * DETOUR_SIZE, entry, function))
-    function->survey.movable_size = 0;
+  function->detour = detour_make(entry, function);
 }
 
 static void function_disarm(struct function *function, uint8_t *entry) {
-  if (!code_set_writable(entry, 1, true))
+  if (!code_open(entry, 1))
     return; // it traps again, and so tries again
   *entry = function->first_byte;
   function->armed = false;
-  code_set_writable(entry, 1, false);
+  code_close();
 }
 
 // Whether the word on top of the stack is the return address of a direct call to `entry`.
@@ -261,8 +236,8 @@ static const uint8_t *function_enter(const struct segment *segment, size_t index
   };
   const bool has_room = stack_poison(context, &fill);
   const unsigned wanted = process.options.poison_entries ?: DEFAULT_ENTRIES;
-  if (has_room && survey->movable_size > 0 && function->entries < wanted)
-    return segment->detours + index * DETOUR_SIZE;
+  if (has_room && function->detour && function->entries < wanted)
+    return function->detour;
   function_disarm(function, entry);
   return entry;
 }
@@ -276,17 +251,17 @@ static void hit_serve(void *argument) {
   struct hit *hit = argument;
   const uint8_t *entry = (const uint8_t *)context_pc(hit->context) - 1, *next = NULL;
   sigset_t mask;
-  lock(&mask);
+  executable_lock(&mask);
   const struct segment *segment = segment_find((uintptr_t)entry);
   const size_t index = segment ? segment_search(segment, (uintptr_t)entry) : 0;
   if (segment && index < segment->count &&
       segment->code + segment->functions[index].offset == entry) {
     if (segment->functions[index].armed)
       next = function_enter(segment, index, hit->context);
-    else if (*entry != INT3) // another thread has lifted it since
+    else if (*entry != BREAKPOINT) // another thread has lifted it since
       next = entry;
   }
-  unlock(&mask);
+  executable_unlock(&mask);
   hit->is_ours = next != NULL;
   if (next)
     context_set_pc(hit->context, (uintptr_t)next);
@@ -301,16 +276,16 @@ bool fpe_poison_claim_trap(const siginfo_t *info, ucontext_t *context) {
 
 void fpe_poison_stop(void) {
   sigset_t mask;
-  lock(&mask);
+  executable_lock(&mask);
   for (struct segment *at = segments; at < segments + segment_count; at++)
     if (at->loaded)
       segment_set_armed(at, false);
-  unlock(&mask);
+  executable_unlock(&mask);
 }
 
 void fpe_poison_hide(uintptr_t address, void *bytes, size_t size) {
   sigset_t mask;
-  lock(&mask);
+  executable_lock(&mask);
   for (const struct segment *at = segments; at < segments + segment_count; at++) {
     if (!at->loaded || !segment_overlaps(at, address, size))
       continue;
@@ -321,7 +296,7 @@ void fpe_poison_hide(uintptr_t address, void *bytes, size_t size) {
       ((uint8_t *)bytes)[place] = at->functions[i].first_byte;
     }
   }
-  unlock(&mask);
+  executable_unlock(&mask);
 }
 
 bool entries_only_floats(const uint64_t *addresses, size_t count) {

@@ -2,63 +2,22 @@
 
 #include "libfpe/x86_64/context.h"
 #include "libfpe/x86_64/state.h"
+#include "libfpe/x86_64/stubs.h"
 
 #include <stddef.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { POOL_SIZE = 1 << 16, MAX_POOLS = 256, MAX_LENGTH = 15, TRAP_FLAG = 0x100 };
+enum { MAX_LENGTH = 15, TRAP_FLAG = 0x100 };
 
 struct resume_stub {
   uint8_t code[136];
+  const struct resume_stub *older;
   uint64_t pc;
   uint8_t original[MAX_LENGTH];
   uint8_t length;
 };
 
-static struct pool {
-  struct resume_stub *stubs;
-  size_t used;
-} pools[MAX_POOLS];
-static size_t pool_count;
-
 _Thread_local struct resume_state resume_state;
-
-// Whether a 32-bit displacement from anywhere in a pool at `start` reaches `target`, if any.
-static bool pool_reaches(const void *start, uint64_t target) {
-  int64_t distance = (int64_t)(target - (uintptr_t)start);
-  return !target || (distance > INT32_MIN + POOL_SIZE && distance < INT32_MAX);
-}
-
-// Tries ever further below `target` first: the heap grows into the space above an executable.
-static struct resume_stub *pool_map(uint64_t target) {
-  for (int attempt = 0; attempt < 64; attempt++) {
-    uint64_t distance = ((uint64_t)1 << (attempt / 4 + 15)) / 4 * (4 + attempt % 4);
-    uint64_t hint = distance < target ? target - distance : target + distance;
-    void *start = mmap(target ? (void *)(hint & -(uint64_t)POOL_SIZE) : NULL, POOL_SIZE,
-                       PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED)
-      break;
-    if (pool_reaches(start, target))
-      return start;
-    munmap(start, POOL_SIZE);
-  }
-  return NULL;
-}
-
-static struct resume_stub *stub_allocate(uint64_t target) {
-  for (struct pool *pool = pools; pool < pools + MAX_POOLS; pool++) {
-    if (pool == pools + pool_count) {
-      pool->stubs = pool_map(target);
-      if (!pool->stubs)
-        break;
-      pool_count++;
-    }
-    if (pool->used < POOL_SIZE / sizeof *pool->stubs && pool_reaches(pool->stubs, target))
-      return &pool->stubs[pool->used++];
-  }
-  return NULL;
-}
 
 // Emits `opcode` with `field` of the running thread's resume_state as its memory operand.
 static uint8_t *emit_on_state(uint8_t *at, const char *opcode, unsigned reg, const void *field) {
@@ -87,8 +46,7 @@ static void emit_return(uint8_t *at, uint64_t next) {
   at = mempcpy(at, "\0\0\0\0", 4);
   at = emit_on_state(at, "\x48\x8b", RAX, &state->rax);
   at = emit_on_state(at, "\x48\x8b", RCX, &state->rcx);
-  at = mempcpy(at, "\xff\x25\0\0\0\0", 6); // jmp *0(%rip)
-  memcpy(at, &next, sizeof next);
+  stub_write_jump(at, next);
 }
 
 bool resume_stub_fits(const struct resume_stub *stub, uint64_t pc) {
@@ -97,30 +55,26 @@ bool resume_stub_fits(const struct resume_stub *stub, uint64_t pc) {
 
 const struct resume_stub *resume_stub_get(uint64_t pc, unsigned length,
                                           unsigned displacement_offset) {
-  int32_t displacement = 0;
+  static const struct resume_stub *newest;
   if (length == 0 || length > MAX_LENGTH ||
-      (displacement_offset && displacement_offset + sizeof displacement > length))
+      (displacement_offset && displacement_offset + sizeof(int32_t) > length))
     return NULL;
-  for (const struct pool *pool = pools; pool < pools + pool_count; pool++)
-    for (size_t i = 0; i < pool->used; i++)
-      if (resume_stub_fits(&pool->stubs[i], pc))
-        return &pool->stubs[i];
+  for (const struct resume_stub *known = newest; known; known = known->older)
+    if (resume_stub_fits(known, pc))
+      return known;
 
-  if (displacement_offset)
-    memcpy(&displacement, (const char *)pc + displacement_offset, sizeof displacement);
-  uint64_t target = displacement_offset ? pc + length + displacement : 0;
-  struct resume_stub *stub = stub_allocate(target);
+  const struct located_instruction instruction = {pc, length, displacement_offset};
+  const uint8_t *bytes = (const uint8_t *)pc;
+  sigset_t mask;
+  executable_lock(&mask);
+  struct resume_stub *stub = executable_allocate(sizeof *stub, stub_window(&instruction, bytes));
+  executable_unlock(&mask);
   if (!stub)
     return NULL;
-  stub->pc = pc;
-  stub->length = (uint8_t)length;
-  memcpy(stub->original, (const void *)pc, length);
-  emit_return(mempcpy(stub->code, stub->original, length), pc + length);
-  if (displacement_offset) {
-    displacement = (int32_t)(target - (uintptr_t)(stub->code + length));
-    memcpy(stub->code + displacement_offset, &displacement, sizeof displacement);
-  }
-  return stub;
+  *stub = (struct resume_stub){.older = newest, .pc = pc, .length = (uint8_t)length};
+  memcpy(stub->original, bytes, length);
+  emit_return(stub_write_copy(stub->code, &instruction, bytes), pc + length);
+  return newest = stub;
 }
 
 void resume_simd(ucontext_t *context, const struct resume_stub *stub, unsigned masked) {
