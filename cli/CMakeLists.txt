@@ -11,6 +11,7 @@ add_executable(fpe
   stragglers.c
   symbolize.c
   scan.c
+  search.c
 )
 target_link_libraries(fpe PRIVATE fpe_catalog fpe_report fpe_scan)
 target_compile_definitions(fpe PRIVATE FPE_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")

@@ -37,5 +37,6 @@ extern const command command_report;
 extern const command command_run;
 extern const command command_symbolize;
 extern const command command_scan;
+extern const command command_search;
 
 #endif

@@ -6,8 +6,9 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &command_run,  &command_env,   &command_report,  &command_symbolize,
-    &command_scan, &command_cases, &command_explain, NULL,
+    &command_run,       &command_env,    &command_report,
+    &command_symbolize, &command_scan,   &command_cases,
+    &command_explain,   &command_search, NULL,
 };
 
 int command_fail(const char *format, ...) {

@@ -7,11 +7,31 @@
 
 #include <stdint.h>
 
+#define SEARCH_COMMAND "__search"
+
+enum { SEARCH_MAX_BYTES = 1 << 16, SEARCH_MAX_FOUND = 1024 };
+
+enum instruction_class {
+  CLASS_MODE_ACCESS, // reads or writes the vector unit's modes and masks
+};
+
 // Enough to run an instruction at another address.
 struct located_instruction {
   uint64_t address;
   uint8_t length;
   uint8_t displacement_offset; // where its 32-bit distance from the pc starts, or 0 if none
+};
+
+struct search_request {
+  uint64_t address; // of the first byte, which starts an instruction
+  uint32_t size;
+  uint32_t class; // enum instruction_class
+};
+
+struct search_reply {
+  uint32_t decoded; // bytes: up to a full reply, or to the first that start no whole instruction
+  uint32_t count;
+  struct located_instruction found[SEARCH_MAX_FOUND];
 };
 
 #endif

@@ -16,6 +16,7 @@ add_library(fpe_preload OBJECT
   fault/sites.c
   fault/store.c
   fault/unwind.c
+  interpose/arrivals.c
   interpose/exec.c
   interpose/fortran.c
   interpose/interface.c
@@ -27,8 +28,11 @@ add_library(fpe_preload OBJECT
   interpose/watch.c
   x86_64/gates.c
   patch/executable.c
+  patch/patch.c
+  patch/search.c
   x86_64/context.c
   x86_64/frames.c
+  x86_64/modes.c
   x86_64/replay.c
   x86_64/resume.c
   x86_64/resume_x87.c
@@ -53,6 +57,6 @@ install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
 
-foreach(name crashes defaults jobs keep_going losses no_reporter poison run surroundings unchanged)
+foreach(name crashes defaults jobs keep_going losses modes no_reporter poison run surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()

@@ -30,6 +30,9 @@ FPE_HOOK bool fpe_poison_claim_trap(const siginfo_t *info, ucontext_t *context);
 // Called in each new thread, before the program's routine.
 FPE_HOOK void fpe_poison_start_thread(void);
 
+// Called before the constructors of the module that has this address.
+FPE_HOOK void fpe_poison_start_module(uintptr_t address);
+
 // Lifts every breakpoint that is set now.
 FPE_HOOK void fpe_poison_stop(void);
 

@@ -2,6 +2,7 @@
 
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/signals.h"
+#include "libfpe/patch/patch.h"
 #include "libfpe/x86_64/context.h"
 
 #include <errno.h>
@@ -23,6 +24,7 @@ size_t memory_read(uint64_t address, void *buffer, size_t size) {
   bytes_copy_unseen(buffer, address, size);
   if (fpe_poison_hide)
     fpe_poison_hide(address, buffer, size);
+  patch_hide(address, buffer, size);
   return size;
 }
 

@@ -8,6 +8,7 @@
 #include "libfpe/fault/sites.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/hooks.h"
+#include "libfpe/interpose/arrivals.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
@@ -142,6 +143,7 @@ static void start(void *unused) {
   process.watching = true;
   capture_start();
   signals_start();
+  arrivals_start();
   if (options->poison && fpe_poison_start)
     fpe_poison_start();
 }

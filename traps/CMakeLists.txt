@@ -5,6 +5,7 @@ add_library(fpe_decode STATIC
   verdict/follow.c
   verdict/overlay.c
   verdict/verdict.c
+  x86_64/classes.c
   x86_64/execute.c
   x86_64/follower.c
   x86_64/influence.c

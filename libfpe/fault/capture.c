@@ -6,6 +6,7 @@
 #include "libfpe/modules.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/modes.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -166,8 +167,7 @@ static bool module_sets_mxcsr(const struct dl_phdr_info *module) {
       count = entry->d_un.d_val / sizeof *constructors;
   for (size_t i = 0; constructors && i < count; i++) {
     uint8_t code[256];
-    const uint8_t *load =
-        code_find_mode_load(code, memory_read(constructors[i], code, sizeof code));
+    const uint8_t *load = modes_guess_access(code, memory_read(constructors[i], code, sizeof code));
     if (load && stack_function_at(constructors[i] + (load - code)) == constructors[i])
       return true;
   }

@@ -8,6 +8,7 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/memory.h"
 #include "libfpe/modules.h"
+#include "libfpe/patch/patch.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
 
@@ -220,6 +221,7 @@ void handler_on_signal(int number, siginfo_t *info, void *context) {
   if (memory_guard_takes(info, context))
     return;
   int saved_errno = errno;
-  signal_handle(info, context);
+  if (!patch_claim_signal(info, context))
+    signal_handle(info, context);
   errno = saved_errno;
 }

@@ -3,6 +3,7 @@
 #include "libfpe/fault/store.h"
 #include "libfpe/hooks.h"
 #include "libfpe/memory.h"
+#include "libfpe/modules.h"
 #include "libfpe/process.h"
 
 #include <fcntl.h>
@@ -19,21 +20,25 @@ enum { NOT_FOUND = -1, NOT_STARTED = -2, EXIT_BY_LOADER = 127, EXIT_BY_EXEC = 25
 // The children share our memory until exec, which is much quicker than fork() in a large process.
 static struct {
   char command[PATH_MAX];
+  const char *subcommand;
   char *environment[MAX_VARIABLES];
   int ours, theirs;
   int status; // the reporter's, as wait() gives it, or NOT_FOUND or NOT_STARTED
   bool has_stderr;
   _Atomic pid_t pid;
+  pid_t keeper;
   _Alignas(16) char keeper_stack[CHILD_STACK_SIZE], reporter_stack[CHILD_STACK_SIZE];
 } launch;
 
 // Installed or in the build tree, the command lies at a fixed place relative to this library.
 static bool command_find(const struct fpe_record *record) {
   static const char *const places[] = {"../bin/fpe", FPE_LIBRARY_TO_COMMAND};
-  const struct fpe_raw_module *library = fpe_record_find_module(record, (uintptr_t)places);
-  for (size_t i = 0; library && i < sizeof places / sizeof *places; i++) {
+  const struct fpe_raw_module *ours =
+      record ? fpe_record_find_module(record, (uintptr_t)places) : NULL;
+  const char *library = ours ? ours->path : process.library ?: module_path_at((uintptr_t)places, NULL);
+  for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
     struct text path = TEXT_ON(launch.command);
-    text_add_bytes(&path, library->path, file_name(library->path) - library->path);
+    text_add_bytes(&path, library, file_name(library) - library);
     text_add(&path, places[i]);
     if (access(launch.command, X_OK) == 0)
       return true;
@@ -62,7 +67,7 @@ static int reporter_exec(void *unused) {
   syscall(SYS_dup2, channel, FPE_CHANNEL_FD);
   uint64_t blocked = 1 << (SIGPIPE - 1) | 1 << (SIGXFSZ - 1) | 1 << (SIGTTOU - 1);
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
-  char *arguments[] = {launch.command, FPE_REPORTER_COMMAND, NULL};
+  char *arguments[] = {launch.command, (char *)launch.subcommand, NULL};
   return (int)syscall(SYS_execve, launch.command, arguments, launch.environment);
 }
 
@@ -109,13 +114,13 @@ static bool requests_serve(int fd, ucontext_t *context, struct fpe_decision *dec
   return false;
 }
 
-bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_record *record,
-                      ucontext_t *context, struct fpe_decision *decision) {
+int reporter_start(const struct fpe_record *record, const char *subcommand) {
   int ends[2];
+  launch.subcommand = subcommand;
   launch.has_stderr = store_can_print();
   launch.status = command_find(record) ? NOT_STARTED : NOT_FOUND;
   if (launch.status == NOT_FOUND || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-    return false;
+    return -1;
   struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
   setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
@@ -123,17 +128,30 @@ bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_reco
   launch.ours = ends[0];
   launch.theirs = ends[1];
   launch.pid = 0;
-  pid_t keeper = __clone(reporter_keep, launch.keeper_stack + CHILD_STACK_SIZE, CLONE_VM, NULL);
+  launch.keeper = __clone(reporter_keep, launch.keeper_stack + CHILD_STACK_SIZE, CLONE_VM, NULL);
   close(ends[1]);
-  bool decided = keeper > 0 && fpe_channel_send(ends[0], greeting, sizeof *greeting) &&
-                 fpe_channel_send(ends[0], record->header, record->header->size) &&
-                 requests_serve(ends[0], context, decision);
-  close(ends[0]);
+  if (launch.keeper <= 0)
+    close(ends[0]);
+  return launch.keeper > 0 ? ends[0] : -1;
+}
+
+void reporter_finish(int channel, bool has_failed) {
+  close(channel);
   pid_t stuck = launch.pid;
-  if (!decided && stuck > 0)
+  if (has_failed && stuck > 0)
     kill(stuck, SIGKILL);
-  if (keeper > 0)
-    syscall(SYS_wait4, keeper, NULL, __WALL, NULL);
+  syscall(SYS_wait4, launch.keeper, NULL, __WALL, NULL);
+}
+
+bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_record *record,
+                      ucontext_t *context, struct fpe_decision *decision) {
+  int channel = reporter_start(record, FPE_REPORTER_COMMAND);
+  if (channel < 0)
+    return false;
+  bool decided = fpe_channel_send(channel, greeting, sizeof *greeting) &&
+                 fpe_channel_send(channel, record->header, record->header->size) &&
+                 requests_serve(channel, context, decision);
+  reporter_finish(channel, !decided);
   return decided;
 }
 

@@ -6,6 +6,11 @@
 
 #include <ucontext.h>
 
+// Starts `fpe SUBCOMMAND`, unseen by the program, and gives the socket to it or -1. A record, if
+// there is one, says best where this library is. The second closes the socket, and waits.
+int reporter_start(const struct fpe_record *record, const char *subcommand);
+void reporter_finish(int channel, bool has_failed);
+
 // Starts the reporter on `record` and serves it. Returns false if it gave no decision.
 bool reporter_consult(const struct fpe_greeting *greeting, const struct fpe_record *record,
                       ucontext_t *context, struct fpe_decision *decision);

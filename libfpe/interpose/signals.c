@@ -52,14 +52,15 @@ static void handler_call(const struct sigaction *action, siginfo_t *info, uconte
                          int number) {
   struct resume_state interrupted = resume_state;
   struct site *guessed_site = thread.guessed_site;
-  trap_set own = thread.own;
-  trap_set watching = (traps_enabled_in(context) | resume_masked()) & process.watched;
+  trap_set own = thread.own, hidden = thread.hidden_for_access;
+  trap_set watching = (traps_enabled_in(context) | resume_masked() | hidden) & process.watched;
   resume_state = (struct resume_state){0};
-  thread.own = 0;
+  thread.own = thread.hidden_for_access = 0;
   if (!thread.pause_depth)
     traps_enable_only(watching);
   action->sa_sigaction(number, info, context); // a one-argument handler ignores the others
   thread.own = own;
+  thread.hidden_for_access = hidden;
   thread.guessed_site = guessed_site;
   resume_state = interrupted;
 }

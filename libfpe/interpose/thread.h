@@ -10,11 +10,12 @@
 enum { THREAD_STACK_SIZE = 1 << 20, THREAD_CACHE_SIZE = 1 << 19, THREAD_MAX_LABEL = 96 };
 
 struct thread {
-  trap_set own;            // the traps that the program itself asked for
-  trap_set before_pause;   // what was being watched at the outermost fpe_pause()
-  unsigned pause_depth;    // of fpe_pause()
-  unsigned tolerated_hits; // in an interpreter's own code, since the last dlopen()
-  bool busy;               // in our own code, whose calls go straight through the interposed ones
+  trap_set own;               // the traps that the program itself asked for
+  trap_set before_pause;      // what was being watched at the outermost fpe_pause()
+  trap_set hidden_for_access; // what is being watched, during a patched access to the masks
+  unsigned pause_depth;       // of fpe_pause()
+  unsigned tolerated_hits;    // in an interpreter's own code, since the last dlopen()
+  bool busy;       // in our own code, whose calls go straight through the interposed ones
   bool is_dying;   // its fault has been reported, and libgfortran will raise the signal again
   bool is_resting; // traps are off because of too many tolerated hits
   uint64_t hidden_blocked; // signals that the program believes blocked, but that we must get

@@ -29,4 +29,7 @@ void *executable_allocate(size_t size, struct window window);
 bool code_open(void *start, size_t size);
 void code_close(void);
 
+// Returns once no thread can run an older version of any code that has been written.
+void code_publish(void);
+
 #endif

@@ -144,16 +144,12 @@ void entries_start(void) {
   started = true;
 }
 
-// The start-up code of every module calls this profiling hook, if anyone defines it, before the
-// module's constructors. Wrapping dlopen() would be too late for those, and change its search path.
-EXPORTED void __gmon_start__(void);
-void __gmon_start__(void) {
-  const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+void fpe_poison_start_module(uintptr_t address) {
   bool is_new = started;
   for (size_t i = 0; i < segment_count; i++)
-    is_new &= !segment_is_part_of(&segments[i], caller);
+    is_new &= !segment_is_part_of(&segments[i], address);
   if (is_new)
-    code_visit(caller, segment_watch);
+    code_visit(address, segment_watch);
 }
 
 // Every module calls this before it is unloaded. It stays listed, because at exit another thread

@@ -26,15 +26,6 @@ bool context_flushes(const ucontext_t *context) {
   return context->uc_mcontext.fpregs->mxcsr & MXCSR_FLUSHES;
 }
 
-const uint8_t *code_find_mode_load(const uint8_t *code, size_t size) {
-  for (const uint8_t *at = code; at + 2 < code + size; at++) {
-    bool is_group = (at[0] == 0x0f || at[0] == 0xf8) && at[1] == 0xae; // plain, or after VEX
-    if (is_group && (at[2] & 0x38) == 0x10 && at[2] < 0xc0)
-      return at;
-  }
-  return NULL;
-}
-
 __asm__(".text\n"
         ".globl stack_switch\n"
         ".hidden stack_switch\n"

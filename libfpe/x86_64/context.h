@@ -35,10 +35,6 @@ size_t context_copy_floats(const ucontext_t *context, unsigned raised, void *cop
 // Whether subnormal numbers are flushed to zero in a signal frame's thread.
 bool context_flushes(const ucontext_t *context);
 
-// The first place in `code` whose bytes could be an instruction that loads the floating-point
-// modes and masks, or NULL. They may also be the middle of another instruction.
-const uint8_t *code_find_mode_load(const uint8_t *code, size_t size);
-
 // Calls `function` on the stack that ends at `top`.
 void stack_switch(void *argument, void (*function)(void *), char *top);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { JUMP = 0xe9, JUMP_SIZE = 5, IGNORED_PREFIX = 0x2e };
+
 // What its operand's distance from the pc leads to, or 0.
 static uint64_t operand_address(const struct located_instruction *instruction,
                                 const uint8_t *bytes) {
@@ -28,4 +30,34 @@ uint8_t *stub_write_copy(uint8_t *at, const struct located_instruction *instruct
 uint8_t *stub_write_jump(uint8_t *at, uint64_t target) {
   at = mempcpy(at, "\xff\x25\0\0\0\0", 6); // jmp *0(%rip)
   return mempcpy(at, &target, sizeof target);
+}
+
+uint8_t *stub_write_call(uint8_t *at, void (*stub_called)(void)) {
+  at = mempcpy(at, "\x48\x8d\x64\x24\x80\x9c\x50\x48\xb8", 9); // lea -128; pushf; push; movabs
+  at = mempcpy(at, &stub_called, sizeof stub_called);
+  // call *%rax; pop; popf; lea 128; nop
+  return mempcpy(at, "\xff\xd0\x58\x9d\x48\x8d\xa4\x24\x80\0\0\0\x66\x90", 14);
+}
+
+struct entry entry_plan(const struct located_instruction *instruction, unsigned way) {
+  struct entry entry = {.size = JUMP_SIZE + way};
+  if (instruction->length >= JUMP_SIZE)
+    return way ? (struct entry){0} : (struct entry){window_around(instruction->address), JUMP_SIZE};
+  if (way >= instruction->length)
+    return (struct entry){0};
+  uint32_t distance;
+  memcpy(&distance, (const uint8_t *)instruction->address + way + 1, sizeof distance);
+  const uint32_t free_bits = (1U << 8 * (instruction->length - way - 1)) - 1;
+  const int64_t low =
+      (int64_t)(instruction->address + entry.size) + (int32_t)(distance & ~free_bits);
+  entry.window = low > 0 ? (struct window){low, low + free_bits} : (struct window){1, 0};
+  return entry;
+}
+
+void entry_encode(uint64_t address, struct entry entry, uint64_t target,
+                  uint8_t bytes[static LONGEST_ENTRY]) {
+  const int32_t distance = (int32_t)(target - (address + entry.size));
+  memset(bytes, IGNORED_PREFIX, entry.size - JUMP_SIZE);
+  bytes[entry.size - JUMP_SIZE] = JUMP;
+  memcpy(bytes + entry.size - sizeof distance, &distance, sizeof distance);
 }

@@ -20,4 +20,21 @@ uint8_t *stub_write_copy(uint8_t *at, const struct located_instruction *instruct
                          const uint8_t *bytes);
 uint8_t *stub_write_jump(uint8_t *at, uint64_t target);
 
+// Keeps the flags, and the bytes below the stack pointer. Works at any address.
+#define STUB_CALLED __attribute__((no_caller_saved_registers, target("general-regs-only")))
+uint8_t *stub_write_call(uint8_t *at, void (*stub_called)(void));
+
+// A jump that takes the place of one instruction, and of no other, so that no branch can land
+// inside it. If the instruction is too short, the bytes that follow it double as the end of the
+// jump's distance, which narrows where it can lead. Each `way` from 0 on gives another window.
+struct entry {
+  struct window window; // empty if `low` is above `high`
+  size_t size;          // with those bytes; 0 if there are no more ways
+};
+struct entry entry_plan(const struct located_instruction *instruction, unsigned way);
+
+// Fills `bytes` with the jump, which must lead into its window.
+void entry_encode(uint64_t address, struct entry entry, uint64_t target,
+                  uint8_t bytes[static LONGEST_ENTRY]);
+
 #endif

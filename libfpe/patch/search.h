@@ -1,0 +1,29 @@
+// Finds the instructions of a class in this process's code, with the help of `fpe __search`.
+// Async-signal-safe, within thread_call(). It waits for reports, so it may not be part of one.
+#ifndef LIBFPE_PATCH_SEARCH_H
+#define LIBFPE_PATCH_SEARCH_H
+
+#include "common/search.h"
+#include "libfpe/modules.h"
+
+#include <stddef.h>
+
+struct search {
+  enum instruction_class class;
+  // The first place in `code` whose bytes could be part of such an instruction, or NULL. Only the
+  // functions that have one are decoded, and a module with none starts no process.
+  const uint8_t *(*guess)(const uint8_t *code, size_t size);
+  // Called in the order of addresses. Gives false to fail the search.
+  bool (*take)(const struct located_instruction *found);
+};
+
+enum search_result {
+  SEARCH_COMPLETE,
+  SEARCH_PARTIAL, // some guesses lie in what no unwind table calls a function, or is not code
+  SEARCH_FAILED,
+};
+
+// The module must stay loaded meanwhile.
+enum search_result search_module(const struct dl_phdr_info *module, const struct search *search);
+
+#endif

@@ -1,0 +1,70 @@
+#include "libfpe/x86_64/modes.h"
+
+#include "libfpe/fault/store.h"
+#include "libfpe/interpose/thread.h"
+#include "libfpe/patch/patch.h"
+#include "libfpe/patch/search.h"
+#include "libfpe/process.h"
+#include "libfpe/x86_64/stubs.h"
+
+#include <string.h>
+
+enum { OPCODE = 0xae, LOAD = 2, STORE = 3 };
+
+const uint8_t *modes_guess_access(const uint8_t *code, size_t size) {
+  // Not from the first byte: what comes before the opcode is looked at.
+  const uint8_t *end = code + size;
+  for (const uint8_t *at = code + 1; at < end - 1 && (at = memchr(at, OPCODE, end - 1 - at));
+       at++) {
+    const bool is_group = at[-1] == 0x0f || (at[-1] & 0x7f) == 0x78; // plain, or after VEX
+    const unsigned operation = at[1] >> 3 & 7;
+    if (is_group && at[1] < 0xc0 && (operation == LOAD || operation == STORE))
+      return at - 1;
+  }
+  return NULL;
+}
+
+// -ffast-math links this constructor into every program. It keeps the masks, and so is not worth
+// starting a decoder for: stmxcsr -4(%rsp); orl $0x8040, -4(%rsp); ldmxcsr -4(%rsp).
+static const uint8_t *access_guess_unknown(const uint8_t *code, size_t size) {
+  static const uint8_t flushing[] = {0x0f, 0xae, 0x5c, 0x24, 0xfc, 0x81, 0x4c, 0x24, 0xfc,
+                                     0x40, 0x80, 0x00, 0x00, 0x0f, 0xae, 0x54, 0x24, 0xfc};
+  const uint8_t *end = code + size, *at = modes_guess_access(code, size);
+  while (at && at + sizeof flushing <= end && memcmp(at, flushing, sizeof flushing) == 0)
+    at = modes_guess_access(at + sizeof flushing, end - at - sizeof flushing);
+  return at;
+}
+
+// These two are watch_leave() and watch_set() for the vector unit, in a few nanoseconds.
+
+STUB_CALLED static void access_begin(void) {
+  uint32_t mxcsr;
+  __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));
+  thread.hidden_for_access = ~mxcsr >> MXCSR_MASK_SHIFT & TRAP_ALL & process.watched;
+  mxcsr |= (thread.hidden_for_access & ~thread.own) << MXCSR_MASK_SHIFT;
+  __asm__ volatile("ldmxcsr %0" : : "m"(mxcsr));
+}
+
+STUB_CALLED static void access_end(void) {
+  uint32_t mxcsr;
+  __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));
+  thread.own = (thread.own & ~TRAP_ALL) | (~mxcsr >> MXCSR_MASK_SHIFT & TRAP_ALL);
+  mxcsr &= ~(thread.hidden_for_access << MXCSR_MASK_SHIFT);
+  __asm__ volatile("ldmxcsr %0" : : "m"(mxcsr) : "memory");
+  thread.hidden_for_access = 0;
+}
+
+static bool access_guard(const struct located_instruction *access) {
+  uint8_t before[STUB_CALL_SIZE], after[STUB_CALL_SIZE];
+  stub_write_call(before, access_begin);
+  stub_write_call(after, access_end);
+  return patch_install(access, &(struct patch_code){before, after, sizeof before, sizeof after});
+}
+
+void modes_guard(const struct dl_phdr_info *module) {
+  static const struct search accesses = {CLASS_MODE_ACCESS, access_guess_unknown, access_guard};
+  if (search_module(module, &accesses) == SEARCH_FAILED)
+    store_gap(module_path(module),
+              "sets the floating-point modes itself and could not be patched, so it may have "
+              "switched traps off");
+}
