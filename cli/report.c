@@ -18,7 +18,7 @@ static const char help[] =
     "  --suppressions FILE  rules to apply, besides those that the run had\n"
     "  --debug-dir DIR      where to look for the debug files of stripped binaries\n"
     "  --root DIR           make source paths relative to DIR, and not to the repository\n"
-    "  --full               as text, show every frame, variable and suppressed finding\n\n"
+    "  --full               show suppressed findings, and as text every frame and variable\n\n"
     "Exits with 1 if a finding is neither suppressed nor in the baseline, or a record is\n"
     "lost; and with 125 if something was not watched, or for its own errors.\n\n"
     "Examples:\n"

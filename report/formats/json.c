@@ -323,13 +323,15 @@ static json_t *encode_finding(const finding *found) {
   return value;
 }
 
-void json_put(json_t *value, FILE *out) {
+size_t json_put(json_t *value, FILE *out) {
   char *text = json_dumps(value, JSON_ENCODE_ANY);
   if (!text)
     arena_fail();
+  size_t length = strlen(text);
   fputs(text, out);
   free(text);
   json_decref(value);
+  return length;
 }
 
 /* One finding a line, and only one in memory at a time. */

@@ -29,7 +29,7 @@ void json_store(const finding *found, FILE *out);
 const char *json_load(const char *path, arena *memory, finding *found);
 const char *json_load_variables(const char *path, arena *memory, frame_list frames);
 
-/* Writes a value on one line, and releases it. */
-void json_put(struct json_t *value, FILE *out);
+/* Writes a value on one line, and releases it. Gives the length of the text. */
+size_t json_put(struct json_t *value, FILE *out);
 
 #endif

@@ -1,5 +1,6 @@
 """Each format of fpe report, read back by a parser of that format."""
 
+import gzip
 import json
 import os
 import pty
@@ -72,7 +73,7 @@ class Formats(ReportTest):
         self.assertEqual(self.report(self.write("again", text), "--format", "json"), text)
 
     def test_sarif(self):
-        (run,) = json.loads(self.output("sarif", cwd=self.dir / "src"))["runs"]
+        (run,) = json.loads(self.output("sarif", "--full", cwd=self.dir / "src"))["runs"]
         rules = [rule["id"] for rule in run["tool"]["driver"]["rules"]]
         self.assertEqual(rules, [result["ruleId"] for result in run["results"]])
         self.assertEqual([len(result["suppressions"]) for result in run["results"]], [0, 1])
@@ -83,6 +84,40 @@ class Formats(ReportTest):
         self.assertIn('"uri": "a%20b', self.output("sarif", "--root", "src/"))
         self.assertIn('"uri": "src/a%20b', self.output("sarif", cwd="/"))
 
+    def github_results(self, *arguments):
+        """Checks what GitHub's page "SARIF support for code scanning" requires."""
+        text = self.report(*arguments, "--format", "sarif")
+        (run,) = json.loads(text)["runs"]
+        self.assertLessEqual(len(run["results"]), 25000)
+        self.assertLess(len(gzip.compress(text.encode(), 1)), 10**7)
+        for rule in run["tool"]["driver"]["rules"]:
+            for member in "shortDescription", "fullDescription", "help":
+                self.assertIn(len(rule[member]["text"]), range(1, 1025))
+        hashes = {result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}
+        self.assertEqual(len(hashes), len(run["results"]))
+        for result in run["results"][:10]:
+            self.assertEqual((result["suppressions"], len(result["locations"])), ([], 1))
+            for location in result["locations"] + [step["location"] for step in result["stacks"][0]["frames"]]:
+                place = location["physicalLocation"]
+                self.assertTrue(place["artifactLocation"]["uri"])
+                for member in "startLine", "startColumn", "endLine", "endColumn":
+                    self.assertGreater(place["region"][member], 0)
+        return run
+
+    def test_sarif_for_github(self):
+        (result,) = self.github_results(self.records)["results"]
+        steps = result["codeFlows"][0]["threadFlows"][0]["locations"]
+        self.assertEqual([step["location"]["message"]["text"] for step in steps], ["main", "divide<int>"])
+        self.github_results(self.record(self.build("b.cc", SOURCE, "-s")))
+        (self.dir / "link.c").symlink_to(self.write("real.c", "int main(void) { ((void (*)(void))8)(); }"))
+        (result,) = self.github_results(self.record(self.compile("gcc", self.dir / "link.c", "-g")))["results"]
+        self.assertEqual(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "real.c")
+
+    def test_sarif_with_more_results_than_github_takes(self):
+        findings = [{"kind": "segv", "fingerprint": "0", "frames": [{"line": n + 1}]} for n in range(25003)]
+        run = self.github_results(self.write("many", json.dumps({"schema": 1, "findings": findings})))
+        self.assertIn("the last 3 findings", run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"])
+
     def test_sarif_is_valid(self):
         if "FPE_SARIF_SCHEMA" not in os.environ:
             self.skipTest("FPE_SARIF_SCHEMA does not name a copy of sarif-schema-2.1.0.json")
@@ -91,7 +126,7 @@ class Formats(ReportTest):
         schema = json.loads(Path(os.environ["FPE_SARIF_SCHEMA"]).read_text())
         baseline = self.write("base", self.output("json"))
         for text in [
-            self.output("sarif"),
+            self.output("sarif", "--full"),
             self.output("sarif", "--baseline", baseline, "--root", "/nowhere", status=0),
             self.report(self.record(self.build("b.cc", SOURCE, "-s")), "--format", "sarif"),
             self.report("src", "--format", "sarif", status=0),
