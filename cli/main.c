@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <ucontext.h>
 
 static const command *const commands[] = {
     &command_run,       &command_env,    &command_report,
@@ -71,8 +73,35 @@ static int dispatch(int argc, char **argv) {
   return command_fail("unknown command '%s'. Try 'fpe --help'.", argv[1]);
 }
 
+static struct {
+  int argc, status;
+  char **argv;
+} call;
+
+static void dispatch_call(void) {
+  call.status = dispatch(call.argc, call.argv);
+}
+
+/* We inherit the job's limit on the stack, which libdw alone can exceed. It cannot be raised if it
+ * is a hard limit, and the job must keep it. */
+static int dispatch_on_enough_stack(int argc, char **argv) {
+  static char stack[4 << 20];
+  struct rlimit limit;
+  ucontext_t here, there;
+  if (getrlimit(RLIMIT_STACK, &limit) != 0 || limit.rlim_cur >= sizeof stack ||
+      getcontext(&there) != 0)
+    return dispatch(argc, argv);
+  call.argc = argc;
+  call.argv = argv;
+  there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+  there.uc_link = &here;
+  makecontext(&there, dispatch_call, 0);
+  swapcontext(&here, &there);
+  return call.status;
+}
+
 int main(int argc, char **argv) {
-  int status = dispatch(argc, argv);
+  int status = dispatch_on_enough_stack(argc, argv);
   /* A file system on a network may report a quota only when the file is closed. */
   if (fflush(stdout) != 0 || ferror(stdout) || (fclose(stdout) != 0 && errno != EBADF))
     return command_fail("cannot write to standard output: %s", strerror(errno));

@@ -15,6 +15,7 @@
 #include <threads.h>
 #include <unistd.h>
 
+enum { SMALLEST_STACK = 32 << 10 };
 enum { GUARD_SIZE = 4096, AREA_SIZE = GUARD_SIZE + THREAD_STACK_SIZE + THREAD_CACHE_SIZE };
 
 _Thread_local struct thread thread;
@@ -61,14 +62,26 @@ static void stack_release(void *stack) {
   stack_unmap(stack);
 }
 
-// The program sees no alternate stack until it sets one.
+// The program sees no alternate stack until it sets one. One that is too small for a signal frame
+// and our handler is only noted, and its handlers run on ours.
 EXPORTED int sigaltstack(const stack_t *new_stack, stack_t *old_stack) {
+  static _Thread_local stack_t noted = {.ss_flags = SS_DISABLE};
+  const stack_t none = {.ss_flags = SS_DISABLE}, wanted = new_stack ? *new_stack : none;
   if (alternate_stack_set(new_stack, old_stack) != 0)
     return -1;
-  if (old_stack && old_stack->ss_sp == thread.stack)
-    *old_stack = (stack_t){.ss_flags = SS_DISABLE};
-  if (new_stack && process.watching)
-    stack_install();
+  if (old_stack && thread.stack && old_stack->ss_sp == thread.stack) {
+    int is_in_use = noted.ss_sp ? old_stack->ss_flags & SS_ONSTACK : 0;
+    *old_stack = noted;
+    old_stack->ss_flags |= is_in_use;
+  }
+  if (!new_stack || !process.watching || process_is_borrowed())
+    return 0;
+  bool is_small =
+      thread.stack && !(wanted.ss_flags & SS_DISABLE) && wanted.ss_size < SMALLEST_STACK;
+  noted = is_small ? wanted : none;
+  if (is_small)
+    alternate_stack_set(&none, NULL);
+  stack_install();
   return 0;
 }
 

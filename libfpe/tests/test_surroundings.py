@@ -1,7 +1,7 @@
 """A fault is reported whatever locks, stacks and libraries the program has at that moment."""
 
-from harness import main
-from watched import WatchedTest
+from harness import FPE, main
+from watched import DIVIDES, WatchedTest
 
 INSIDE_THE_LOADER = """
     #include <link.h>
@@ -50,6 +50,61 @@ class Locks(WatchedTest):
             }"""
         )
         self.assert_finds(self.keep_going(program, plugin), "divide-by-zero", 1, count=5000)
+
+
+class SmallStacks(WatchedTest):
+    def test_a_small_signal_stack(self):
+        for size in 2048, 8192, 1 << 16:
+            with self.subTest(size):
+                program = self.build(
+                    """
+                    static char room[1 << 17];
+                    static void show(int number) {
+                      stack_t now;
+                      sigaltstack(NULL, &now);
+                      printf("%d %zu %d\\n", now.ss_sp == room + SIZE, now.ss_size, now.ss_flags);
+                    }
+                    int main(void) {
+                      sigaltstack(&(stack_t){.ss_sp = room + SIZE, .ss_size = SIZE}, NULL);
+                      sink = one / zero; // FAULT
+                      show(0);
+                      sigaction(SIGUSR1, &(struct sigaction){.sa_handler = show, .sa_flags = SA_ONSTACK}, NULL);
+                      if (SIZE > 30000)
+                        raise(SIGUSR1);
+                      sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+                      show(0);
+                      return memcmp(room, room + 1, SIZE - 1) != 0; // nothing ran over its end
+                    }""",
+                    f"-DSIZE={size}",
+                )
+                self.assert_finds(self.watch(program), "divide-by-zero", 136)
+                self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
+
+    def test_a_low_limit_on_the_stack(self):
+        program = self.build(DIVIDES)
+        limited = ["sh", "-c", 'ulimit -s 64; exec "$@"', "-"]
+        for command in [FPE, "run", "--", *limited, program], [*limited, FPE, "run", "--", program]:
+            run = self.call(*command)
+            self.assertEqual(run.returncode, 136, run.stderr)
+            self.assertIn(f"program.c:{self.lines[0]}", run.stderr)
+            self.assertIn("The result is used", run.stderr)
+
+    def test_a_thread_with_the_smallest_stack(self):
+        program = self.build(
+            """
+            static void *divide(void *unused) {
+              sink = one / zero; // FAULT
+              return unused;
+            }
+            int main(void) {
+              pthread_t thread;
+              pthread_attr_t small;
+              pthread_attr_init(&small);
+              pthread_attr_setstacksize(&small, 16384);
+              return pthread_create(&thread, &small, divide, NULL) || pthread_join(thread, NULL);
+            }"""
+        )
+        self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
 
 
 class Unwinding(WatchedTest):
