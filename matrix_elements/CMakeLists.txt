@@ -9,10 +9,12 @@ target_link_libraries(fpeme_base PUBLIC fpe_headers m)
 
 # The planner and the CPU back end. Tests of their insides link this too.
 add_library(fpeme_core STATIC
-  backends/cpu/dispatch.c colour/flow.c colour/matrix.c model/model.c model/standard_model.c
+  backends/batch.c backends/cpu/cpu.c backends/cpu/dispatch.c
+  colour/flow.c colour/matrix.c model/model.c model/standard_model.c
   plan/amplitudes.c plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
   plan/plan.c plan/range.c plan/rows.c plan/schedule.c process/skeleton.c process/syntax.c)
-target_link_libraries(fpeme_core PUBLIC fpeme_base)
+target_link_libraries(fpeme_core PUBLIC fpeme_base Threads::Threads
+                      $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
 
 # Builds backends/cpu/kernel.c for one instruction set, whose registers have `bytes`.
 function(fpe_add_kernels isa bytes)
@@ -41,14 +43,11 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   fpe_add_kernels(neon 16)
 endif()
 
-add_library(fpeme SHARED interface/evaluate.c interface/process.c backends/cuda/recheck.c model/card.c)
+add_library(fpeme SHARED interface/process.c model/card.c)
 target_include_directories(fpeme PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
-target_link_libraries(fpeme PRIVATE fpeme_cuda Threads::Threads)
-if(OpenMP_C_FOUND)
-  target_link_libraries(fpeme PRIVATE OpenMP::OpenMP_C)
-endif()
+target_link_libraries(fpeme PRIVATE fpeme_cuda)
 set_target_properties(fpeme PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 install(TARGETS fpeme EXPORT libfpe)
 

@@ -10,6 +10,15 @@
   X(gs, 1) X(helicity_random, 1) X(flow_random, 1) X(channels, 1) X(flow_channels, 1)
 #define BATCH_OUTPUTS(X) X(values, 1) X(helicities, 1) X(flows, 1) X(statuses, 1)
 
+#define SIGN_BIT 0x8000000000000000U
+
+/* Checks the channels, of which the process has so many, and the random numbers. `first` events of
+ * the caller's batch come before these. */
+fpe_me_code batch_check(const fpe_me_batch *b, size_t channels, size_t first, fpe_me_error *error);
+
+/* Gives an event a quiet NaN and a status. */
+void event_flag(const fpe_me_batch *b, size_t event, fpe_me_status status);
+
 /* At most `most` events from `first` on. */
 static inline fpe_me_batch batch_slice(const fpe_me_batch *b, size_t legs, size_t first,
                                        size_t most) {

@@ -6,7 +6,7 @@ add_executable(fpe-me
                main.c eval.c info.c stress.c bench.c bench_peer.c selftest.c input.c peak.c
                xsec/xsec.c xsec/cuts.c xsec/poles.c xsec/vegas.c)
 target_link_libraries(fpe-me PRIVATE fpeme_command)
-add_dependencies(fpe-me fpeme_bridge)
+add_dependencies(fpe-me fpeme_bridge fpeme_emulator)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
 find_package(ZLIB)

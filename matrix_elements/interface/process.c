@@ -1,58 +1,20 @@
-/* Creating and destroying processes. */
+/* The processes' part of the C interface: it checks what callers give, and calls a back end. */
 #include "matrix_elements/interface/process.h"
 
-#include <stdalign.h>
+#include "matrix_elements/backends/batch.h"
+
 #include <stdlib.h>
 
-enum {
-  CACHE_LINE = 64,
-  TILE_BUDGET = 256 << 10, /* bytes: half of a small level 2 cache */
-  MAX_THREADS = 4096
-};
+enum { MAX_THREADS = 4096 };
 
-typedef struct workspace {
-  alignas(CACHE_LINE) struct workspace *next;
-} workspace;
-
-void *workspace_take(const fpe_me_process *process) {
-  workspace_stack *stack = process->workspaces;
-  pthread_mutex_lock(&stack->lock);
-  workspace *w = stack->top;
-  if (w)
-    stack->top = w->next;
-  pthread_mutex_unlock(&stack->lock);
-  if (!w)
-    w = aligned_alloc(CACHE_LINE, sizeof *w + process->info.workspace_bytes);
-  return w ? w + 1 : NULL;
-}
-
-void workspace_return(const fpe_me_process *process, void *memory) {
-  workspace_stack *stack = process->workspaces;
-  workspace *w = (workspace *)memory - 1;
-  pthread_mutex_lock(&stack->lock);
-  w->next = stack->top;
-  stack->top = w;
-  pthread_mutex_unlock(&stack->lock);
-}
-
-static void add_rung(fpe_me_process *process, fpe_me_precision precision) {
-  if (process->plan->guards[precision].max_scale == 0)
-    return;
-  const cpu_kernel *k = cpu_kernel_find(process->info.isa, precision);
-  size_t tile_bytes = (size_t)process->plan->slots * k->slot_bytes;
-  unsigned tiles = 1;
-  while (tiles < MAX_TILES && 2 * tile_bytes * tiles <= TILE_BUDGET)
-    tiles *= 2;
-  process->rungs[process->rung_count++] = (rung){k, tiles};
-  size_t bytes = (tiles * tile_bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-  if (bytes > process->info.workspace_bytes)
-    process->info.workspace_bytes = bytes;
-}
+static const backend *const backends[] = {[FPE_ME_CPU] = &cpu_backend,
+                                          [FPE_ME_CUDA] = &cuda_backend,
+                                          [FPE_ME_CUDA_EMULATED] = &emulated_backend};
 
 static fpe_me_code check_options(const fpe_me_options *o, fpe_me_error *error) {
   static const char *const isa_names[] = {"", "scalar", "SSE4.2", "AVX2", "AVX-512", "NEON"};
   if ((unsigned)o->precision > FPE_ME_EXTENDED || (unsigned)o->isa > FPE_ME_ISA_NEON ||
-      (unsigned)o->device > FPE_ME_CUDA_EMULATED)
+      (unsigned)o->device >= sizeof backends / sizeof(backend *))
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
                        "the precision, instruction set or device is not one of fpe/me.h");
   if (o->threads < 0 || o->threads > MAX_THREADS)
@@ -77,65 +39,66 @@ fpe_me_code fpe_me_process_create(const fpe_me_model *model, const char *text,
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "the model, the text or the result is NULL");
   *process = NULL;
   const fpe_me_options o = options ? *options : (fpe_me_options){0};
-  plan *planned = NULL;
   fpe_me_code code = check_options(&o, error);
-  if (code == FPE_ME_OK)
-    code = plan_create(model, text, &o, &planned, error);
   if (code != FPE_ME_OK)
     return code;
-
-  fpe_me_process *p = calloc(1, sizeof *p + sizeof *p->workspaces);
-  if (!p) {
-    plan_destroy(planned);
+  fpe_me_process *p = calloc(1, sizeof *p);
+  if (!p)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
-  }
-  p->workspaces = (workspace_stack *)(p + 1);
-  pthread_mutex_init(&p->workspaces->lock, NULL);
-  p->plan = planned;
-  p->device = o.device;
-  p->on_replay = o.on_replay;
-  p->replay_context = o.replay_context;
-  /* A GPU's events are rechecked one at a time. */
-  const bool is_scalar = o.precision == FPE_ME_EXTENDED || o.device != FPE_ME_CPU;
-  p->threads = o.threads && o.device == FPE_ME_CPU ? o.threads : 1;
-  p->info = planned->info;
-  p->info.precision = o.precision;
-  p->info.isa = is_scalar ? FPE_ME_ISA_SCALAR : o.isa == FPE_ME_ISA_BEST ? cpu_best_isa() : o.isa;
-  if (o.precision == FPE_ME_MIXED || o.precision == FPE_ME_FLOAT)
-    add_rung(p, o.precision);
-  if (o.precision != FPE_ME_EXTENDED)
-    add_rung(p, FPE_ME_DOUBLE);
-  add_rung(p, FPE_ME_EXTENDED);
-  p->info.lanes = (int)p->rungs->kernel->lanes;
-  if (o.device != FPE_ME_CPU) {
-    code = gpu_open(planned, o.device, o.precision, &p->gpu, error);
-    if (code != FPE_ME_OK) {
-      fpe_me_process_destroy(p);
-      return code;
-    }
-    p->info.gpu = gpu_describe(p->gpu);
-  }
-  *process = p;
-  return FPE_ME_OK;
+  p->backend = backends[o.device];
+  if ((code = plan_create(model, text, &o, &p->plan, error)) ||
+      (code = p->backend->open(p->plan, &o, &p->state, error)))
+    fpe_me_process_destroy(p);
+  else
+    *process = p;
+  return code;
 }
 
 void fpe_me_process_destroy(fpe_me_process *process) {
   if (!process)
     return;
-  for (workspace *w = process->workspaces->top, *next; w; w = next) {
-    next = w->next;
-    free(w);
-  }
-  pthread_mutex_destroy(&process->workspaces->lock);
-  gpu_close(process->gpu);
+  if (process->state)
+    process->backend->close(process->state);
   plan_destroy(process->plan);
   free(process);
 }
 
 const fpe_me_info *fpe_me_process_info(const fpe_me_process *process) {
-  return process ? &process->info : NULL;
+  return process ? &process->plan->info : NULL;
 }
 
 double fpe_me_process_kernel_seconds(const fpe_me_process *process) {
-  return process && process->gpu ? gpu_kernel_seconds(process->gpu) : 0;
+  return process && process->backend->kernel_seconds
+             ? process->backend->kernel_seconds(process->state)
+             : 0;
+}
+
+static fpe_me_code check_arrays(const fpe_me_process *process, const fpe_me_batch *b,
+                                fpe_me_error *error) {
+  if (!process || !b || (b->count && (!b->momenta || !b->values)))
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "the process, the batch, its momenta or its values are NULL");
+  if (b->helicities && !b->helicity_random)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "choosing a helicity needs random numbers");
+  if (b->flows && !b->flow_random)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "choosing a colour flow needs random numbers");
+  return FPE_ME_OK;
+}
+
+fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process, const fpe_me_batch *batch,
+                                    fpe_me_error *error) {
+  fpe_me_code code = check_arrays(process, batch, error);
+  if (code == FPE_ME_OK)
+    code = batch_check(batch, process->plan->info.numbering.channel_count, 0, error);
+  return code ? code : process->backend->evaluate(process->state, batch, error);
+}
+
+fpe_me_code fpe_me_process_evaluate_resident(const fpe_me_process *process,
+                                             const fpe_me_batch *batch, void *stream,
+                                             fpe_me_error *error) {
+  fpe_me_code code = check_arrays(process, batch, error);
+  if (code == FPE_ME_OK && !process->backend->evaluate_resident)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "a batch in a GPU's memory needs a process on the device FPE_ME_CUDA");
+  return code ? code : process->backend->evaluate_resident(process->state, batch, stream, error);
 }

@@ -17,14 +17,21 @@ add_custom_command(OUTPUT embedded.h
           -DTILED=${tiled} -DPRELUDE=${prelude} -P "${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake"
   DEPENDS embed.cmake ${embedded} VERBATIM)
 
-add_library(fpeme_cuda STATIC
-  cache.c driver.c gpu.c layout.c nvrtc.c program.c source.c tasks.c
-  emulator/host_compiler.c emulator/emulated_driver.c emulator/grid.c emulator/memory.c emulator/streams.c
-  embedded.h)
-target_include_directories(fpeme_cuda PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(fpeme_cuda PUBLIC fpeme_core Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_definitions(fpeme_cuda PRIVATE FPE_BUILD_COMPILER="${CMAKE_C_COMPILER}"
-                           FPE_BUILD_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}")
+set(cuda_sources cache.c cuda.c driver.c gpu.c layout.c nvrtc.c program.c source.c tasks.c)
+file(GLOB emulator_sources CONFIGURE_DEPENDS emulator/*.c)
+include_directories("${CMAKE_CURRENT_BINARY_DIR}")
+add_compile_definitions(FPE_BUILD_COMPILER="${CMAKE_C_COMPILER}"
+                        FPE_BUILD_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}"
+                        FPE_EMULATOR_PATH="fpe/libfpeme_emulator.so")
+
+add_library(fpeme_cuda STATIC ${cuda_sources} load_emulator.c embedded.h)
+target_link_libraries(fpeme_cuda PUBLIC fpeme_core ${CMAKE_DL_LIBS})
+
+add_library(fpeme_emulator MODULE ${emulator_sources})
+add_dependencies(fpeme_emulator fpeme_cuda) # for embedded.h
+target_link_libraries(fpeme_emulator PRIVATE fpeme_base Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(fpeme_emulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/fpe")
+install(TARGETS fpeme_emulator DESTINATION "${CMAKE_INSTALL_LIBDIR}/fpe")
 
 if(FPE_TESTS)
   add_subdirectory(tests)

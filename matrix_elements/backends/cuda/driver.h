@@ -3,7 +3,7 @@
 #ifndef FPE_ME_BACKENDS_CUDA_DRIVER_H
 #define FPE_ME_BACKENDS_CUDA_DRIVER_H
 
-#include "matrix_elements/base/error.h"
+#include "matrix_elements/backends/cuda/compiler.h"
 
 typedef unsigned cuda_result;
 typedef unsigned long long cuda_pointer;
@@ -82,6 +82,9 @@ typedef struct cuda_driver {
 
 /* Loads libcuda.so.1, which then stays: it has threads of its own. */
 fpe_me_code driver_load(cuda_driver *driver, fpe_me_error *error);
+
+/* Likewise for the emulated device, which is a library of its own in a folder beside the engine. */
+fpe_me_code emulator_load(cuda_driver *driver, const compiler **its_compiler, fpe_me_error *error);
 
 /* A run of calls, which keeps its first failure. */
 typedef struct calls {

@@ -4,7 +4,6 @@
 #include "matrix_elements/backends/cuda/gpu.h"
 
 #include "matrix_elements/backends/batch.h"
-#include "matrix_elements/backends/cuda/emulator/emulator.h"
 #include "matrix_elements/backends/cuda/nvrtc.h"
 #include "matrix_elements/backends/cuda/program.h"
 
@@ -40,7 +39,6 @@ struct gpu {
   size_t capacity; /* events in a chunk */
   cuda_pointer retries;
   double kernel_seconds;
-  _Atomic uint64_t events;
   char description[320];
 };
 
@@ -146,11 +144,9 @@ fpe_me_code gpu_open(const plan *p, fpe_me_device device, fpe_me_precision preci
   turn t;
   calls *c = &t.calls;
   turn_take(&t, g, error);
-  device_traits traits = {.compiler = device == FPE_ME_CUDA ? &nvrtc_compiler : &emulated_compiler};
-  if (device == FPE_ME_CUDA)
-    c->code = driver_load(&g->driver, error);
-  else
-    g->driver = emulated_driver;
+  device_traits traits = {.compiler = &nvrtc_compiler};
+  c->code = device == FPE_ME_CUDA ? driver_load(&g->driver, error)
+                                  : emulator_load(&g->driver, &traits.compiler, error);
   device_find(c, g, &traits);
   t.has_context = CUDA(c, cuCtxPushCurrent, g->context);
   for (track *tr = g->tracks; tr != g->tracks + TRACK_COUNT; tr++) {
@@ -211,10 +207,6 @@ double gpu_kernel_seconds(gpu *g) {
   double seconds = g->kernel_seconds;
   pthread_mutex_unlock(&g->lock);
   return seconds;
-}
-
-uint64_t gpu_events_count(gpu *g, size_t count) {
-  return (g->events += count) - count;
 }
 
 /* ---- Chunks ---- */

@@ -1,4 +1,4 @@
-/* The CUDA back end, as the interface sees it: a plan on a real or an emulated device.
+/* A plan on a real or an emulated device.
  *
  * Any thread may call these; they take turns. They run with traps off, since the driver and the
  * compiler may raise exceptions, and leave the caller's floating-point state as it was. */
@@ -17,9 +17,6 @@ void gpu_close(gpu *g);
 
 const char *gpu_describe(const gpu *g);
 double gpu_kernel_seconds(gpu *g);
-
-/* Counts a batch's events, and returns how many came before them. */
-uint64_t gpu_events_count(gpu *g, size_t count);
 
 /* Where a batch's arrays are. */
 typedef struct residence {

@@ -7,14 +7,13 @@
 #ifndef FPE_ME_BACKENDS_CUDA_EMULATOR_EMULATOR_H
 #define FPE_ME_BACKENDS_CUDA_EMULATOR_EMULATOR_H
 
-#include "matrix_elements/backends/cuda/compiler.h"
 #include "matrix_elements/backends/cuda/driver.h"
 
-extern const cuda_driver emulated_driver;
+FPE_ME_API extern const cuda_driver emulated_driver;
 
 /* The machine's C compiler, on the source with prelude.h before it. An image is its own size in
  * eight bytes, and then a shared library. */
-extern const compiler emulated_compiler;
+FPE_ME_API extern const compiler emulated_compiler;
 
 typedef struct emulated_card {
   int architecture, multiprocessors;

@@ -9,9 +9,13 @@ endif()
 
 # ---- The host's code, against stand-ins that have the real libraries' names ----
 
+add_library(fpeme_emulator_linked STATIC ${emulator_sources})
+add_dependencies(fpeme_emulator_linked fpeme_cuda)
+target_link_libraries(fpeme_emulator_linked PUBLIC fpeme_base Threads::Threads ${CMAKE_DL_LIBS})
+
 function(fpe_add_stand_in name library version)
   add_library(stand_in_${name} SHARED stand_in_${name}.c)
-  target_link_libraries(stand_in_${name} PRIVATE fpeme_cuda ${ARGN})
+  target_link_libraries(stand_in_${name} PRIVATE fpeme_emulator_linked ${ARGN})
   set_target_properties(stand_in_${name} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${version}
                         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/stand-in")
 endfunction()
@@ -34,16 +38,11 @@ set(CMAKE_REQUIRED_FLAGS -fsanitize=address)
 check_c_source_compiles("#include <sanitizer/common_interface_defs.h>\nint main(void) { return 0; }"
                         FPE_HAS_ASAN)
 
-get_target_property(sources fpeme_cuda SOURCES)
-list(FILTER sources INCLUDE REGEX "\\.c$")
-list(TRANSFORM sources PREPEND ../)
-add_library(fpeme_cuda_checked OBJECT ${sources}
-            ../../../interface/evaluate.c ../../../interface/process.c ../recheck.c)
+list(TRANSFORM cuda_sources PREPEND ../)
+add_library(fpeme_cuda_checked OBJECT ${cuda_sources} ${emulator_sources} linked_emulator.c
+            ../../batch.c ../../cpu/cpu.c ../../../interface/process.c)
 add_dependencies(fpeme_cuda_checked fpeme_cuda)
-target_include_directories(fpeme_cuda_checked PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/..")
-target_compile_definitions(fpeme_cuda_checked PRIVATE
-                           $<TARGET_PROPERTY:fpeme_cuda,COMPILE_DEFINITIONS>)
-target_link_libraries(fpeme_cuda_checked PUBLIC fpeme_core Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(fpeme_cuda_checked PUBLIC fpeme_core ${CMAKE_DL_LIBS})
 if(FPE_HAS_ASAN)
   target_compile_options(fpeme_cuda_checked PRIVATE -fsanitize=address -O1)
   target_link_options(fpeme_cuda_checked PUBLIC -fsanitize=address)

@@ -25,8 +25,8 @@ int main(int argc, char **argv) {
   if (fpe_me_model_create(&model, &error) ||
       fpe_me_process_create(model, text, &options, &process, &error))
     return puts(error.message), 1;
-  sample events = sample_create(&process->info, 41);
-  sample_draw(&events, &(fpe_me_random){1}, &process->info, 1);
+  sample events = sample_create(&process->plan->info, 41);
+  sample_draw(&events, &(fpe_me_random){1}, &process->plan->info, 1);
   const fpe_me_batch sound = sample_batch(&events, 0, 40), last = sample_batch(&events, 40, 1);
   fpe_me_code code = fpe_me_process_evaluate(process, &sound, &error);
 

@@ -44,6 +44,14 @@ class CommandsTest(CommandTest):
         result = self.evaluate("cuda-emulated", PATH="/none", FPE_ME_CACHE=str(self.dir))
         self.assertIn("needs a C compiler", result.stderr)
 
+    def test_the_emulator_is_loaded_only_when_asked_for_and_moves_with_the_engine(self):
+        moved = shutil.copytree(BUILD / "lib", self.dir / "a copy", symlinks=True)
+        env = {"LD_LIBRARY_PATH": moved.name}
+        self.assert_right(self.evaluate("cuda-emulated", **env))
+        shutil.rmtree(moved / "fpe")
+        self.assert_right(self.evaluate("cpu", **env))
+        self.assertRegex(self.evaluate("cuda-emulated", **env).stderr, "cannot load .*a copy/fpe/")
+
     def test_selftest_info_and_bench(self):
         result = self.call(FPE_ME, "selftest", "--device", "cuda-emulated", PROCESS)
         self.assertIn("1 of 1 processes agree", result.stdout)

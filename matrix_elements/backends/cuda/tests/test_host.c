@@ -266,7 +266,7 @@ static void a_missing_barrier_is_found(void **state) {
   const fpe_me_batch batch = sample_batch(&events, 0, 1);
   fpe_me_error error;
   assert_int_equal(fpe_me_process_evaluate(process, &batch, &error), FPE_ME_SYSTEM);
-  assert_says(&error, "matrix_elements/cuda/device/");
+  assert_says(&error, "matrix_elements/backends/cuda/device/");
   sample_free(&events);
   fpe_me_process_destroy(process);
 }

@@ -1,0 +1,227 @@
+/* The CPU back end: workspaces, threads, and a second try for the events that need one. */
+#include "matrix_elements/backends/backend.h"
+#include "matrix_elements/backends/batch.h"
+#include "matrix_elements/backends/cpu/kernel.h"
+
+#include <fpe/robust.h>
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdlib.h>
+
+enum {
+  SLICE_EVENTS = 2048, /* the most that one call of a kernel gets */
+  RETRY_EVENTS = 32,   /* whole vectors at any width */
+  MAX_RUNGS = 3,       /* the precision that was asked for, then double, then extended */
+  CACHE_LINE = 64,
+  TILE_BUDGET = 256 << 10 /* bytes: half of a small level 2 cache */
+};
+
+typedef struct rung {
+  const cpu_kernel *kernel;
+  unsigned tiles;
+} rung;
+
+typedef struct workspace {
+  alignas(CACHE_LINE) struct workspace *next;
+} workspace;
+
+typedef struct cpu {
+  plan *plan;
+  int threads, rung_count;
+  rung rungs[MAX_RUNGS];
+  pthread_mutex_t lock;
+  workspace *unused; /* keeping them saves a large process its page faults */
+} cpu;
+
+/* ---- Second tries ---- */
+
+static bool has_bad_input(const fpe_me_batch *b, size_t legs, size_t event) {
+  const double *p = b->momenta + 4 * legs * event;
+  for (size_t i = 0; i < 4 * legs; i++)
+    if (!fpe_isfinite(p[i]) || (i % 4 == 0 && fpe_to_bits(p[i]) > SIGN_BIT))
+      return true;
+  return b->gs && !fpe_isfinite(b->gs[event]);
+}
+
+/* Some events of a batch, copied together so that they fill vectors. */
+typedef struct retry {
+  size_t count;
+  size_t events[RETRY_EVENTS];
+  double momenta[RETRY_EVENTS * FPE_ME_MAX_LEGS * 4];
+  double gs[RETRY_EVENTS], helicity_random[RETRY_EVENTS], flow_random[RETRY_EVENTS];
+  int32_t channels[RETRY_EVENTS], flow_channels[RETRY_EVENTS];
+  double values[RETRY_EVENTS];
+  int32_t helicities[RETRY_EVENTS], flows[RETRY_EVENTS];
+  uint8_t statuses[RETRY_EVENTS];
+} retry;
+
+static const void *gather(const retry *r, void *to, const void *from, size_t size) {
+  for (size_t i = 0; from && i < r->count; i++)
+    memcpy((char *)to + i * size, (const char *)from + r->events[i] * size, size);
+  return from ? to : NULL;
+}
+
+static void scatter(const retry *r, void *to, const void *from, size_t size) {
+  for (size_t i = 0; to && i < r->count; i++)
+    memcpy((char *)to + r->events[i] * size, (const char *)from + i * size, size);
+}
+
+static void run_rung(const cpu *self, int level, const fpe_me_batch *b, void *memory);
+
+static void run_retry(const cpu *self, int level, const fpe_me_batch *b, retry *r, void *memory) {
+  const fpe_me_batch copy = {
+      .count = r->count,
+      .momenta = gather(r, r->momenta, b->momenta, 4 * sizeof(double) * self->plan->info.legs),
+      .gs = gather(r, r->gs, b->gs, sizeof *b->gs),
+      .channels = gather(r, r->channels, b->channels, sizeof *b->channels),
+      .flow_channels = gather(r, r->flow_channels, b->flow_channels, sizeof *b->flow_channels),
+      .helicity_random = gather(r, r->helicity_random, b->helicity_random, sizeof(double)),
+      .flow_random = gather(r, r->flow_random, b->flow_random, sizeof(double)),
+      .values = r->values,
+      .helicities = b->helicities ? r->helicities : NULL,
+      .flows = b->flows ? r->flows : NULL,
+      .statuses = r->statuses};
+  run_rung(self, level, &copy, memory);
+  scatter(r, b->values, r->values, sizeof *b->values);
+  scatter(r, b->helicities, r->helicities, sizeof *b->helicities);
+  scatter(r, b->flows, r->flows, sizeof *b->flows);
+  scatter(r, b->statuses, r->statuses, sizeof *b->statuses);
+  r->count = 0;
+}
+
+/* Fills the last vector with copies of the last event, so that no lane is ever empty or stale. */
+static void run_tail(const cpu *self, int level, const fpe_me_batch *b, size_t first,
+                     void *memory) {
+  retry r;
+  r.count = self->rungs[level].kernel->lanes;
+  for (size_t i = 0; i < r.count; i++)
+    r.events[i] = first + i < b->count ? first + i : b->count - 1;
+  run_retry(self, level, b, &r, memory);
+}
+
+/* Hands the troubled events to the rung at `level`, or flags them if there is none. */
+static void resolve_trouble(const cpu *self, int level, const fpe_me_batch *b,
+                            const uint8_t *troubled, void *memory) {
+  retry r;
+  r.count = 0;
+  for (size_t i = 0; i < b->count; i++) {
+    if (!troubled[i])
+      continue;
+    if (has_bad_input(b, (size_t)self->plan->info.legs, i))
+      event_flag(b, i, FPE_ME_EVENT_BAD_INPUT);
+    else if (level == self->rung_count)
+      event_flag(b, i, FPE_ME_EVENT_SINGULAR);
+    else
+      r.events[r.count++] = i;
+    if (r.count == RETRY_EVENTS)
+      run_retry(self, level, b, &r, memory);
+  }
+  if (r.count)
+    run_retry(self, level, b, &r, memory);
+}
+
+static void run_rung(const cpu *self, int level, const fpe_me_batch *b, void *memory) {
+  const rung *r = &self->rungs[level];
+  fpe_me_batch whole = *b;
+  whole.count -= b->count % r->kernel->lanes;
+  uint8_t troubled[SLICE_EVENTS];
+  r->kernel->run(self->plan, &whole, memory, r->tiles, troubled);
+  if (b->statuses)
+    memset(b->statuses, level ? FPE_ME_EVENT_RECOMPUTED : FPE_ME_EVENT_OK, whole.count);
+  if (memchr(troubled, 1, whole.count))
+    resolve_trouble(self, level + 1, &whole, troubled, memory);
+  if (whole.count < b->count)
+    run_tail(self, level, b, whole.count, memory);
+}
+
+/* ---- Slices and threads ---- */
+
+static bool run_slice(cpu *self, const fpe_me_batch *b, size_t first, size_t most) {
+  pthread_mutex_lock(&self->lock);
+  workspace *w = self->unused;
+  self->unused = w ? w->next : NULL;
+  pthread_mutex_unlock(&self->lock);
+  if (!w && !(w = aligned_alloc(CACHE_LINE, sizeof *w + self->plan->info.workspace_bytes)))
+    return false;
+  fpe_me_batch slice = batch_slice(b, (size_t)self->plan->info.legs, first, most);
+  run_rung(self, 0, &slice, w + 1);
+  pthread_mutex_lock(&self->lock);
+  w->next = self->unused;
+  self->unused = w;
+  pthread_mutex_unlock(&self->lock);
+  return true;
+}
+
+static bool run_in_threads(cpu *self, const fpe_me_batch *b) {
+  /* Several slices for each thread even out a core that is busy with something else. */
+  const size_t slices_per_thread = 8;
+  size_t grain = (size_t)self->rungs->tiles * self->rungs->kernel->lanes;
+  size_t step = (b->count / (slices_per_thread * self->threads * grain) + 1) * grain;
+  step = step < SLICE_EVENTS ? step : SLICE_EVENTS;
+  bool ran = true;
+#ifdef _OPENMP
+#pragma omp parallel for schedule(dynamic) num_threads(self->threads) reduction(&& : ran)
+#endif
+  for (size_t first = 0; first < b->count; first += step)
+    ran = run_slice(self, b, first, step) && ran;
+  return ran;
+}
+
+static fpe_me_code cpu_evaluate(void *state, const fpe_me_batch *batch, fpe_me_error *error) {
+  cpu *self = state;
+  bool ran = true;
+  if (self->threads > 1)
+    ran = run_in_threads(self, batch);
+  else
+    for (size_t first = 0; ran && first < batch->count; first += SLICE_EVENTS)
+      ran = run_slice(self, batch, first, SLICE_EVENTS);
+  return ran ? FPE_ME_OK
+             : fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory for a workspace of %zu bytes",
+                           self->plan->info.workspace_bytes);
+}
+
+/* ---- Opening and closing ---- */
+
+static void add_rung(cpu *self, fpe_me_precision precision) {
+  if (self->plan->guards[precision].max_scale == 0)
+    return;
+  const cpu_kernel *k = cpu_kernel_find(self->plan->info.isa, precision);
+  size_t tile_bytes = (size_t)self->plan->slots * k->slot_bytes;
+  unsigned tiles = 1;
+  while (tiles < MAX_TILES && 2 * tile_bytes * tiles <= TILE_BUDGET)
+    tiles *= 2;
+  self->rungs[self->rung_count++] = (rung){k, tiles};
+  size_t bytes = (tiles * tile_bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+  if (bytes > self->plan->info.workspace_bytes)
+    self->plan->info.workspace_bytes = bytes;
+}
+
+static fpe_me_code cpu_open(plan *p, const fpe_me_options *o, void **state, fpe_me_error *error) {
+  cpu *self = *state = malloc(sizeof *self);
+  if (!self)
+    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
+  *self = (cpu){p, o->threads ? o->threads : 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+  p->info.precision = o->precision;
+  p->info.isa = o->precision == FPE_ME_EXTENDED ? FPE_ME_ISA_SCALAR
+                : o->isa                        ? o->isa
+                                                : cpu_best_isa();
+  if (o->precision == FPE_ME_MIXED || o->precision == FPE_ME_FLOAT)
+    add_rung(self, o->precision);
+  if (o->precision != FPE_ME_EXTENDED)
+    add_rung(self, FPE_ME_DOUBLE);
+  add_rung(self, FPE_ME_EXTENDED);
+  p->info.lanes = (int)self->rungs->kernel->lanes;
+  return FPE_ME_OK;
+}
+
+static void cpu_close(void *state) {
+  cpu *self = state;
+  for (workspace *w = self->unused, *next; w; w = next) {
+    next = w->next;
+    free(w);
+  }
+  pthread_mutex_destroy(&self->lock);
+  free(self);
+}
+
+const backend cpu_backend = {cpu_open, cpu_close, .evaluate = cpu_evaluate};
