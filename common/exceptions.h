@@ -13,4 +13,10 @@ enum trap {
   TRAP_ALL = 63,
 };
 
+// The one of a set that a finding is named after.
+static inline unsigned trap_gravest(unsigned traps) {
+  unsigned first = traps & -traps;
+  return first == TRAP_DENORMAL && (traps & TRAP_DIVIDE_BY_ZERO) ? TRAP_DIVIDE_BY_ZERO : first;
+}
+
 #endif

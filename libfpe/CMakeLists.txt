@@ -18,6 +18,7 @@ add_library(fpe_preload OBJECT
   fault/unwind.c
   interpose/arrivals.c
   interpose/exec.c
+  interpose/flags.c
   interpose/fortran.c
   interpose/interface.c
   interpose/loader.c
@@ -35,9 +36,14 @@ add_library(fpe_preload OBJECT
   x86_64/modes.c
   x86_64/replay.c
   x86_64/resume.c
-  x86_64/resume_x87.c
   x86_64/state.c
   x86_64/stubs.c
+  x86_64/x87/check.c
+  x86_64/x87/encoding.c
+  x86_64/x87/fault.c
+  x86_64/x87/redo.c
+  x86_64/x87/tripwire.c
+  x86_64/x87/unmask.c
 )
 file(RELATIVE_PATH library_to_commands "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")
 target_compile_definitions(fpe_preload PRIVATE FPE_LIBRARY_TO_COMMAND="${library_to_commands}/fpe")
@@ -56,6 +62,7 @@ set_target_properties(fpe_library PROPERTIES OUTPUT_NAME fpe SOVERSION 0)
 install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
+fpe_add_command_test(preload_x87 tests/test_x87.py)
 
 foreach(name crashes defaults jobs keep_going losses modes no_reporter poison run surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)

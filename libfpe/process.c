@@ -14,6 +14,7 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/interpose/watch.h"
 #include "libfpe/modules.h"
+#include "libfpe/x86_64/x87/x87.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -92,14 +93,6 @@ static bool options_load(struct text *error) {
   return true;
 }
 
-// An x87 overflow or underflow is mostly a store to a double, which has been read by the time the
-// trap arrives. Where the program is to run on they stay masked; watch_check_at_exit() sees them.
-static trap_set traps_choose(const struct options *options) {
-  bool may_resume = options->keep_going || *options->suppressions || process.class != PROGRAM_PLAIN;
-  unsigned final = TRAP_OVERFLOW | TRAP_UNDERFLOW;
-  return traps_make(options->traps, may_resume ? options->traps & ~final : options->traps);
-}
-
 static void fork_finish(void) {
   process.pid = getpid();
   sites_forget();
@@ -139,7 +132,7 @@ static void start(void *unused) {
     return;
   }
 
-  process.watched = traps_choose(options);
+  process.watched = traps_make(options->traps, 0);
   process.watching = true;
   capture_start();
   signals_start();
@@ -192,6 +185,7 @@ int __libc_start_main(void *main, int count, char **arguments, void *init, void 
 static void exit_prepare(void) {
   if (process.watching && !process_is_borrowed()) {
     handler_before_exit();
+    x87_check_all_threads();
     sites_wait();
     watch_check_at_exit();
     store_finish();

@@ -23,7 +23,7 @@ enum { EXIT_BAD_OPTIONS = 125 };
 struct process {
   bool watching; // false for a program that `only` or the safe defaults leave alone
   enum program_class class;
-  trap_set watched;
+  trap_set watched; // the x87 has none of ours in its masks; see x86_64/x87/x87.h
   pid_t pid;
   char **arguments, **environment; // as main() gets them
   const char *library;             // the path of this one, if it was preloaded

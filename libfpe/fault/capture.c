@@ -115,7 +115,8 @@ static void fault_add(const struct fault *fault) {
     raw.address = (uintptr_t)fault->info->si_addr;
   }
   context_describe(fault->context, &raw);
-  raw.instruction_size = memory_read(fault->pc, raw.instruction, sizeof raw.instruction - 1);
+  if (!fault->is_flag_only)
+    raw.instruction_size = memory_read(fault->pc, raw.instruction, sizeof raw.instruction - 1);
   section_add(FPE_SECTION_FAULT, &raw, sizeof raw);
 }
 

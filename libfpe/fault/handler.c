@@ -1,7 +1,6 @@
 #include "libfpe/fault/handler.h"
 
 #include "libfpe/fault/sites.h"
-#include "libfpe/fault/store.h"
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/loader.h"
 #include "libfpe/interpose/signals.h"
@@ -11,6 +10,7 @@
 #include "libfpe/patch/patch.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/x87/x87.h"
 
 #include <errno.h>
 
@@ -93,14 +93,8 @@ static bool program_handle(struct fault *fault, const struct sigaction *action, 
   return false;
 }
 
-static void trap_resume(const struct fault *fault, struct hit hit, unsigned masked) {
-  if (!trap_is_x87(fault->context)) {
-    resume_simd(fault->context, hit.stub, masked);
-  } else if (!resume_x87(fault->context) && !hit.site->has_late_store && !hit.site->is_tolerated) {
-    hit.site->has_late_store = true;
-    store_notice(process.executable, "may have read a long double conversion's result before its "
-                                     "late trap let it be stored, so its results may differ");
-  }
+static void simd_resume(const struct fault *fault, struct hit hit, unsigned masked) {
+  resume_simd(fault->context, hit.stub, masked);
   if (hit.site->is_tolerated)
     loader_count_tolerated(fault->context);
 }
@@ -108,65 +102,111 @@ static void trap_resume(const struct fault *fault, struct hit hit, unsigned mask
 // Sticky flags blur what an instruction raised. Gives that, or 0 after arranging to find out.
 static unsigned simd_raised(struct fault *fault, unsigned own) {
   ucontext_t *context = fault->context;
-  bool guessed_wrong = resume_take_back(context);
-  if (guessed_wrong)
+  bool is_again = resume_take_back(context);
+  if (is_again && thread.guessed_site) {
     site_uncount(thread.guessed_site);
+    resume_cancel(context);
+  }
+  thread.guessed_site = NULL;
   fault->pc = context_pc(context);
   unsigned raised = resume_finish_retry(context), suspected = traps_suspected_in(context);
   if (raised || (suspected & (suspected - 1)) == 0)
     return raised ? raised : suspected;
   // Probably the same as last time. If not, the instruction traps again.
-  struct hit guess = guessed_wrong ? (struct hit){0} : sites_hit_again(fault, suspected, false);
+  struct hit guess = is_again ? (struct hit){0} : sites_hit_again(fault, suspected, false);
   if (guess.site && (guess.raised & own)) {
     site_uncount(guess.site);
     guess.site = NULL;
   }
   thread.guessed_site = guess.site;
   if (guess.site)
-    trap_resume(fault, guess, guess.raised);
+    simd_resume(fault, guess, guess.raised);
   else
     resume_retry(context);
   return 0;
 }
 
-static void trap_handle(struct fault *fault, const struct sigaction *action) {
-  ucontext_t *context = fault->context;
-  bool is_x87 = trap_is_x87(context);
-  trap_set own = thread.own | ~process.watched;
-  // The traps that the program enabled and handles itself are its own business.
-  unsigned handled = (is_x87 ? traps_x87(own) & traps_x87(traps_enabled_in(context))
-                             : traps_simd(own) & traps_simd(traps_enabled_in(context)));
-  if (handled && !handler_may_recover(action))
-    handled = 0;
-  if (is_x87)
-    fault->pc = context->uc_mcontext.fpregs->rip;
-  fault->raised = is_x87 ? traps_suspected_in(context) : simd_raised(fault, handled);
-  if (!fault->raised)
-    return;
-  bool is_handled = fault->raised & handled;
-  fault->can_resume = !is_handled;
+// The traps that the program enabled and handles itself are its own business.
+static unsigned traps_handled(unsigned (*of_unit)(trap_set), const struct fault *fault,
+                              const struct sigaction *action) {
+  unsigned own = of_unit(traps_enabled_in(fault->context)) &
+                 (of_unit(thread.own) | ~traps_simd(process.watched));
+  return own && handler_may_recover(action) ? own : 0;
+}
 
-  if (is_handled && !(fault->raised & process.options.traps)) {
-    program_handle(fault, action, false);
-    return;
-  }
-  struct hit hit = sites_hit_again(fault, fault->raised, true);
-  if (!hit.site)
-    hit = sites_hit(fault);
-  if (!is_handled && (site_lets_run_on(hit.site) || signal_is_being_handled(SIGFPE))) {
-    trap_resume(fault, hit, TRAP_ALL);
-    return;
-  }
-  uint64_t pc = context_pc(context);
-  if (!program_handle(fault, action, true) || is_handled || context_pc(context) != pc ||
-      !traps_suspected_in(context))
-    return;
-  // The handler did not expect our trap, and has returned to it.
+static struct hit trap_count(struct fault *fault, unsigned raised) {
+  fault->raised = raised;
+  struct hit hit = sites_hit_again(fault, raised, true);
+  return hit.site ? hit : sites_hit(fault);
+}
+
+static void handled_trap_pass_on(struct fault *fault, const struct sigaction *action,
+                                 unsigned raised) {
+  bool is_watched = raised & process.options.traps;
+  fault->raised = raised;
+  if (is_watched)
+    trap_count(fault, raised);
+  program_handle(fault, action, is_watched);
+}
+
+static bool hit_lets_run_on(struct hit hit) {
+  return site_lets_run_on(hit.site) || signal_is_being_handled(SIGFPE);
+}
+
+// The program's handler did not expect our trap. If it returns, it must be there for the next.
+static bool handler_is_still_set(const struct fault *fault) {
   struct sigaction now = signals_action(SIGFPE);
-  if (action_has_handler(&now))
-    trap_resume(fault, hit, TRAP_ALL);
-  else
+  if (!action_has_handler(&now))
     die(fault);
+  return action_has_handler(&now);
+}
+
+// Each kind of exception is a fault of its own. Only those that are counted get masked, so the
+// instruction traps again for an overflow that an invalid operation in another lane has hidden.
+static void simd_handle(struct fault *fault, const struct sigaction *action) {
+  ucontext_t *context = fault->context;
+  unsigned handled = traps_handled(traps_simd, fault, action);
+  unsigned raised = simd_raised(fault, handled), counted = resume_masked();
+  if (!raised)
+    return;
+  resume_cancel(context);
+  if (raised & handled) {
+    handled_trap_pass_on(fault, action, raised);
+    return;
+  }
+  fault->can_resume = true;
+  struct hit hit;
+  do {
+    hit = trap_count(fault, trap_gravest(raised & ~counted));
+    counted |= hit.raised;
+  } while ((raised & ~counted) && hit_lets_run_on(hit));
+  uint64_t pc = context_pc(context);
+  if (hit_lets_run_on(hit) || (program_handle(fault, action, true) && context_pc(context) == pc &&
+                               traps_suspected_in(context) && handler_is_still_set(fault)))
+    simd_resume(fault, hit, counted);
+}
+
+static void x87_handle(struct fault *fault, const struct sigaction *action) {
+  unsigned handled = traps_handled(traps_x87, fault, action);
+  unsigned raised = x87_fault_open(fault, handled);
+  if (!raised)
+    return;
+  if (raised & handled) {
+    handled_trap_pass_on(fault, action, raised);
+    return;
+  }
+  fault->can_resume = true;
+  bool runs_on = true, is_tolerated = false;
+  for (; raised; raised &= ~fault->raised) {
+    struct hit hit = trap_count(fault, trap_gravest(raised));
+    runs_on &= hit_lets_run_on(hit);
+    is_tolerated |= hit.site->is_tolerated;
+  }
+  x87_fault_close(fault, is_tolerated);
+  if (is_tolerated)
+    loader_count_tolerated(fault->context);
+  if (!runs_on && program_handle(fault, action, true))
+    handler_is_still_set(fault);
 }
 
 // A call or a push fails just below the stack pointer; a large frame moves it off the stack.
@@ -196,22 +236,26 @@ static void crash_handle(struct fault *fault, const struct sigaction *action) {
   program_handle(fault, action, is_certain || number == SIGTRAP);
 }
 
+static struct sigaction action_in_force(int number) {
+  return signal_is_being_handled(number) ? (struct sigaction){0} : signals_action(number);
+}
+
 static void signal_handle(siginfo_t *info, ucontext_t *context) {
   int number = info->si_signo;
-  if (number == SIGTRAP && !signal_was_sent(info) &&
+  bool is_x87 = x87_claims(info, context);
+  if (!is_x87 && number == SIGTRAP && !signal_was_sent(info) &&
       ((info->si_code == TRAP_TRACE && resume_finish_step(context)) ||
        (process.options.poison && fpe_poison_claim_trap && fpe_poison_claim_trap(info, context))))
     return;
   handler_forget_abandoned(context);
-  bool is_nested = signal_is_being_handled(number);
-  if (signal_was_sent(info) && (is_nested || signal_is_blocked(number))) {
-    signals_postpone(info, context);
-    return;
-  }
-  struct sigaction action = is_nested ? (struct sigaction){0} : signals_action(number);
+  struct sigaction action = action_in_force(is_x87 ? SIGFPE : number);
   struct fault fault = {.info = info, .context = context, .pc = context_pc(context)};
-  if (number == SIGFPE && !signal_was_sent(info) && trap_is_float(context))
-    trap_handle(&fault, &action);
+  if (is_x87)
+    x87_handle(&fault, &action);
+  else if (signal_was_sent(info) && (signal_is_being_handled(number) || signal_is_blocked(number)))
+    signals_postpone(info, context);
+  else if (number == SIGFPE && !signal_was_sent(info) && trap_is_simd(context))
+    simd_handle(&fault, &action);
   else
     crash_handle(&fault, &action);
 }

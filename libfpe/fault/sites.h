@@ -14,7 +14,6 @@ struct site {
   struct fpe_decision decision;
   bool is_tolerated;                // it is an interpreter's own, and has no record
   bool may_be_suppressed;           // the reporter could not say, so stopping could be wrong
-  bool has_late_store;              // and the user has been told
   struct passed_file *passed;       // where its hits are counted if it is no finding
   struct fpe_record_header *header; // that of the stored record, or else `unstored`
   struct fpe_record_header unstored;

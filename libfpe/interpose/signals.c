@@ -58,7 +58,9 @@ static void handler_call(const struct sigaction *action, siginfo_t *info, uconte
   thread.own = thread.hidden_for_access = 0;
   if (!thread.pause_depth)
     traps_enable_only(watching);
+  x87_watch(thread.pause_depth ? 0 : traps_simd(watching));
   action->sa_sigaction(number, info, context); // a one-argument handler ignores the others
+  x87_hide();
   thread.own = own;
   thread.hidden_for_access = hidden;
   thread.guessed_site = guessed_site;

@@ -6,6 +6,7 @@
 #include "libfpe/interpose/watch.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/resume.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -131,7 +132,10 @@ __attribute__((noinline)) static void launch_adopt(struct launch *launch) {
   signals_unblock();
   if (fpe_poison_start_thread)
     fpe_poison_start_thread();
+  x87_watch(0);
   traps_enable_only(traps_enabled() | launch->set_aside);
+  resume_note_flags(traps_simd(traps_raised()));
+  x87_watch(traps_simd(traps_enabled()));
 }
 
 // Ends in a tail call, so the routine's frame lies where it would without us.

@@ -7,12 +7,15 @@
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/resume.h"
 
 #include <fenv.h>
 #include <stdatomic.h>
 #include <string.h>
 
 trap_set watch_leave(void) {
+  x87_check();
+  x87_watch(0);
   trap_set enabled = traps_enabled();
   thread.own = enabled & (thread.own | ~process.watched);
   if (thread.own != enabled)
@@ -21,30 +24,32 @@ trap_set watch_leave(void) {
 }
 
 void watch_set(trap_set watching) {
+  x87_watch(0); // the program may have loaded an environment that was saved with our traps
+  resume_note_flags(traps_simd(traps_raised()));
   thread.own = traps_enabled();
   if (thread.pause_depth)
     thread.before_pause = watching;
   else if (watching & ~thread.own)
     traps_enable_only(thread.own | watching);
+  if (!thread.pause_depth)
+    x87_watch(traps_simd(watching));
 }
 
 static const char *gap_describe(void) {
-  trap_set wanted = traps_make(process.options.traps, process.options.traps);
-  trap_set unseen = thread.pause_depth ? 0 : traps_raised() & wanted & ~traps_enabled();
+  trap_set unseen = thread.pause_depth ? 0 : traps_raised() & process.watched & ~traps_enabled();
   if (process.class == PROGRAM_INTERPRETER)
     return thread.is_resting && loader_has_users_code()
                ? "had a thread that was not watched, because another thread loaded the native code"
                : NULL;
-  if (unseen & process.watched)
-    return "switched traps off for good and raised a floating-point exception, which may not have "
-           "been reported";
-  return unseen ? "had an overflow or underflow in long double arithmetic; to see where, run it "
-                  "without keep-going and suppressions"
-                : NULL;
+  return unseen
+             ? "switched traps off for good and raised a floating-point exception, which may not "
+               "have been reported"
+             : NULL;
 }
 
 void watch_check_at_exit(void) {
   static atomic_flag is_told = ATOMIC_FLAG_INIT;
+  x87_check();
   const char *gap = gap_describe();
   if (gap && !atomic_flag_test_and_set(&is_told))
     store_gap(process.executable, gap);

@@ -51,11 +51,43 @@ class KeepGoing(WatchedTest):
 
     def test_long_double(self):
         run = self.keep_going(self.build(operations("long double", "LDBL_MAX")))
-        self.assertEqual({site[0] for site in run.sites}, {"invalid", "divide-by-zero"})
+        self.assertEqual({site[0] for site in run.sites}, {"invalid", "divide-by-zero", "overflow"})
 
-    def test_long_double_overflow_is_mentioned(self):
-        source = 'volatile long double big = 1e400L; int main(void) { sink = big; printf("%g", sink); }'
-        self.assertIn("overflow or underflow in long double", self.keep_going(self.build(source)).stderr)
+    def test_an_exact_subnormal_result_leaves_no_flag(self):
+        run = self.keep_going(self.build("""
+            volatile double least = DBL_MIN;
+            void scale(double by) {
+              sink = least * by; // FAULT
+              printf("%a %x\\n", sink, fetestexcept(FE_ALL_EXCEPT));
+            }
+            int main(void) {
+              for (int i = 0; i < 3; i++) {
+                scale(0.5); scale(0.3); scale(0.5);
+                feclearexcept(FE_INEXACT); scale(0.5);
+                feclearexcept(FE_UNDERFLOW); scale(0.25);
+                feraiseexcept(FE_UNDERFLOW); scale(0.25);
+                fesetenv(FE_DFL_ENV);
+              }
+            }"""), flags=["--trap", "underflow"])
+        self.assertEqual({site[:2] for site in run.sites}, {("underflow", self.lines[0])})
+
+    def test_lanes_that_raise_different_exceptions_lose_none(self):
+        program = self.build("""
+            typedef double vector __attribute__((vector_size(32)));
+            volatile vector above = {0, 1, 1, 1}, below = {0, 1, 1, 1e-300}, out;
+            int main(void) {
+              for (int i = 0; i < 100; i++) {
+                if (i == 70) below[1] = 0;
+                if (i == 90) above[3] = 1e300;
+                out = above / below; // FAULT
+              }
+            }""", "-mavx")
+        self.need_cpu("avx")
+        line = self.lines[0]
+        self.assertEqual(self.keep_going(program).sites,
+                         [("divide-by-zero", line, 30), ("invalid", line, 100), ("overflow", line, 10)])
+        rules = self.write("rules", "invalid:main\ndivide-by-zero:main\n")
+        self.assert_finds(self.watch(program, flags=["--suppressions", rules]), "overflow", 136)
 
     def test_long_double_overflow_is_completed_for_a_handler_that_returns(self):
         run = self.watch(self.build("""

@@ -19,6 +19,13 @@ size_t context_copy_floats(const ucontext_t *context, unsigned raised, void *cop
   size_t size = extent->magic1 == FP_XSTATE_MAGIC1 ? extent->xstate_size : sizeof *state;
   struct _libc_fpstate *copied = memcpy(copy, state, size);
   copied->mxcsr = (state->mxcsr & ~TRAP_ALL) | raised;
+  if (raised && trap_is_x87(context)) {
+    copied->swd = (state->swd & ~TRAP_ALL) | raised;
+    copied->cwd &= ~raised;
+  } else if (raised) {
+    for (unsigned left = TRAP_ALL; !(trap_gravest(left) & raised); left &= ~trap_gravest(left))
+      copied->mxcsr |= trap_gravest(left) << MXCSR_MASK_SHIFT;
+  }
   return size;
 }
 

@@ -29,7 +29,8 @@ static inline uint64_t thread_pointer(void) {
 void context_describe(const ucontext_t *context, struct fpe_raw_fault *raw);
 
 // Copies a signal frame's floating-point state, which takes up to 12 KB, and gives its size. Of the
-// sticky flags, the copy has only those in `raised`.
+// sticky flags, the copy has only those in `raised`. Graver exceptions, which have records of
+// their own, are masked in it.
 size_t context_copy_floats(const ucontext_t *context, unsigned raised, void *copy);
 
 // Whether subnormal numbers are flushed to zero in a signal frame's thread.

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <string.h>
 
-enum { MAX_LENGTH = 15, TRAP_FLAG = 0x100 };
+enum { MAX_LENGTH = 15 };
 
 struct resume_stub {
   uint8_t code[136];
@@ -77,9 +77,23 @@ const struct resume_stub *resume_stub_get(uint64_t pc, unsigned length,
   return newest = stub;
 }
 
+void resume_note_flags(unsigned mxcsr) {
+  resume_state.mxcsr = mxcsr;
+}
+
+// A subnormal result that is exact traps and sets the flag, but would set none when masked. While
+// underflows trap we see each way in which the flag gets set. A flag that has gone since shows that
+// the program has cleared them.
+static bool underflow_was_flagged(const ucontext_t *context) {
+  unsigned gone = resume_state.mxcsr & ~context->uc_mcontext.fpregs->mxcsr;
+  return (resume_state.mxcsr & TRAP_UNDERFLOW) && !(gone & TRAP_INEXACT);
+}
+
 void resume_simd(ucontext_t *context, const struct resume_stub *stub, unsigned masked) {
   greg_t *registers = context->uc_mcontext.gregs;
   masked &= traps_simd(traps_enabled_in(context));
+  if ((masked & TRAP_UNDERFLOW) && !underflow_was_flagged(context))
+    context->uc_mcontext.fpregs->mxcsr &= ~TRAP_UNDERFLOW;
   traps_disable_in(context, traps_make(masked, 0));
   resume_state.mask_change = -(int32_t)(masked << MXCSR_MASK_SHIFT);
   resume_state.pc = registers[REG_RIP];
@@ -99,27 +113,31 @@ void resume_keep_masked(unsigned exceptions) {
   resume_state.mask_change = -(int32_t)((resume_masked() & ~exceptions) << MXCSR_MASK_SHIFT);
 }
 
-static void masks_lift(ucontext_t *context) {
-  context->uc_mcontext.fpregs->mxcsr += resume_state.mask_change;
-  if (resume_state.stepping)
+static void stepping_stop(ucontext_t *context) {
+  if (resume_state.stepping && !resume_state.x87.is_stepping)
     context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
-  resume_state.mask_change = 0;
   resume_state.stepping = false;
+}
+
+void resume_cancel(ucontext_t *context) {
+  context->uc_mcontext.fpregs->mxcsr &= ~(resume_masked() << MXCSR_MASK_SHIFT);
+  resume_state.mask_change = 0;
 }
 
 bool resume_finish_step(ucontext_t *context) {
   if (!resume_state.stepping)
     return false;
-  masks_lift(context);
+  stepping_stop(context);
+  resume_cancel(context);
+  resume_note_flags(context->uc_mcontext.fpregs->mxcsr);
   return true;
 }
 
 bool resume_take_back(ucontext_t *context) {
-  greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
-  if (!resume_state.mask_change || (uint64_t)*pc != resume_state.running_at)
+  if (!resume_state.mask_change || context_pc(context) != resume_state.running_at)
     return false;
-  masks_lift(context);
-  *pc = (greg_t)resume_state.pc;
+  stepping_stop(context);
+  context_set_pc(context, resume_state.pc);
   return true;
 }
 

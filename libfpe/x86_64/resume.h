@@ -3,6 +3,8 @@
 #ifndef LIBFPE_X86_64_RESUME_H
 #define LIBFPE_X86_64_RESUME_H
 
+#include "libfpe/x86_64/x87/x87.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
@@ -19,7 +21,8 @@ struct resume_state {
   uint64_t retry_pc;
   uint32_t flags_set_aside;
   uint64_t rax, rcx; // scratch space for a stub, with the next
-  uint32_t mxcsr;
+  uint32_t mxcsr;    // as it was after the last such instruction, or resume_note_flags()
+  struct x87_state x87;
 };
 extern _Thread_local struct resume_state resume_state;
 
@@ -45,17 +48,17 @@ void resume_keep_masked(unsigned exceptions);
 bool resume_finish_step(ucontext_t *context);
 
 // For SIGFPE. If the instruction under way trapped again, for an exception that was not masked,
-// puts `context` back as it was before resume_simd() and returns true.
+// puts it back in its place and returns true. The masks stay until resume_cancel().
 bool resume_take_back(ucontext_t *context);
+void resume_cancel(ucontext_t *context);
+
+// Must be told the sticky flags whenever they may have changed other than by a trap.
+void resume_note_flags(unsigned mxcsr);
 
 // Has the instruction trap again with the sticky flags cleared, to see which ones it raises.
 void resume_retry(ucontext_t *context);
 
 // For SIGFPE. If this is that second trap, restores the flags and returns those raised; else 0.
 unsigned resume_finish_retry(ucontext_t *context);
-
-// Completes the x87 instruction whose trap has arrived, late as always. Returns false if it is a
-// store whose target may have been read in the meantime.
-bool resume_x87(ucontext_t *context);
 
 #endif

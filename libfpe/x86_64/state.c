@@ -44,9 +44,7 @@ trap_set traps_enabled_in(const ucontext_t *context) {
 }
 
 unsigned traps_suspected_in(const ucontext_t *context) {
-  trap_set enabled = traps_enabled_in(context);
-  return trap_is_x87(context) ? context->uc_mcontext.fpregs->swd & traps_x87(enabled)
-                              : context->uc_mcontext.fpregs->mxcsr & traps_simd(enabled);
+  return context->uc_mcontext.fpregs->mxcsr & traps_simd(traps_enabled_in(context));
 }
 
 void traps_disable_in(ucontext_t *context, trap_set traps) {

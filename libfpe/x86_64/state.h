@@ -11,6 +11,8 @@
 enum { MXCSR_MASK_SHIFT = 7, MXCSR_FLUSHES = 0x8040 };
 enum { X87_PENDING = 0x8080 }; // the status word's error summary and busy bits
 
+enum { TRAP_FLAG = 0x100 }; // of the flags register: raise SIGTRAP after one instruction
+
 // The processor's exception vectors, as REG_TRAPNO gives them.
 enum { VECTOR_X87 = 16, VECTOR_SIMD = 19 };
 
@@ -38,7 +40,8 @@ void traps_enable_only(trap_set traps);
 // The exceptions that trap in the interrupted code.
 trap_set traps_enabled_in(const ucontext_t *context);
 
-// The exceptions that may have caused this trap: a stale sticky flag can add to the true ones.
+// The exceptions that may have caused this SSE or AVX trap: a stale sticky flag can add to the true
+// ones.
 unsigned traps_suspected_in(const ucontext_t *context);
 
 // Stops `traps` from trapping once the handler returns.
@@ -49,8 +52,8 @@ static inline bool trap_is_x87(const ucontext_t *context) {
 }
 
 // As opposed to an integer division, which raises the same signal.
-static inline bool trap_is_float(const ucontext_t *context) {
-  return trap_is_x87(context) || context->uc_mcontext.gregs[REG_TRAPNO] == VECTOR_SIMD;
+static inline bool trap_is_simd(const ucontext_t *context) {
+  return context->uc_mcontext.gregs[REG_TRAPNO] == VECTOR_SIMD;
 }
 
 #endif

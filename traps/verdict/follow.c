@@ -40,7 +40,9 @@ static bool finish_x87(const struct fpe_fault_site *site, const struct fpe_code 
   if (!lanes->count || lanes->operation.is_conversion ||
       lanes->operation.family == FPE_FAMILY_COMPARISON)
     return false;
-  const bool has_result = lanes->raised >= FPE_RAISED_OVERFLOW;
+  const bool is_past = fpe_machine_is_past_fault(site->machine);
+  const bool has_result = is_past && lanes->raised >= FPE_RAISED_OVERFLOW;
+  registers->rip += is_past ? 0 : site->instruction->info.length;
   if (!has_result && fpe_execute(code, registers))
     return false;
   const ptrdiff_t result =

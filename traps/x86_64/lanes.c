@@ -252,7 +252,8 @@ static void explain_x87(const struct fpe_machine *machine,
              status & X87_C1 ? "full" : "empty");
   } else if (lane->raised == FPE_RAISED_INEXACT) {
     snprintf(lane->cause, sizeof lane->cause, "a result was rounded");
-  } else if (lane->raised >= FPE_RAISED_OVERFLOW && !operation->is_conversion) {
+  } else if (lane->raised >= FPE_RAISED_OVERFLOW && !operation->is_conversion &&
+             fpe_machine_is_past_fault(machine)) {
     describe_scaled_result(machine, instruction, lane);
   } else {
     lane->operand_count = operation->source_count;
@@ -300,7 +301,8 @@ static bool load_memory_operand(struct fpe_machine *machine,
   if (!operand)
     return true;
   uint64_t address = fpe_machine_address(machine, instruction, operand);
-  if (unit == FPE_UNIT_X87) { // the general registers have moved on since
+  if (unit == FPE_UNIT_X87 &&
+      fpe_machine_is_past_fault(machine)) { // the general registers have moved on since
     memcpy(&address, machine->registers.xsave + FPE_XSAVE_X87_OPERAND, sizeof address);
     address += operand->mem.segment == ZYDIS_REGISTER_FS ? machine->fault->fs_base : 0;
   }

@@ -55,6 +55,11 @@ void fpe_machine_export(const struct fpe_machine *machine, const struct fpe_regi
 // Spells out the components that the XSAVE header marks as being in their initial state.
 void fpe_machine_expand(const struct fpe_machine *machine, struct fpe_registers *registers);
 
+// Whether the thread stopped after the faulting instruction, as with a trap of the x87.
+static inline bool fpe_machine_is_past_fault(const struct fpe_machine *stopped) {
+  return stopped->registers.rip != stopped->fault->pc;
+}
+
 // Where byte `index` of a general, flags, vector, mask or x87 register lies in `registers`, as an
 // offset from its start. Gives -1 for any other register, and for a part that the processor lacks.
 ptrdiff_t fpe_machine_locate(const struct fpe_machine *machine, ZydisRegister reg, size_t index);

@@ -1,0 +1,240 @@
+"""Long double and software floats, in each of the modes that libfpe/x86_64/x87/x87.h describes."""
+
+import sys
+
+from harness import main
+from watched import WatchedTest
+
+# Programs start with warm(), which brings the process into the mode that its last argument names.
+WARM = """
+    static void healthy(long count) {
+      volatile long double x = 1;
+      for (long i = 0; i < count; i++) x = x * 1.0000001L / 1.00000005L;
+    }
+    static void warm(int count, char **arguments) {
+      const char *mode = arguments[count - 1];
+      if (!strcmp(mode, "masked")) // generated code cannot be surveyed
+        *(char *)mmap(0, 1, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 0xc3;
+      if (strcmp(mode, "stepping")) healthy(1000000);
+      feclearexcept(FE_ALL_EXCEPT);
+    }
+    static volatile long double long_zero, long_huge = 1e400L, long_max = LDBL_MAX;
+    #define MAIN int main(int count, char **arguments)
+    #define WARM() warm(count, arguments)
+    #define APART __attribute__((noipa))
+"""
+PRECISE = ["stepping"]
+
+# The kind, and a program whose last x87 instruction raises it.
+LAST = {
+    "sum": ("overflow", """
+        double w[100];
+        APART double sum(int n) {
+          long double s = 0;
+          for (int i = 0; i < n; i++) s += w[i];
+          return s; // FAULT
+        }
+        MAIN { WARM(); for (int i = 0; i < 100; i++) w[i] = 1e307; printf("%g\\n", sum(100)); }"""),
+    "bin": ("invalid", """
+        APART long bin(long double x) {
+          return x; // FAULT
+        }
+        MAIN { WARM(); printf("%ld\\n", bin(long_huge)); }"""),
+    "narrow": ("overflow", """
+        APART void narrow(float *out, long double x) {
+          *out = x; // FAULT
+        }
+        MAIN { WARM(); float out = 1; narrow(&out, -long_huge); printf("%g\\n", out); }"""),
+    "operand": ("divide-by-zero", """
+        APART long double divide(long double x, double *by) {
+          long double quotient = x / *by; // FAULT
+          *(volatile double *)by = 4;
+          return quotient;
+        }
+        MAIN { WARM(); double by = -0.0; printf("%Lg\\n", divide(1, &by)); }"""),
+    "product": ("overflow", """
+        MAIN {
+          WARM();
+          fesetround(FE_UPWARD);
+          volatile long double product = -long_max * 3; // FAULT
+          printf("%La %x\\n", product, fetestexcept(FE_ALL_EXCEPT));
+        }"""),
+    "half": ("overflow", """
+        APART _Float16 squares(const _Float16 *x, int n) {
+          _Float16 total = 0;
+          for (int i = 0; i < n; i++) total += x[i] * x[i]; // FAULT
+          return total;
+        }
+        MAIN {
+          WARM();
+          _Float16 x[64];
+          for (int i = 0; i < 64; i++) x[i] = 40 + i;
+          printf("%g\\n", (double)squares(x, 64));
+        }"""),
+    "quad": ("overflow", """
+        volatile __float128 big = 1e4000Q;
+        MAIN {
+          WARM();
+          big = big * big; // FAULT
+          printf("%g %x\\n", (double)big, fetestexcept(FE_ALL_EXCEPT));
+        }"""),
+    "thread": ("overflow", """
+        void *work(void *done) {
+          sink = long_huge; // FAULT
+          *(volatile int *)done = 1;
+          sleep(100);
+          puts("woken");
+        }
+        MAIN {
+          WARM();
+          static volatile int done;
+          pthread_create(&(pthread_t){0}, 0, work, (void *)&done);
+          while (!done) usleep(1000);
+          printf("%g\\n", sink);
+        }"""),
+}
+
+
+class X87(WatchedTest):
+    def build_warm(self, source, *flags):
+        return self.build(source, "-O2", "-msse3", "-include", self.write("warm.h", WARM), *flags)
+
+    def assert_finds_somewhere(self, run, kind):
+        self.assertEqual(([site[0] for site in run.sites], run.returncode), ([kind], 1), run.stderr)
+
+    def need_float16(self):
+        if self.call("gcc", "-fsyntax-only", self.write("half.c", "_Float16 x;")).returncode:
+            self.skipTest("gcc has no _Float16")
+
+    def test_the_last_instruction_is_exact_and_has_its_line(self):
+        for name, (kind, source) in LAST.items():
+            with self.subTest(name):
+                if name == "half":
+                    self.need_float16()
+                program = self.build_warm(source)
+                for mode in PRECISE:
+                    self.assert_finds(self.keep_going(program, mode), kind, 1)
+                    self.assert_finds(self.watch(program, mode), kind, 136)
+                self.assert_finds_somewhere(self.keep_going(program, "masked"), kind)
+
+    def test_a_suppression_hides_only_its_own(self):
+        program = self.build_warm("""
+            APART double known(void) { return long_huge; }
+            MAIN {
+              WARM();
+              printf("%g\\n", known());
+              fflush(stdout);
+              sink = -long_huge; // FAULT
+            }""")
+        for mode in PRECISE:
+            run = self.watch(program, mode, flags=["--suppressions", self.write("rules", "overflow:known\n")])
+            self.assert_finds(run, "overflow", 136)
+            self.assertEqual(run.stdout, "inf\n")
+
+    def test_a_saved_environment(self):
+        program = self.build_warm("""
+            MAIN {
+              WARM();
+              volatile long double x = __builtin_nansl("");
+              for (volatile int i = 0; i < 3; i++)
+                printf("%Lg\\n", nearbyintl(x)); // FAULT
+            }""")
+        for mode in PRECISE:
+            self.assert_finds(self.keep_going(program, mode), "invalid", 1, count=3)
+
+    def test_nothing_loses_a_masked_exception(self):
+        for ending in ["_exit(0)", 'execlp("true", "true", NULL)', "feclearexcept(FE_OVERFLOW)",
+                       "fesetenv(FE_DFL_ENV)", "pthread_exit(0)"]:
+            with self.subTest(ending):
+                program = self.build_warm(f"MAIN {{ WARM(); sink = long_huge; {ending}; }}")
+                self.assert_finds_somewhere(self.keep_going(program, "masked"), "overflow")
+
+    def test_code_that_resets_the_unit_is_still_checked(self):
+        program = self.build_warm('MAIN { WARM(); asm volatile("fninit"); sink = long_huge; }')
+        for mode in PRECISE:
+            self.assert_finds_somewhere(self.keep_going(program, mode), "overflow")
+
+    def test_healthy_code_sees_nothing(self):
+        program = self.build_warm("""
+            #include <ucontext.h>
+            void show(void) {
+              fenv_t saved;
+              fexcept_t flags;
+              fegetenv(&saved);
+              fegetexceptflag(&flags, FE_ALL_EXCEPT);
+              printf("%x %x %x %x\\n", fetestexcept(FE_ALL_EXCEPT), flags, fegetexcept(), saved.__control_word);
+            }
+            void handle(int number) { show(); sink = long_zero + 1; show(); }
+            MAIN {
+              show();
+              WARM();
+              show();
+              sink = long_zero + 3;
+              show();
+              ucontext_t here;
+              static volatile int is_back;
+              getcontext(&here);
+              if (!is_back++) setcontext(&here);
+              asm volatile("emms; fwait");
+              show();
+              signal(SIGUSR1, handle);
+              raise(SIGUSR1);
+              printf("%La %ld\\n", 1 / (long_zero + 3), lrintl(long_zero + 2.5));
+              show();
+            }""")
+        for mode in [*PRECISE, "masked"]:
+            self.assert_clean(program, mode)
+
+    def test_the_programs_own_trap_reaches_its_handler(self):
+        program = self.build_warm("""
+            sigjmp_buf back;
+            void caught(int number, siginfo_t *info, void *context) { siglongjmp(back, info->si_code); }
+            MAIN {
+              WARM();
+              sigaction(SIGFPE, &(struct sigaction){.sa_sigaction = caught, .sa_flags = SA_SIGINFO}, 0);
+              feenableexcept(FE_DIVBYZERO);
+              int code = sigsetjmp(back, 1);
+              if (!code) sink = 1 / long_zero; // FAULT
+              printf("%d\\n", code);
+            }""")
+        for mode in [*PRECISE, "masked"]:
+            self.assert_finds(self.keep_going(program, mode), "divide-by-zero", 1)
+
+    def test_fortran_sees_its_own_flags(self):
+        for flags in [["-ffpe-summary=all"], ["-static-libgfortran"]]:
+            program = self.build("""
+                program flags
+                  use ieee_exceptions
+                  real(10), volatile :: x = 1e400_10
+                  real(16), volatile :: q = 1e-4000_16
+                  real(8), volatile :: y
+                  logical :: raised(5)
+                  x = x * 2
+                  call ieee_get_flag(ieee_usual, raised(:3))
+                  print *, raised(:3)
+                  if (command_argument_count() == 0) stop
+                  y = x ! FAULT
+                  x = x / 2
+                  q = q * q
+                  call ieee_get_flag(ieee_all, raised)
+                  print *, raised, y
+                  stop
+                end""", *flags, name="flags.f90")
+            self.assert_clean(program)
+            run = self.keep_going(program, "on")
+            self.assert_finds(run, "overflow", 1)
+            self.assertIn(self.call(program, "on").stderr, run.stderr)
+
+    def test_numpy(self):
+        if self.call(sys.executable, "-c", "import numpy").returncode:
+            self.skipTest("numpy is not installed")
+        self.assert_clean(sys.executable, "-W", "ignore", "-c", """if True:
+            import numpy as np
+            x = np.array(["1e400", "nan", "1e30", "-1e400"], dtype=np.longdouble)
+            for _ in range(2):
+                print(x.astype(np.int64), x.astype(np.float64), x.astype(np.float32), float(x[0]), x < 1)
+                print(np.ones(10000, np.longdouble).sum())""")
+
+
+if __name__ == "__main__":
+    main()

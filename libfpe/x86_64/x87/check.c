@@ -1,0 +1,79 @@
+#include "libfpe/x86_64/x87/check.h"
+
+#include "libfpe/interpose/thread.h"
+#include "libfpe/process.h"
+#include "libfpe/x86_64/x87/tripwire.h"
+#include "libfpe/x86_64/x87/x87.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { PATIENCE_MS = 2000, PARKING_SECONDS = 2 };
+
+// A request's value points to one of these.
+static atomic_int own_requests, exit_requests;
+
+static void request_send(pid_t thread_id, atomic_int *unanswered) {
+  siginfo_t request = {.si_signo = SIGFPE, .si_code = SI_QUEUE};
+  request.si_value.sival_ptr = unanswered;
+  ++*unanswered;
+  if (syscall(SYS_rt_tgsigqueueinfo, process.pid, thread_id, SIGFPE, &request) != 0)
+    --*unanswered;
+}
+
+bool check_is_request(const siginfo_t *info) {
+  return info->si_signo == SIGFPE && info->si_code == SI_QUEUE &&
+         (info->si_value.sival_ptr == &own_requests || info->si_value.sival_ptr == &exit_requests);
+}
+
+void check_answer(void *request, const ucontext_t *context) {
+  atomic_int *unanswered = request;
+  --*unanswered;
+  // The thread would have slept until the process ended, and must not act on being woken.
+  if (unanswered == &exit_requests && context->uc_mcontext.gregs[REG_RAX] == -EINTR)
+    syscall(SYS_nanosleep, &(struct timespec){.tv_sec = PARKING_SECONDS}, NULL);
+}
+
+void x87_check(void) {
+  unsigned programs_own = traps_x87(thread.own);
+  if ((traps_x87(traps_raised()) & x87_watched() & ~programs_own) && !thread.busy &&
+      !process_is_borrowed()) {
+    int saved_errno = errno;
+    request_send(gettid(), &own_requests);
+    errno = saved_errno;
+  }
+}
+
+static void requests_send_to_others(int folder) {
+  _Alignas(struct dirent64) char entries[1024];
+  for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+    for (long at = 0; at < size;) {
+      const struct dirent64 *entry = (const void *)(entries + at);
+      pid_t thread_id = 0;
+      for (const char *digit = entry->d_name; *digit >= '0' && *digit <= '9'; digit++)
+        thread_id = thread_id * 10 + (*digit - '0');
+      if (thread_id && thread_id != gettid())
+        request_send(thread_id, &exit_requests);
+      at += entry->d_reclen;
+    }
+}
+
+void x87_check_all_threads(void) {
+  x87_check();
+  bool all_trap =
+      x87_mode == X87_STEPPING ||
+      (x87_mode == X87_UNMASKED && !(process.watched & (TRAP_DENORMAL | TRAP_UNDERFLOW)));
+  int folder = all_trap ? -1 : open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0)
+    return;
+  requests_send_to_others(folder);
+  close(folder);
+  // A thread that is ending, or one of glibc's own, has signals blocked and never answers.
+  for (int waited = 0; exit_requests > 0 && waited < PATIENCE_MS; waited++)
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
+}

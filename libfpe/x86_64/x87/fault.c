@@ -1,0 +1,162 @@
+// What the signal handler does for the x87: steps, traps and checks.
+#include "libfpe/x86_64/x87/x87.h"
+
+#include "libfpe/fault/store.h"
+#include "libfpe/interpose/loader.h"
+#include "libfpe/modules.h"
+#include "libfpe/process.h"
+#include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/resume.h"
+#include "libfpe/x86_64/x87/check.h"
+#include "libfpe/x86_64/x87/encoding.h"
+#include "libfpe/x86_64/x87/redo.h"
+#include "libfpe/x86_64/x87/tripwire.h"
+#include "libfpe/x86_64/x87/unmask.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { STACK_FAULT_BITS = 0x240 }; // of the status word: whether there was one, and which
+
+bool x87_claims(const siginfo_t *info, const ucontext_t *context) {
+  if (info->si_signo == SIGTRAP)
+    return info->si_code == TRAP_TRACE && resume_state.x87.is_stepping;
+  return check_is_request(info) ||
+         (info->si_signo == SIGFPE && info->si_code > 0 && trap_is_x87(context));
+}
+
+static void moment_save(const ucontext_t *context, struct x87_moment *moment) {
+  memcpy(moment->unit, context->uc_mcontext.fpregs, sizeof moment->unit);
+  moment->pc = context_pc(context);
+  moment->flags = context->uc_mcontext.gregs[REG_EFL];
+}
+
+static void moment_swap(ucontext_t *context, struct x87_moment *moment) {
+  struct x87_moment other = *moment;
+  moment_save(context, moment);
+  memcpy(context->uc_mcontext.fpregs, other.unit, sizeof other.unit);
+  context_set_pc(context, other.pc);
+  context->uc_mcontext.gregs[REG_EFL] = other.flags;
+}
+
+static void step_begin(ucontext_t *context, unsigned handled) {
+  struct x87_state *own = &resume_state.x87;
+  struct _libc_fpstate *state = context->uc_mcontext.fpregs;
+  moment_save(context, &own->other_moment);
+  own->step_masks = ~state->cwd & TRAP_ALL & ~handled;
+  if (own->step_masks && x87_loads_control(context_pc(context)))
+    own->step_masks = 0;
+  state->cwd |= own->step_masks;
+  own->is_stepping = true;
+  context->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
+}
+
+// The reporter is shown the thread as it was before the instruction, with its operands whole.
+static unsigned step_end(struct fault *fault, unsigned handled) {
+  struct x87_state *own = &resume_state.x87;
+  ucontext_t *context = fault->context;
+  struct _libc_fpstate *state = context->uc_mcontext.fpregs;
+  resume_finish_step(context); // a conversion to MMX registers is both units' instruction
+  own->is_stepping = false;
+  context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+  state->cwd &= ~own->step_masks;
+  tripwire_remove(state);
+  unsigned raised = state->swd & (x87_watched() | own->step_masks) & ~handled;
+  if (!raised || x87_pending(state) & handled) {
+    x87_arm(state);
+    return 0;
+  }
+  fault->pc = own->other_moment.pc;
+  fault->is_flag_only = x87_loads_control(fault->pc);
+  uint16_t status = state->swd;
+  moment_swap(context, &own->other_moment);
+  state->swd = (state->swd & ~STACK_FAULT_BITS) | (status & STACK_FAULT_BITS);
+  own->cause = X87_CAUSE_STEP;
+  return raised;
+}
+
+static unsigned flags_examine(struct fault *fault, unsigned handled, bool is_request) {
+  struct x87_state *own = &resume_state.x87;
+  struct _libc_fpstate *state = fault->context->uc_mcontext.fpregs;
+  bool is_untouched = tripwire_is_untouched(state);
+  bool is_loaded =
+      !is_request && !x87_spans(state->rip, fault->pc) && x87_waits_after_load(fault->pc);
+  // Software raises one flag at a time. If no other is there, it was the tripwire's own.
+  if (is_loaded && is_untouched && (state->swd & TRAP_ALL) == TRAP_INEXACT)
+    state->mxcsr |= TRAP_INEXACT;
+  tripwire_remove(state);
+  if (x87_pending(state) && !is_untouched && !is_loaded) {
+    own->cause = X87_CAUSE_TRAP;
+    fault->pc = state->rip;
+    return x87_pending(state);
+  }
+  own->cause = is_loaded ? X87_CAUSE_LOAD : X87_CAUSE_FLAG;
+  fault->is_flag_only = true;
+  fault->message = is_loaded ? "raised by a library routine, or by software floating point"
+                             : "raised by long double or software floating point, here or earlier";
+  if (!is_loaded && !is_request && module_path_at(state->rip, NULL))
+    fault->pc = state->rip;
+  return x87_pending(state) | (state->swd & x87_watched() & ~handled);
+}
+
+static void fault_describe(struct fault *fault, unsigned raised) {
+  static const int codes[] = {FPE_FLTINV, FPE_FLTUND, FPE_FLTDIV,
+                              FPE_FLTOVF, FPE_FLTUND, FPE_FLTRES};
+  *fault->info = (siginfo_t){.si_signo = SIGFPE, .si_code = codes[__builtin_ctz(raised)]};
+  fault->info->si_addr = (void *)context_pc(fault->context);
+  fault->context->uc_mcontext.gregs[REG_TRAPNO] = VECTOR_X87;
+}
+
+static void gap_tell(const char *what) {
+  static atomic_flag is_told = ATOMIC_FLAG_INIT;
+  if (!atomic_flag_test_and_set(&is_told))
+    store_gap(process.executable, what);
+}
+
+static void request_answer(const ucontext_t *context) {
+  struct x87_state *own = &resume_state.x87;
+  if (own->request)
+    check_answer(own->request, context);
+  own->request = NULL;
+}
+
+unsigned x87_fault_open(struct fault *fault, unsigned handled) {
+  struct x87_state *own = &resume_state.x87;
+  ucontext_t *context = fault->context;
+  struct _libc_fpstate *state = context->uc_mcontext.fpregs;
+  bool ends_step = fault->info->si_signo == SIGTRAP, is_request = check_is_request(fault->info);
+  own->request = is_request ? fault->info->si_value.sival_ptr : NULL;
+  if (is_request && (own->is_stepping || x87_pending(state) & handled)) {
+    request_answer(context); // its own signal is on the way
+    return 0;
+  }
+  unsigned raised =
+      ends_step ? step_end(fault, handled) : flags_examine(fault, handled, is_request);
+  if (raised) {
+    fault_describe(fault, raised);
+  } else if (!ends_step) {
+    if (!is_request && x87_mode == X87_STEPPING && x87_watched())
+      unmask_count_step();
+    if (!is_request && x87_mode == X87_STEPPING && x87_watched())
+      step_begin(context, handled);
+    else
+      x87_arm(state);
+    request_answer(context);
+  }
+  return raised;
+}
+
+void x87_fault_close(struct fault *fault, bool was_tolerated) {
+  struct x87_state *own = &resume_state.x87;
+  struct _libc_fpstate *state = fault->context->uc_mcontext.fpregs;
+  if (own->cause == X87_CAUSE_STEP)
+    moment_swap(fault->context, &own->other_moment);
+  else if (own->cause == X87_CAUSE_TRAP)
+    x87_redo(state);
+  else if (own->cause == X87_CAUSE_FLAG && was_tolerated && loader_has_users_code())
+    gap_tell("raised an exception in long double arithmetic, and it is unknown whether the "
+             "interpreter did or the native code that it loaded");
+  x87_flags_settle(state, ~state->cwd & TRAP_ALL);
+  x87_arm(state);
+  request_answer(fault->context);
+}
