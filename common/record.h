@@ -56,7 +56,7 @@ enum fpe_section_type {
   FPE_SECTION_FRAMES,    // struct fpe_raw_frame[], innermost first
   FPE_SECTION_MODULE,    // struct fpe_raw_module and its path; one section for each module
   FPE_SECTION_COMMAND,   // the arguments, each ending in NUL
-  FPE_SECTION_MAPS,      // text: /proc/self/maps
+  FPE_SECTION_MAPS,      // text: /proc/self/maps, without libfpe's own files
   FPE_SECTION_EXECUTABLE,
   FPE_SECTION_DIRECTORY,
   FPE_SECTION_INPUT, // text: what standard input is, as /proc/self/fd/0 names it

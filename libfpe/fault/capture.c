@@ -69,14 +69,37 @@ static void link_add(enum fpe_section_type type, const char *link) {
   text_section_add(type, target);
 }
 
+// Each stored record is mapped. If records listed one another, their size would be quadratic.
+static bool mapping_is_record(const char *line, size_t length) {
+  return memmem(line, length, " rw-s ", 6) &&
+         memmem(line, length, FPE_RECORD_SUFFIX, strlen(FPE_RECORD_SUFFIX));
+}
+
+// Gives the new size of the text. The lines before `*checked` have been through this already.
+static size_t own_mappings_drop(char *text, size_t size, size_t *checked) {
+  const char *line = text + *checked, *end = text + size;
+  for (const char *last; (last = memchr(line, '\n', end - line)); line = last + 1) {
+    size_t length = last + 1 - line;
+    if (!mapping_is_record(line, length)) {
+      memmove(text + *checked, line, length);
+      *checked += length;
+    }
+  }
+  memmove(text + *checked, line, end - line);
+  return *checked + (end - line);
+}
+
 static const char *file_add(enum fpe_section_type type, const char *path, size_t limit) {
   char *room = section_open(limit + 1);
   int fd = room ? open(path, O_RDONLY | O_CLOEXEC) : -1;
   if (fd < 0)
     return "";
-  size_t size = 0;
-  for (ssize_t got; (got = read(fd, room + size, limit - size)) > 0;)
+  size_t size = 0, checked = 0;
+  for (ssize_t got; (got = read(fd, room + size, limit - size)) > 0;) {
     size += (size_t)got;
+    if (type == FPE_SECTION_MAPS)
+      size = own_mappings_drop(room, size, &checked);
+  }
   close(fd);
   if (size == 0 || room[size - 1])
     room[size++] = '\0';
