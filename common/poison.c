@@ -2,21 +2,29 @@
 
 #include <string.h>
 
-enum { FLOAT_QUIET_BIT = FPE_POISON_QUIET ^ FPE_POISON_SIGNALLING, EXTRA_MANTISSA_BITS = 29 };
+enum { EXTRA_MANTISSA_BITS = 29, SIGNATURE = 0x7fff0000 };
 
-static int half_identify(uint32_t bits) {
-  return ((bits | FLOAT_QUIET_BIT) & 0x7fff0000) == FPE_POISON_QUIET ? (uint16_t)bits : -1;
+static const struct fpe_poison_clue no_clue = {FPE_CLUE_NONE, 0};
+
+// Arithmetic makes a low half look like a high one.
+static struct fpe_poison_clue half_identify(uint32_t bits) {
+  if ((bits & SIGNATURE) == FPE_POISON_SIGNALLING)
+    return (struct fpe_poison_clue){FPE_CLUE_LOW_HALF, (uint16_t)bits};
+  if ((bits & SIGNATURE) == FPE_POISON_QUIET)
+    return (struct fpe_poison_clue){FPE_CLUE_EITHER_HALF, (uint16_t)bits};
+  return no_clue;
 }
 
-int fpe_poison_identify(uint64_t bits, size_t size) {
+struct fpe_poison_clue fpe_poison_identify(uint64_t bits, size_t size) {
   if (size == sizeof(uint32_t) || bits >> 32 == 0)
     return half_identify((uint32_t)bits);
 
   const uint64_t magnitude = bits & INT64_MAX, quiet_bit = UINT64_C(1) << 51;
-  const uint16_t origin = (uint16_t)bits;
-  if ((magnitude & ~quiet_bit) == fpe_poison_word(origin, false) ||
-      magnitude == fpe_poison_word(origin, true))
-    return origin;
+  const uint32_t halves = (uint32_t)(bits >> 32) << 16 | (uint16_t)bits;
+  if ((magnitude & ~quiet_bit) == fpe_poison_word(halves, false))
+    return (struct fpe_poison_clue){FPE_CLUE_BOTH_HALVES, halves};
+  if (magnitude == fpe_poison_word(halves, true))
+    return half_identify((uint32_t)bits);
 
   const bool was_float = magnitude >> 52 == 0x7ff && bits << (64 - EXTRA_MANTISSA_BITS) == 0;
   if (was_float)
@@ -25,5 +33,12 @@ int fpe_poison_identify(uint64_t bits, size_t size) {
   double number;
   memcpy(&number, &bits, sizeof number);
   const bool was_int = bits >> 52 == 1023 + 30 && number == (double)(int32_t)number;
-  return was_int ? half_identify((uint32_t)number) : -1;
+  return was_int ? half_identify((uint32_t)number) : no_clue;
+}
+
+bool fpe_poison_fits(struct fpe_poison_clue clue, uint64_t id) {
+  if (clue.part == FPE_CLUE_BOTH_HALVES)
+    return clue.bits == (uint32_t)id;
+  return clue.bits == (uint16_t)id ||
+         (clue.part == FPE_CLUE_EITHER_HALF && clue.bits == (uint16_t)(id >> 16));
 }

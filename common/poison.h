@@ -1,8 +1,9 @@
 // The values that poisoned memory holds, and where each one came from.
 //
-// Poison is the 64-bit word 0x7ff5NNNN7fb5NNNN, where NNNN numbers its origin. It is a signalling
-// NaN as a double, and so is its low half as a float. Its high half is a quiet NaN as a float, like
-// that of every double NaN, so memory that is known to hold floats gets the low half twice.
+// Poison is the 64-bit word 0x7ff5HHHH7fb5LLLL, where HHHHLLLL ends its origin's ID. It is a
+// signalling NaN as a double, and so is its low half as a float. Its high half is a quiet NaN as a
+// float, like that of every double NaN, so memory that is known to hold floats gets the low half
+// twice.
 #ifndef COMMON_POISON_H
 #define COMMON_POISON_H
 
@@ -27,13 +28,21 @@ struct fpe_poison_origin {
   uint64_t addresses[FPE_POISON_DEPTH];
 };
 
-static inline uint64_t fpe_poison_word(uint16_t origin, bool floats) {
-  const uint64_t high = floats ? FPE_POISON_SIGNALLING : FPE_POISON_QUIET;
-  return (high | origin) << 32 | FPE_POISON_SIGNALLING | origin;
+static inline uint64_t fpe_poison_word(uint64_t id, bool floats) {
+  const uint64_t low = FPE_POISON_SIGNALLING | (uint16_t)id;
+  return (floats ? low : FPE_POISON_QUIET | (uint16_t)(id >> 16)) << 32 | low;
 }
 
-// The origin of a value of 4 or 8 bytes, or -1 if it is not poison. Poison is still known after
+// What a value shows of its origin's ID.
+struct fpe_poison_clue {
+  enum { FPE_CLUE_NONE, FPE_CLUE_BOTH_HALVES, FPE_CLUE_LOW_HALF, FPE_CLUE_EITHER_HALF } part;
+  uint32_t bits;
+};
+
+// For a value of 4 or 8 bytes; FPE_CLUE_NONE if it is not poison. Poison is still known after
 // arithmetic has quieted it, and after a conversion between float, double and int.
-int fpe_poison_identify(uint64_t bits, size_t size);
+struct fpe_poison_clue fpe_poison_identify(uint64_t bits, size_t size);
+
+bool fpe_poison_fits(struct fpe_poison_clue clue, uint64_t id);
 
 #endif

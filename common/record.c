@@ -49,6 +49,10 @@ static bool section_take(const struct fpe_section *section, struct fpe_record *r
     record->origins = payload;
     record->origin_count = size / sizeof *record->origins;
     return size % sizeof *record->origins == 0;
+  case FPE_SECTION_POISON_IDS:
+    record->origin_ids = payload;
+    record->origin_id_count = size / sizeof *record->origin_ids;
+    return size % sizeof *record->origin_ids == 0;
   case FPE_SECTION_COMMAND:
     record->command_size = size;
     break;

@@ -67,6 +67,7 @@ enum fpe_section_type {
   FPE_SECTION_MESSAGE,      // text: what a failed assertion or the Fortran runtime said
   FPE_SECTION_FLUSH_SETTER, // text: the module that switched on flush-to-zero, if known
   FPE_SECTION_POISON,       // struct fpe_poison_origin[], by number
+  FPE_SECTION_POISON_IDS,   // uint64_t[], the ID of each; without it, the number is in both halves
 };
 
 struct fpe_section {
@@ -130,6 +131,8 @@ struct fpe_record {
   const char *message, *flush_setter;
   const struct fpe_poison_origin *origins; // none without the poison option
   size_t origin_count;
+  const uint64_t *origin_ids;
+  size_t origin_id_count;
 };
 
 // Checks `size` bytes (aligned to 8) and points `record` into them. Returns NULL, or a constant

@@ -64,6 +64,6 @@ install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 add_subdirectory(poison)
 fpe_add_command_test(preload_x87 tests/test_x87.py)
 
-foreach(name costs crashes defaults jobs keep_going losses modes no_reporter poison run surroundings unchanged)
+foreach(name costs crashes defaults jobs keep_going losses modes no_reporter poison poison_job run surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()

@@ -39,7 +39,13 @@ FPE_HOOK void fpe_poison_stop(void);
 // Puts the program's own code back over the breakpoints in `bytes`, a copy of memory at `address`.
 FPE_HOOK void fpe_poison_hide(uintptr_t address, void *bytes, size_t size);
 
-// The payload of FPE_SECTION_POISON.
-FPE_HOOK const void *fpe_poison_origins(size_t *size);
+// The payloads of FPE_SECTION_POISON and FPE_SECTION_POISON_IDS. Returns the length of each.
+struct fpe_poison_origin;
+FPE_HOOK size_t fpe_poison_origins(const struct fpe_poison_origin **each, const uint64_t **all_ids);
+
+// With the poison option only: called for every module, under the loader's lock, once it has been
+// relocated and before its code runs.
+struct dl_phdr_info;
+FPE_HOOK void fpe_poison_meet_module(const struct dl_phdr_info *module);
 
 #endif

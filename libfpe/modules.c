@@ -5,6 +5,9 @@
 #include "libfpe/memory.h"
 #include "libfpe/process.h"
 
+#include <string.h>
+#include <sys/stat.h>
+
 enum { MOST_MODULES = 1 << 16 }; // a freed entry may lead anywhere, even in a circle
 
 extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
@@ -118,4 +121,38 @@ const char *module_path_at(uint64_t address, uint64_t *offset) {
 
 bool module_is_ours(uint64_t address) {
   return address >= (uintptr_t)&__ehdr_start && address < (uintptr_t)__etext;
+}
+
+static void build_id_find(const struct dl_phdr_info *module, struct fpe_raw_module *raw) {
+  for (const Elf64_Phdr *segment = module->dlpi_phdr;
+       segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
+    uint64_t at = module->dlpi_addr + segment->p_vaddr, end = at + segment->p_memsz;
+    uint64_t padding = segment->p_align == 8 ? 7 : 3;
+    struct {
+      Elf64_Nhdr header;
+      char name[4];
+    } note;
+    while (segment->p_type == PT_NOTE && at + sizeof note <= end &&
+           memory_read(at, &note, sizeof note) == sizeof note) {
+      at = (at + sizeof note.header + note.header.n_namesz + padding) & ~padding;
+      if (note.header.n_type == NT_GNU_BUILD_ID && memcmp(note.name, "GNU", 4) == 0 &&
+          note.header.n_descsz <= sizeof raw->build_id)
+        raw->build_id_size = memory_read(at, raw->build_id, note.header.n_descsz);
+      at = (at + note.header.n_descsz + padding) & ~padding;
+    }
+  }
+}
+
+void module_outline(const struct dl_phdr_info *module, struct fpe_raw_module *raw) {
+  *raw = (struct fpe_raw_module){.bias = module->dlpi_addr};
+  module_bounds(module, &raw->start, &raw->end);
+  build_id_find(module, raw);
+}
+
+void module_stamp(struct fpe_raw_module *raw) {
+  struct stat status;
+  if (stat(raw->path, &status) != 0)
+    return;
+  raw->file_size = status.st_size;
+  raw->file_mtime_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
 }

@@ -4,6 +4,8 @@
 #ifndef LIBFPE_MODULES_H
 #define LIBFPE_MODULES_H
 
+#include "common/record.h"
+
 #include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,6 +27,11 @@ bool module_at(uint64_t address, struct dl_phdr_info *module);
 
 // The path of that module, or NULL; and, unless NULL, the offset in it.
 const char *module_path_at(uint64_t address, uint64_t *offset);
+
+// Fills in a module's addresses and build ID. Once `raw` has its path, the second adds the size and
+// time of that file, if it is there.
+void module_outline(const struct dl_phdr_info *module, struct fpe_raw_module *raw);
+void module_stamp(struct fpe_raw_module *raw);
 
 // Whether `address` is in this library.
 bool module_is_ours(uint64_t address);

@@ -11,6 +11,7 @@ add_library(fpe_report STATIC
   explain/explain.c
   explain/instruction.c
   explain/live.c
+  explain/origins.c
   explain/poison.c
   explain/process.c
   explain/unset.c

@@ -11,7 +11,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -156,26 +155,6 @@ static bool mapped_path_add(uint64_t start, struct text *path) {
   return path->length > 0;
 }
 
-static void build_id_find(const struct dl_phdr_info *module, struct fpe_raw_module *raw) {
-  for (const Elf64_Phdr *segment = module->dlpi_phdr;
-       segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
-    uint64_t at = module->dlpi_addr + segment->p_vaddr, end = at + segment->p_memsz;
-    uint64_t padding = segment->p_align == 8 ? 7 : 3;
-    struct {
-      Elf64_Nhdr header;
-      char name[4];
-    } note;
-    while (segment->p_type == PT_NOTE && at + sizeof note <= end &&
-           memory_read(at, &note, sizeof note) == sizeof note) {
-      at = (at + sizeof note.header + note.header.n_namesz + padding) & ~padding;
-      if (note.header.n_type == NT_GNU_BUILD_ID && memcmp(note.name, "GNU", 4) == 0 &&
-          note.header.n_descsz <= sizeof raw->build_id)
-        raw->build_id_size = memory_read(at, raw->build_id, note.header.n_descsz);
-      at = (at + note.header.n_descsz + padding) & ~padding;
-    }
-  }
-}
-
 // Whether a constructor loads MXCSR, as the one does that -ffast-math links in.
 static bool module_sets_mxcsr(const struct dl_phdr_info *module) {
   const Elf64_Dyn *entry = NULL;
@@ -203,20 +182,16 @@ static int module_add(struct dl_phdr_info *module, size_t size, void *seeking_fl
   struct fpe_raw_module *raw = section_open(sizeof *raw + PATH_MAX);
   if (!raw)
     return 1;
-  *raw = (struct fpe_raw_module){.bias = module->dlpi_addr};
-  module_bounds(module, &raw->start, &raw->end);
-  build_id_find(module, raw);
+  module_outline(module, raw);
   struct text path = text_on(raw->path, PATH_MAX);
   if (!mapped_path_add(raw->start, &path))
     text_add(&path, module_path(module));
   char *deleted = strstr(raw->path, " (deleted)");
-  struct stat status;
   if (deleted) {
     *deleted = '\0';
     raw->file_size = raw->file_mtime_ns = 1; // whatever has the name now is another file
-  } else if (stat(raw->path, &status) == 0) {
-    raw->file_size = status.st_size;
-    raw->file_mtime_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+  } else {
+    module_stamp(raw);
   }
   section_close(FPE_SECTION_MODULE, sizeof *raw + strlen(raw->path) + 1);
   bool *seeking = seeking_flush_setter;
@@ -269,9 +244,11 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   bool seeking_flush_setter = fault->info && context_flushes(fault->context);
   modules_each(module_add, &seeking_flush_setter);
   if (process.options.poison && fpe_poison_origins) {
-    size_t size;
-    const void *origins = fpe_poison_origins(&size);
-    section_add(FPE_SECTION_POISON, origins, size);
+    const struct fpe_poison_origin *origins;
+    const uint64_t *ids;
+    size_t count = fpe_poison_origins(&origins, &ids);
+    section_add(FPE_SECTION_POISON, origins, count * sizeof *origins);
+    section_add(FPE_SECTION_POISON_IDS, ids, count * sizeof *ids);
   }
   return &record.header;
 }

@@ -39,9 +39,13 @@ static int module_count(struct dl_phdr_info *module, size_t size, void *data) {
 static int module_prepare(struct dl_phdr_info *module, size_t size, void *data) {
   (void)size;
   struct census *census = data;
-  if (census->to_skip > 0)
+  if (census->to_skip > 0) {
     census->to_skip--;
-  else if (process.watched && module_needs_guards(module))
+    return 0;
+  }
+  if (process.options.poison && fpe_poison_meet_module)
+    fpe_poison_meet_module(module);
+  if (process.watched && module_needs_guards(module))
     modes_guard(module);
   return 0;
 }

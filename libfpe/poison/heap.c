@@ -1,9 +1,13 @@
 // Fills each fresh block with poison that names the calls which allocated it. The allocator is the
 // one that the program would have had.
+#include "libfpe/poison/heap.h"
+
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/thread.h"
+#include "libfpe/poison/allocators.h"
 #include "libfpe/poison/entries.h"
+#include "libfpe/poison/ledger.h"
 #include "libfpe/poison/origins.h"
 #include "libfpe/poison/stack.h"
 #include "libfpe/process.h"
@@ -35,7 +39,7 @@ struct walk {
 
 static bool active;
 static uintptr_t linker_start, linker_end;
-static size_t (*usable_size)(void *); // NULL if the allocator has none
+static block_measure *usable_size; // NULL if the allocator has none
 static _Thread_local struct site sites[SITE_SETS][SITE_WAYS];
 static _Thread_local bool walking;
 
@@ -56,6 +60,11 @@ static void linker_find(void) {
 // are passed on by a jump.
 static bool is_passed_on(const void *caller) {
   return !active || (uintptr_t)caller - linker_start < linker_end - linker_start;
+}
+
+void fpe_poison_meet_module(const struct dl_phdr_info *module) {
+  ledger_add_module(module);
+  allocators_meet(module);
 }
 
 void fpe_poison_start(void) {
@@ -114,29 +123,24 @@ static const struct site *site_find(const uintptr_t *frame) {
   return replaced;
 }
 
-// Poisons the block from byte `kept` on. `frame` is that of the function that the program called.
-static void *block_poison(void *block, size_t kept, size_t size, const uintptr_t *frame) {
+void *block_poison(void *block, size_t kept, size_t size, block_measure *measure,
+                   const uintptr_t *frame) {
   if (!block || !active || thread.busy || walking)
     return block;
   const struct site *site = site_find(frame);
 
   // All of it, since realloc() may hand out the slack later.
-  size_t end = usable_size ? usable_size(block) : size;
+  size_t end = measure ? measure(block) : size;
   kept = (kept + sizeof(float) - 1) & -sizeof(float);
   if (end > kept + LARGEST_FILL)
     end = kept + LARGEST_FILL;
   poison_fill((uintptr_t)block + kept, (uintptr_t)block + end,
-              fpe_poison_word(site->origin, site->floats));
+              origin_word(site->origin, site->floats));
   return block;
 }
 
-// The barrier prevents a tail call, which would give up the frame.
 #define POISONED(block, kept, size)                                                                \
-  __extension__({                                                                                  \
-    void *poisoned = block_poison(block, kept, size, __builtin_frame_address(0));                  \
-    __asm__ volatile("" : "+r"(poisoned));                                                         \
-    poisoned;                                                                                      \
-  })
+  IN_OWN_FRAME(block_poison(block, kept, size, usable_size, __builtin_frame_address(0)))
 
 EXPORTED void *malloc(size_t size) {
   static void *next;
@@ -167,6 +171,13 @@ EXPORTED void *memalign(size_t alignment, size_t size) {
 EXPORTED void *valloc(size_t size) {
   static void *next;
   return POISONED(NEXT_IN(next, valloc)(size), 0, size);
+}
+
+// Some allocators leave this one to glibc, and so could not measure its block.
+EXPORTED void *pvalloc(size_t size) {
+  static void *next;
+  return IN_OWN_FRAME(
+      block_poison(NEXT_IN(next, pvalloc)(size), 0, size, NULL, __builtin_frame_address(0)));
 }
 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t size) {

@@ -1,6 +1,7 @@
 #include "libfpe/poison/origins.h"
 
 #include "libfpe/hooks.h"
+#include "libfpe/poison/ledger.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -9,6 +10,7 @@ enum { INDEX_BITS = 17 }; // twice the origins, so a search always ends
 
 // Dense, so that a record holds only the part in use.
 static struct fpe_poison_origin origins[FPE_POISON_ORIGINS];
+static uint64_t ids[FPE_POISON_ORIGINS];
 static atomic_uint origin_count = 1;
 static _Atomic uint16_t numbers[1 << INDEX_BITS];
 
@@ -19,6 +21,7 @@ static uint16_t origin_append(const struct fpe_poison_origin *origin) {
       return 0;
   } while (!atomic_compare_exchange_weak(&origin_count, &number, number + 1));
   origins[number] = *origin;
+  ids[number] = ledger_add_origin(origin);
   return (uint16_t)number;
 }
 
@@ -43,9 +46,14 @@ const struct fpe_poison_origin *origin_at(uint16_t number) {
   return &origins[number];
 }
 
-const void *fpe_poison_origins(size_t *size) {
-  *size = origin_count * sizeof *origins;
-  return origins;
+uint64_t origin_word(uint16_t number, bool floats) {
+  return fpe_poison_word(ids[number], floats);
+}
+
+size_t fpe_poison_origins(const struct fpe_poison_origin **each, const uint64_t **all_ids) {
+  *each = origins;
+  *all_ids = ids;
+  return origin_count;
 }
 
 void poison_fill(uintptr_t start, uintptr_t end, uint64_t word) {

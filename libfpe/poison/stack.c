@@ -70,8 +70,7 @@ bool stack_poison(const ucontext_t *context, const struct stack_fill *fill) {
 
   const size_t depth = (size_t)fill->function->frame_size + (fill->first ? FIRST_DEPTH : DEPTH);
   const uintptr_t low = top - end > depth ? top - depth : end;
-  const uint64_t word =
-      fpe_poison_word(fill->origin, fill->floats || process.options.poison_floats);
+  const uint64_t word = origin_word(fill->origin, fill->floats || process.options.poison_floats);
   poison_fill(low & -sizeof word, fill->red_zone_is_free ? top : top - RED_ZONE, word);
 
   const uintptr_t frame_pointer = top - sizeof word;

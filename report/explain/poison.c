@@ -1,28 +1,11 @@
 #include "report/explain/poison.h"
 
-#include "common/poison.h"
+#include "report/explain/origins.h"
 #include "symbolize/names.h"
-#include "symbolize/symbolizer.h"
 
 #include <inttypes.h>
 
-enum { MAX_CALLERS = 3 };
-
-static frame_list origin_frames(const struct fpe_record *record,
-                                const struct fpe_poison_origin *origin, arena *memory) {
-  static symbolizer *modules; /* kept, since every unset local of every frame comes here */
-  modules = modules ? modules : symbolizer_create();
-  struct fpe_raw_frame calls[FPE_POISON_DEPTH];
-  struct fpe_record past = *record;
-  past.frames = calls;
-  past.frame_count = origin->depth < FPE_POISON_DEPTH ? origin->depth : FPE_POISON_DEPTH;
-  for (size_t i = 0; i < past.frame_count; i++)
-    calls[i] = (struct fpe_raw_frame){.pc = origin->addresses[i],
-                                      .exact = origin->source == FPE_POISON_STACK};
-  frame_list frames = {0};
-  symbolizer_describe(modules, &past, NULL, memory, &frames);
-  return frames;
-}
+enum { MAX_CALLERS = 3, MAX_CANDIDATES = 2 };
 
 static const char *name_function(const frame *place, arena *memory) {
   return place->function
@@ -32,7 +15,7 @@ static const char *name_function(const frame *place, arena *memory) {
 }
 
 static const char *describe_allocation(frame_list frames, arena *memory) {
-  const char *text = "it is from the heap";
+  const char *text = "from the heap";
   int shown = 0;
   LIST_EACH(place, frames) {
     if (place->runtime || shown == MAX_CALLERS)
@@ -45,21 +28,31 @@ static const char *describe_allocation(frame_list frames, arena *memory) {
   return text;
 }
 
-static const char *describe_origin(const struct fpe_record *record,
-                                   const struct fpe_poison_origin *origin, arena *memory) {
-  frame_list frames = origin_frames(record, origin, memory);
-  if (frames.count == 0)
-    return "it is from the stack or the heap";
-  if (origin->source == FPE_POISON_HEAP)
-    return describe_allocation(frames, memory);
-  return arena_printf(memory, "it is from the stack, poisoned on entry to %s",
-                      name_function(&frames.items[frames.count - 1], memory));
+static const char *describe_origin(const known_origin *origin, arena *memory) {
+  frame_list frames = origin->frames;
+  const char *place = origin->source == FPE_POISON_HEAP ? describe_allocation(frames, memory)
+                      : frames.count
+                          ? arena_printf(memory, "from the stack, poisoned on entry to %s",
+                                         name_function(&frames.items[frames.count - 1], memory))
+                          : "from the stack";
+  return origin->is_foreign ? arena_printf(memory, "%s, in another process of this job", place)
+                            : place;
 }
 
 const char *poison_explain(const struct fpe_record *record, const scalar *value, arena *memory) {
-  const int number = fpe_poison_identify(value->bits, value->size);
-  if (number < 0 || (size_t)number >= record->origin_count)
+  const struct fpe_poison_clue clue = fpe_poison_identify(value->bits, value->size);
+  const bool is_whole = clue.part == FPE_CLUE_BOTH_HALVES;
+  /* Half of the pattern may be chance, where nothing was poisoned. */
+  if (clue.part == FPE_CLUE_NONE || (!is_whole && !record->origin_count))
     return NULL;
-  return arena_printf(memory, "%s was never written: %s.", value->label,
-                      describe_origin(record, &record->origins[number], memory));
+  origin_list origins = origins_find(record, clue, MAX_CANDIDATES + 1, memory);
+  if (origins.count == 0 || origins.count > MAX_CANDIDATES)
+    return arena_printf(memory, "%s was never written: it is poison whose origin is unknown%s.",
+                        value->label, origins.count ? "" : ", perhaps from another job");
+  const char *places = describe_origin(origins.items, memory);
+  if (origins.count > 1)
+    places = arena_printf(memory, "either %s, or %s", places,
+                          describe_origin(origins.items + 1, memory));
+  return arena_printf(memory, "%s was never written: it is %s%s.", value->label, places,
+                      is_whole ? "" : ", unless it came from another job");
 }

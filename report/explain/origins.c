@@ -1,0 +1,144 @@
+#include "report/explain/origins.h"
+
+#include "common/ledger.h"
+#include "common/options.h"
+#include "symbolize/debugfile.h"
+#include "symbolize/symbolizer.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <string.h>
+
+/* What is in use of one host's ledger. */
+typedef struct host_ledger {
+  struct ledger_module *modules;
+  struct ledger_origin *origins;
+  size_t module_count, origin_count;
+} host_ledger;
+
+typedef LIST(host_ledger) ledger_list;
+
+static void *read_items(FILE *in, size_t offset, size_t size, size_t *count, arena *memory) {
+  void *items = arena_alloc(memory, *count, size);
+  *count = fseek(in, (long)offset, SEEK_SET) == 0 ? fread(items, size, *count, in) : 0;
+  return items;
+}
+
+static host_ledger read_ledger(FILE *in, arena *memory) {
+  uint32_t counts[2];
+  if (fread(counts, sizeof counts, 1, in) != 1)
+    return (host_ledger){0};
+  host_ledger host = {.module_count = counts[0] < LEDGER_MODULES ? counts[0] : LEDGER_MODULES,
+                      .origin_count = counts[1] < LEDGER_ORIGINS ? counts[1] : LEDGER_ORIGINS};
+  host.origins = read_items(in, offsetof(struct ledger, origins), sizeof *host.origins,
+                            &host.origin_count, memory);
+  host.modules = read_items(in, offsetof(struct ledger, modules), sizeof *host.modules,
+                            &host.module_count, memory);
+  return host;
+}
+
+/* Kept for the next call, since every unset local of every frame comes here. */
+static ledger_list ledgers_of(const struct fpe_record *record) {
+  static arena *memory;
+  static const char *options_text;
+  static ledger_list ledgers;
+  if (options_text && !strcmp(options_text, record->options))
+    return ledgers;
+  memory = memory ? memory : arena_create();
+  arena_clear(memory);
+  options_text = arena_strdup(memory, record->options);
+  ledgers = (ledger_list){0};
+  struct options *options = ARENA_NEW(memory, struct options, 1);
+  char message[OPTIONS_MAX_MESSAGE];
+  struct text ignored = TEXT_ON(message);
+  options_parse(options, options_text, &ignored);
+  DIR *folder = opendir(options->out);
+  for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    FILE *in = fnmatch("*" LEDGER_SUFFIX, entry->d_name, 0) == 0
+                   ? file_read_regular(arena_printf(memory, "%s/%s", options->out, entry->d_name))
+                   : NULL;
+    if (in) {
+      *LIST_ADD(memory, ledgers) = read_ledger(in, memory);
+      fclose(in);
+    }
+  }
+  if (folder)
+    closedir(folder);
+  return ledgers;
+}
+
+/* A record with nothing but the modules that an origin in a ledger needs. */
+static struct fpe_record modules_record(const host_ledger *host,
+                                        const struct fpe_poison_origin *origin, arena *memory) {
+  struct section {
+    struct fpe_section head;
+    _Alignas(8) char raw[sizeof host->modules->raw];
+  };
+  struct {
+    struct fpe_record_header header;
+    struct section sections[FPE_POISON_DEPTH];
+  } *made = arena_alloc(memory, 1, sizeof *made);
+  struct section *next = made->sections;
+  for (size_t i = 0; i < FPE_POISON_DEPTH; i++) {
+    uint32_t index = (uint32_t)(origin->addresses[i] >> LEDGER_MODULE_BITS) - 1;
+    if (index >= host->module_count || !host->modules[index].id)
+      continue;
+    next->head = (struct fpe_section){FPE_SECTION_MODULE, sizeof next->raw};
+    struct fpe_raw_module *raw = memcpy(next->raw, host->modules[index].raw, sizeof next->raw - 1);
+    raw->start = raw->bias = ledger_base(index);
+    raw->end = ledger_base(index + 1);
+    next += raw->build_id_size <= sizeof raw->build_id;
+  }
+  made->header.size = (uint32_t)((char *)next - (char *)made);
+  return (struct fpe_record){.header = &made->header};
+}
+
+static frame_list origin_frames(const struct fpe_record *record,
+                                const struct fpe_poison_origin *origin, arena *memory) {
+  static symbolizer *modules; /* kept, like the ledgers */
+  modules = modules ? modules : symbolizer_create();
+  struct fpe_raw_frame calls[FPE_POISON_DEPTH];
+  struct fpe_record past = *record;
+  past.frames = calls;
+  past.frame_count = origin->depth < FPE_POISON_DEPTH ? origin->depth : FPE_POISON_DEPTH;
+  for (size_t i = 0; i < past.frame_count; i++)
+    calls[i] = (struct fpe_raw_frame){.pc = origin->addresses[i],
+                                      .exact = origin->source == FPE_POISON_STACK};
+  frame_list frames = {0};
+  symbolizer_describe(modules, &past, NULL, memory, &frames);
+  return frames;
+}
+
+static known_origin *list_find(origin_list list, uint64_t id) {
+  LIST_EACH(each, list)
+    if (each->id == id)
+      return each;
+  return NULL;
+}
+
+origin_list origins_find(const struct fpe_record *record, struct fpe_poison_clue clue, size_t most,
+                         arena *memory) {
+  origin_list found = {0};
+  /* A ledger knows a library that has since been unloaded, and the record does not. */
+  ledger_list ledgers = record->origin_id_count ? ledgers_of(record) : (ledger_list){0};
+  LIST_EACH(host, ledgers)
+    for (const struct ledger_origin *each = host->origins;
+         each < host->origins + host->origin_count && found.count < most; each++)
+      if (each->id && fpe_poison_fits(clue, each->id) && !list_find(found, each->id)) {
+        struct fpe_record modules = modules_record(host, &each->origin, memory);
+        *LIST_ADD(memory, found) = (known_origin){each->id, each->origin.source, true,
+                                                  origin_frames(&modules, &each->origin, memory)};
+      }
+  for (size_t number = 1; number < record->origin_count; number++) {
+    const struct fpe_poison_origin *origin = &record->origins[number];
+    uint64_t id =
+        number < record->origin_id_count ? record->origin_ids[number] : number << 16 | number;
+    known_origin *listed = fpe_poison_fits(clue, id) ? list_find(found, id) : NULL;
+    if (listed)
+      listed->is_foreign = false;
+    else if (fpe_poison_fits(clue, id) && found.count < most)
+      *LIST_ADD(memory, found) =
+          (known_origin){id, origin->source, false, origin_frames(record, origin, memory)};
+  }
+  return found;
+}
