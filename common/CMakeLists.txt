@@ -1,5 +1,5 @@
 # What both sides share. These are async-signal-safe, and the preload compiles them too.
-set(signal_safe channel.c folder.c libraries.c options.c program.c record.c text.c)
+set(signal_safe channel.c folder.c libraries.c options.c program.c provenance.c record.c text.c)
 list(TRANSFORM signal_safe PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 set(FPE_SIGNAL_SAFE_SOURCES ${signal_safe} PARENT_SCOPE)
 

@@ -17,15 +17,18 @@ static bool starts_with_word(const char *text, const char *words, const char *se
 // A dash follows the name in old versions of glibc, and in copies inside Python wheels.
 bool path_is_runtime(const char *path) {
   static const char runtimes[] =
-      "libc libm libmvec ld-linux ld-2 libpthread libdl [vdso] linux-vdso libgcc_s libstdc++ "
-      "libffi "
-      "libc++ libc++abi libgfortran libquadmath libgomp libomp libiomp5 libasan libtsan liblsan "
-      "libubsan libclang_rt libifcore libifcoremt libimf libsvml libintlc libflang libflangrti "
-      "libflang_rt libpgmath libfpe libfpe_poison";
+      "libc.so.6 libc-2 libm.so.6 libm-2 libdl.so.2 libdl-2 libmvec ld-linux ld-2 libpthread "
+      "[vdso] "
+      "linux-vdso libgcc_s libstdc++ libffi libc++ libc++abi libgfortran libquadmath libgomp "
+      "libomp "
+      "libiomp5 libasan libtsan liblsan libubsan libclang_rt libifcore libifcoremt libimf libsvml "
+      "libintlc libflang libflangrti libflang_rt libpgmath libopenlibm libfpe libfpe_poison";
   return path && starts_with_word(file_name(path), runtimes, ".-");
 }
 
 bool path_is_system(const char *path) {
   return starts_with_word(
-      path, "/usr/lib /usr/lib64 /usr/libexec /usr/bin /usr/include /lib /lib64 /bin", "/");
+      path,
+      "/usr/lib /usr/lib64 /usr/libexec /usr/bin /usr/sbin /usr/include /lib /lib64 /bin /sbin",
+      "/");
 }

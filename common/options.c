@@ -23,6 +23,8 @@ const struct option_row option_rows[] = {
      FIELD(suppressions), "sites that run on and do not fail the run"},
     {"only", "only", "GLOB", OPTION_TEXT, OPTION_EVERYWHERE, true, FIELD(only),
      "watch only the programs whose name or path matches"},
+    {"library", "library", "DIR", OPTION_PATHS, OPTION_EVERYWHERE, true, FIELD(library),
+     "code under DIR is a library's, not yours; may be repeated"},
     {"poison", "poison", "", OPTION_SWITCH, OPTION_EVERYWHERE, true, FIELD(poison),
      "fill fresh heap and unused stack with signalling NaNs"},
     {"poison_entries", "poison-entries", "N", OPTION_COUNT, OPTION_EVERYWHERE, true,
@@ -99,9 +101,10 @@ bool options_set(struct options *options, const struct option_row *row, const ch
       expected = "none, or a list from invalid,divide-by-zero,overflow,underflow,denormal";
     break;
   case OPTION_TEXT:
-  case OPTION_PATH: {
-    struct text copy = text_on(field, row->size);
-    text_add(&copy, value);
+  case OPTION_PATH:
+  case OPTION_PATHS: {
+    struct text copy = {field, row->size, row->type == OPTION_PATHS ? strlen(field) : 0, false};
+    text_add(&copy, copy.length && *value ? ":" : "", value);
     if (copy.overflowed || !*value)
       expected = *value ? "a shorter value" : "a value";
   }
@@ -160,19 +163,28 @@ bool options_parse(struct options *options, const char *text, struct text *error
 
 bool options_anchor(struct options *options, bool *changed, struct text *error) {
   for (const struct option_row *row = option_rows; row->name; row++) {
-    const char *path = (const char *)options + row->offset;
-    if (row->type != OPTION_PATH || !*path || *path == '/')
+    char *field = (char *)options + row->offset;
+    if (row->type != OPTION_PATH && row->type != OPTION_PATHS)
       continue;
-    char buffer[PATH_MAX + 1];
-    if (!getcwd(buffer, PATH_MAX)) {
-      text_add(error, row->name, " is a relative path, and the working directory is gone");
-      return false;
+    char buffer[PATH_MAX + 1], here[PATH_MAX];
+    struct text absolute = TEXT_ON(buffer);
+    for (const char *path = field; *path;) {
+      size_t length = strcspn(path, row->type == OPTION_PATHS ? ":" : "");
+      if (length && *path != '/') {
+        if (!getcwd(here, sizeof here)) {
+          text_add(error, row->name, " is a relative path, and the working directory is gone");
+          return false;
+        }
+        text_add(&absolute, here, "/");
+        *changed = true;
+      }
+      length += path[length] == ':';
+      text_add_bytes(&absolute, path, length);
+      path += length;
     }
-    struct text absolute = {buffer, sizeof buffer, strlen(buffer), false};
-    text_add(&absolute, "/", path);
-    if (!options_set(options, row, buffer, error))
+    *field = '\0';
+    if (absolute.length && !options_set(options, row, buffer, error))
       return false;
-    *changed = true;
   }
   return true;
 }

@@ -10,7 +10,7 @@
 #define OPTIONS_VARIABLE "FPE_OPTIONS"
 #define BRIDGE_LIBRARY "libfpeme_bridge.so" // what `engine` preloads
 
-enum { OPTIONS_MAX_TEXT = 8 * PATH_MAX, OPTIONS_MAX_MESSAGE = 512, OPTIONS_MAX_VALUE = 64 };
+enum { OPTIONS_MAX_TEXT = 10 * PATH_MAX, OPTIONS_MAX_MESSAGE = 512, OPTIONS_MAX_VALUE = 64 };
 
 struct options {
   unsigned traps;                  // enum trap
@@ -18,9 +18,17 @@ struct options {
   bool keep_going, poison, poison_floats, strict, quiet, engine;
   char console[48];
   char out[PATH_MAX], suppressions[PATH_MAX], only[PATH_MAX];
+  char library[PATH_MAX]; // folders, with colons between them
 };
 
-enum option_type { OPTION_SWITCH, OPTION_COUNT, OPTION_TRAPS, OPTION_TEXT, OPTION_PATH };
+enum option_type {
+  OPTION_SWITCH,
+  OPTION_COUNT,
+  OPTION_TRAPS,
+  OPTION_TEXT,
+  OPTION_PATH,
+  OPTION_PATHS
+};
 
 enum option_scope {
   OPTION_EVERYWHERE,

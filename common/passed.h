@@ -12,7 +12,7 @@
 
 // The numbers are stored.
 enum passed_reason {
-  PASSED_INTERPRETER, // an exception in an interpreter's or a tool's own code
+  PASSED_INTERPRETER, // an exception in an interpreter's own code
   PASSED_GENERATED,   // one in code that an interpreter compiled as it ran
   PASSED_DELIBERATE,  // a library made an infinity or a NaN on purpose
   PASSED_INNER,       // an inner step of a math function, which is no error of the call

@@ -1,5 +1,7 @@
 #include "common/program.h"
 
+#include "common/provenance.h"
+
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
@@ -87,12 +89,7 @@ const char *program_obstacle(const char *path) {
 }
 
 bool program_is_system_utility(const char *path) {
-  static const char *const folders[] = {"/bin/",      "/sbin/",    "/usr/bin/",
-                                        "/usr/sbin/", "/usr/lib/", "/usr/libexec/"};
   struct stat status;
-  for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
-    if (string_starts_with(path, folders[i]))
-      return !strstr(path, "/../") && stat(path, &status) == 0 &&
-             !privilege_obstacle(path, &status);
-  return false;
+  return file_came_with_system(path) && stat(path, &status) == 0 &&
+         !privilege_obstacle(path, &status);
 }

@@ -112,7 +112,7 @@ struct fpe_raw_module {
   uint64_t file_size;  // with the next, tells a rebuilt file that has no build ID; 0 if unknown
   uint64_t file_mtime_ns;
   uint32_t build_id_size;
-  uint32_t reserved;
+  uint32_t is_interpreters; // 1 if the preload knows it as an interpreter's own
   uint8_t build_id[FPE_RECORD_MAX_BUILD_ID];
   char path[]; // absolute, or "[vdso]"
 };

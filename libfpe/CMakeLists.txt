@@ -6,8 +6,12 @@ add_library(fpe_preload OBJECT
   memory.c
   modules.c
   process.c
+  defaults/classes.c
+  defaults/excuses.c
+  defaults/java.c
+  defaults/rest.c
+  defaults/symbols.c
   fault/capture.c
-  fault/defaults.c
   fault/fallback.c
   fault/handler.c
   fault/passed.c
@@ -62,6 +66,7 @@ set_target_properties(fpe_library PROPERTIES OUTPUT_NAME fpe SOVERSION 0)
 install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
+fpe_add_command_test(preload_deliberate tests/test_deliberate.py)
 fpe_add_command_test(preload_x87 tests/test_x87.py)
 
 foreach(name costs crashes defaults jobs keep_going losses modes no_reporter poison poison_job run surroundings unchanged)

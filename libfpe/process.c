@@ -3,6 +3,7 @@
 #include "libfpe/process.h"
 
 #include "common/folder.h"
+#include "libfpe/defaults/rest.h"
 #include "libfpe/fault/capture.h"
 #include "libfpe/fault/handler.h"
 #include "libfpe/fault/sites.h"
@@ -95,6 +96,7 @@ static bool options_load(struct text *error) {
 
 static void fork_finish(void) {
   process.pid = getpid();
+  rest_forget();
   sites_forget();
 }
 
@@ -125,7 +127,7 @@ static void start(void *unused) {
     return;
   if (*options->only)
     store_remove_mark(FOLDER_MARK_UNMATCHED);
-  process.class = options->strict ? PROGRAM_PLAIN : defaults_class_of_program(process.executable);
+  process.class = options->strict ? PROGRAM_PLAIN : class_of_this_program();
   if (process.class == PROGRAM_TOOL) {
     if (*options->out)
       passed_add(passed_open(PASSED_TOOL, process.executable), 1);

@@ -3,7 +3,7 @@
 #define LIBFPE_PROCESS_H
 
 #include "common/options.h"
-#include "libfpe/fault/defaults.h"
+#include "libfpe/defaults/classes.h"
 #include "libfpe/x86_64/state.h"
 
 #include <sys/syscall.h>

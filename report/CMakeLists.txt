@@ -7,6 +7,7 @@ add_library(fpe_report STATIC
   passed.c
   report.c
   explain/advice.c
+  explain/deliberate.c
   explain/event.c
   explain/explain.c
   explain/instruction.c
@@ -28,7 +29,7 @@ add_library(fpe_report STATIC
   store/policy.c
   store/suppression.c
 )
-target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode PkgConfig::JANSSON)
+target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode fpe_scan PkgConfig::JANSSON)
 
 fpe_add_unit_test(report_suppression SOURCES tests/test_suppression.c LIBRARIES fpe_report)
 fpe_add_unit_test(report_unset SOURCES tests/test_unset.c LIBRARIES fpe_report)

@@ -13,17 +13,31 @@
 
 enum { EXCERPT_MARGIN = 2, MAX_SOURCE_WIDTH = 400 };
 
-const frame *finding_blame(const finding *found) {
+static bool is_in_system_folder(const frame *place) {
+  return path_is_system(place->module) || path_is_system(place->file);
+}
+
+static bool is_a_librarys(const frame *place) {
+  return place->system;
+}
+
+typedef bool frame_test(const frame *place);
+
+static const frame *find_blame(const finding *found, frame_test *is_library) {
   static const frame nowhere;
   const frame *library = NULL;
   LIST_EACH(place, found->frames) {
     if (place->runtime || !place->module)
       continue;
-    if (!place->system)
+    if (!is_library(place))
       return place;
     library = library ? library : place;
   }
   return library ? library : found->frames.count ? found->frames.items : &nowhere;
+}
+
+const frame *finding_blame(const finding *found) {
+  return find_blame(found, is_a_librarys);
 }
 
 bool finding_fails(const finding *found) {
@@ -155,17 +169,31 @@ static const char *identify_line(finding *found, const frame *blamed, arena *mem
                       blamed->function ? blamed->symbol_offset : blamed->offset);
 }
 
-void finding_complete(finding *found, arena *memory) {
-  const frame *blamed = finding_blame(found);
+static void complete(finding *found, frame_test *is_library, arena *memory) {
+  const frame *blamed = find_blame(found, is_library);
   size_t depth = found->frames.count ? (size_t)(blamed - found->frames.items) : 0;
   found->called = depth > 0 ? blamed[-1].function : NULL;
   const frame *caller = depth + 1 < found->frames.count ? blamed + 1 : NULL;
-  const char *parts[] = {finding_kind_name(found), blamed->function,
-                         file_name(blamed->file ? blamed->file : blamed->module),
-                         identify_line(found, blamed, memory),
-                         caller && !caller->runtime && !caller->system ? caller->function : NULL};
+  const char *parts[] = {
+      finding_kind_name(found), blamed->function,
+      file_name(blamed->file ? blamed->file : blamed->module), identify_line(found, blamed, memory),
+      caller && !caller->runtime && !is_library(caller) ? caller->function : NULL};
   uint64_t hash = HASH_START;
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
     hash = hash_text(hash, parts[i]);
   found->fingerprint = arena_printf(memory, "%016" PRIx64, hash);
+}
+
+void finding_complete(finding *found, arena *memory) {
+  finding by_folder = {
+      .kind = found->kind, .stored_kind = found->stored_kind, .frames = found->frames};
+  bool differs = false;
+  LIST_EACH(place, found->frames)
+    differs |= place->system != is_in_system_folder(place);
+  if (differs)
+    complete(&by_folder, is_in_system_folder, memory);
+  complete(found, is_a_librarys, memory);
+  found->other_fingerprint = differs && strcmp(by_folder.fingerprint, found->fingerprint) != 0
+                                 ? by_folder.fingerprint
+                                 : NULL;
 }

@@ -52,6 +52,7 @@ typedef struct finding {
   finding_kind kind;
   const char *stored_kind; /* the name that was read, which is all that is known of a KIND_OTHER */
   const char *fingerprint;
+  const char *other_fingerprint; /* in baselines that know only the system's folders as libraries */
   int64_t count;
   bool suppressed;
   const char *suppressed_by; /* the rule, and where it is written; see the next */

@@ -12,7 +12,7 @@ enum { MOST_MODULES_SHOWN = 4 };
 static const struct {
   const char *name, *unit, *phrase;
 } reasons[PASSED_REASONS] = {
-    [PASSED_INTERPRETER] = {"interpreter", "exception", "in an interpreter's or a tool's own code"},
+    [PASSED_INTERPRETER] = {"interpreter", "exception", "in an interpreter's own code"},
     [PASSED_GENERATED] = {"generated", "exception", "in code compiled at run time"},
     [PASSED_DELIBERATE] = {"deliberate", "exception", "that a library raised on purpose"},
     [PASSED_INNER] = {"inner", "exception", "in the inner steps of math functions"},

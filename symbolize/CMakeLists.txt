@@ -9,6 +9,7 @@ add_library(fpe_symbolize STATIC
   log.c
   module.c
   names.c
+  ownership.c
   placement.c
   scope.c
   symbolizer.c

@@ -30,7 +30,7 @@ typedef struct frame {
   bool inlined;           /* into the next frame */
   bool tail_call;         /* it left the stack by a jump, and was inferred from the code */
   bool runtime;         /* of the language: libc, libm, libgfortran, the compiler's headers, ... */
-  bool system;          /* installed with the system, so hardly the user's own code */
+  bool system;          /* a library's or an interpreter's, so hardly the user's own code */
   const char *unit;     /* the file that was compiled, where `file` may be a header */
   const char *compiler; /* with its flags, as recorded in the debug information */
   size_t result_size;   /* of the number or pointer that the function returns, in bytes */

@@ -1,6 +1,7 @@
 #include "symbolize/names.h"
 
 #include "symbolize/module.h"
+#include "symbolize/ownership.h"
 
 #include <ctype.h>
 #include <dwarf.h>
@@ -126,5 +127,5 @@ void frame_classify(frame *place) {
                    text_matches_any(place->file, runtime_headers) ||
                    text_matches_any(place->function, runtime_functions) ||
                    (!place->file && text_matches_any(place->function, library_templates));
-  place->system = path_is_system(place->module) || path_is_system(place->file);
+  place->system = module_is_library(place->module) || source_is_library(place->file);
 }

@@ -231,9 +231,13 @@ void symbolizer_describe(symbolizer *modules, const struct fpe_record *record,
     call->caller = i + 1 < record->frame_count ? call + 1 : NULL;
   }
   for (size_t i = 0; i < record->frame_count; i++) {
+    size_t first = frames->count;
     activation_describe(&calls[i], memory, frames);
     if (i < MAX_DETAILED_CALLS)
       bridge_call(modules, record, &calls[i], memory, frames);
+    const struct fpe_raw_module *raw = fpe_record_find_module(record, record->frames[i].pc);
+    for (; first < frames->count && raw && raw->is_interpreters; first++)
+      frames->items[first].system |= !strcmp(frames->items[first].module, raw->path);
   }
   extend_runtimes(frames);
 }

@@ -183,6 +183,7 @@ static int module_add(struct dl_phdr_info *module, size_t size, void *seeking_fl
   if (!raw)
     return 1;
   module_outline(module, raw);
+  raw->is_interpreters = class_of_module(module) == MODULE_INTERPRETER;
   struct text path = text_on(raw->path, PATH_MAX);
   if (!mapped_path_add(raw->start, &path))
     text_add(&path, module_path(module));

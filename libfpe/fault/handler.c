@@ -1,8 +1,8 @@
 #include "libfpe/fault/handler.h"
 
+#include "libfpe/defaults/rest.h"
 #include "libfpe/fault/sites.h"
 #include "libfpe/hooks.h"
-#include "libfpe/interpose/loader.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/memory.h"
@@ -94,9 +94,8 @@ static bool program_handle(struct fault *fault, const struct sigaction *action, 
 }
 
 static void simd_resume(const struct fault *fault, struct hit hit, unsigned masked) {
-  resume_simd(fault->context, hit.stub, masked);
-  if (hit.site->is_tolerated)
-    loader_count_tolerated(fault->context);
+  if (!hit.site->is_tolerated || !rest_consider(fault->context, hit.site->passed))
+    resume_simd(fault->context, hit.stub, masked);
 }
 
 // Sticky flags blur what an instruction raised. Gives that, or 0 after arranging to find out.
@@ -203,8 +202,6 @@ static void x87_handle(struct fault *fault, const struct sigaction *action) {
     is_tolerated |= hit.site->is_tolerated;
   }
   x87_fault_close(fault, is_tolerated);
-  if (is_tolerated)
-    loader_count_tolerated(fault->context);
   if (!runs_on && program_handle(fault, action, true))
     handler_is_still_set(fault);
 }
@@ -262,7 +259,7 @@ static void signal_handle(siginfo_t *info, ucontext_t *context) {
 
 void handler_on_signal(int number, siginfo_t *info, void *context) {
   (void)number;
-  if (memory_guard_takes(info, context))
+  if (memory_guard_takes(info, context) || rest_takes(info, context))
     return;
   int saved_errno = errno;
   if (!patch_claim_signal(info, context))

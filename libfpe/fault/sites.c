@@ -1,5 +1,6 @@
 #include "libfpe/fault/sites.h"
 
+#include "libfpe/defaults/excuses.h"
 #include "libfpe/fault/capture.h"
 #include "libfpe/fault/reporter.h"
 #include "libfpe/fault/shortcuts.h"

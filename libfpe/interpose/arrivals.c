@@ -1,5 +1,6 @@
 #include "libfpe/interpose/arrivals.h"
 
+#include "libfpe/defaults/rest.h"
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
@@ -15,12 +16,8 @@ static unsigned long long additions_seen;
 // Other runtimes mask exceptions around their own work, and put back what they found. Intel's
 // Fortran does so for good, at the start of the main program.
 static bool module_needs_guards(const struct dl_phdr_info *module) {
-  uint64_t start, end;
-  module_bounds(module, &start, &end);
-  const char *path = module_path(module);
-  return !module_is_ours(start) && (defaults_class_of_module(path) == MODULE_USERS ||
-                                    (!*module->dlpi_name && process.class == PROGRAM_PLAIN) ||
-                                    string_starts_with(file_name(path), "libifcore"));
+  return class_of_module(module) == MODULE_USERS ||
+         string_starts_with(file_name(module->dlpi_name), "libifcore");
 }
 
 struct census {
@@ -63,6 +60,7 @@ void arrivals_start(void) {
 static void arrival_serve(void *caller) {
   int error = errno;
   arrivals_start();
+  rest_end_all();
   if (fpe_poison_start_module)
     fpe_poison_start_module((uintptr_t)caller);
   errno = error;

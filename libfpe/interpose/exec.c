@@ -1,6 +1,7 @@
 // Follows the job into new programs: names those that cannot be watched, and puts our variables
 // back into an environment that has lost them. All of this may run between vfork() and exec.
 #include "common/program.h"
+#include "libfpe/fault/passed.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/process.h"
@@ -49,11 +50,12 @@ __attribute__((noinline)) static void obstacle_check(const struct start *start) 
                            &path)) {
     return;
   }
-  if (!options_select(&process.options, buffer) ||
-      defaults_class_of_program(buffer) == PROGRAM_TOOL)
+  if (!options_select(&process.options, buffer))
     return;
   const char *obstacle = program_obstacle(buffer);
-  if (obstacle && !process.options.strict && program_is_system_utility(buffer))
+  if (obstacle && program_is_tool(buffer))
+    passed_add(passed_open(PASSED_TOOL, buffer), 1);
+  else if (obstacle && !process.options.strict && program_is_system_utility(buffer))
     store_notice(buffer, obstacle);
   else if (obstacle)
     store_gap(buffer, obstacle);

@@ -14,7 +14,7 @@ struct thread {
   trap_set before_pause;      // what was being watched at the outermost fpe_pause()
   trap_set hidden_for_access; // what is being watched, during a patched access to the masks
   unsigned pause_depth;       // of fpe_pause()
-  unsigned tolerated_hits;    // in an interpreter's own code, since the last dlopen()
+  unsigned tolerated_hits;    // exceptions that were passed over
   bool busy;       // in our own code, whose calls go straight through the interposed ones
   bool is_dying;   // its fault has been reported, and libgfortran will raise the signal again
   bool is_resting; // traps are off because of too many tolerated hits

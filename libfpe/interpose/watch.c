@@ -2,8 +2,9 @@
 // with our traps taken away, so it sees and does what it would without us.
 #include "libfpe/interpose/watch.h"
 
+#include "libfpe/defaults/java.h"
+#include "libfpe/defaults/rest.h"
 #include "libfpe/fault/store.h"
-#include "libfpe/interpose/loader.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
@@ -14,6 +15,7 @@
 #include <string.h>
 
 trap_set watch_leave(void) {
+  rest_end();
   x87_check();
   x87_watch(0);
   trap_set enabled = traps_enabled();
@@ -36,11 +38,12 @@ void watch_set(trap_set watching) {
 }
 
 static const char *gap_describe(void) {
+  rest_end();
   trap_set unseen = thread.pause_depth ? 0 : traps_raised() & process.watched & ~traps_enabled();
-  if (process.class == PROGRAM_INTERPRETER)
-    return thread.is_resting && loader_has_users_code()
-               ? "had a thread that was not watched, because another thread loaded the native code"
-               : NULL;
+  // A virtual machine switches traps off for Java code, and our gates switch them on.
+  if (java_is_running() ||
+      (unseen && process.class == PROGRAM_INTERPRETER && !process_has_users_code()))
+    return NULL;
   return unseen
              ? "switched traps off for good and raised a floating-point exception, which may not "
                "have been reported"

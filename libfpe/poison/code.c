@@ -8,7 +8,6 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 // .eh_frame_hdr, as every linker writes it. It is there even in a stripped file.
 struct unwind_index {
@@ -38,15 +37,6 @@ static const Elf64_Phdr *segment_find(const struct dl_phdr_info *module, uintptr
     if (at->p_type == PT_LOAD && address - module->dlpi_addr - at->p_vaddr < at->p_memsz)
       return at;
   return NULL;
-}
-
-static bool module_is_users(const struct dl_phdr_info *module) {
-  const char *path = module->dlpi_name;
-  if (!*path)
-    return process.class == PROGRAM_PLAIN;
-  return defaults_class_of_module(path) == MODULE_USERS &&
-         !segment_find(module, getauxval(AT_SYSINFO_EHDR)) &&
-         !segment_find(module, (uintptr_t)module_is_users);
 }
 
 static const struct unwind_index *index_find(const struct dl_phdr_info *module) {
@@ -117,7 +107,7 @@ static int module_visit(struct dl_phdr_info *module, size_t size, void *argument
   const struct visit *visit = argument;
   const bool is_program = !*module->dlpi_name;
   if ((visit->address && (is_program || !segment_find(module, visit->address))) ||
-      !module_is_users(module))
+      class_of_module(module) != MODULE_USERS)
     return 0;
   const struct unwind_index *index = index_find(module);
   const bool is_essential = module_is_essential(module);

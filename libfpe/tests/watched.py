@@ -74,6 +74,12 @@ class WatchedTest(CommandTest):
         run.out, run.findings = out, self.findings(out)
         return run
 
+    def passed(self, run: Run, reason: str) -> dict[str, int]:
+        """The counts of what was passed over, from a later report, by the module's name."""
+        report = json.loads(self.call(FPE, "report", run.out, "--format", "json").stdout)
+        counts = (each for each in report["passed_over"] if each["reason"] == reason)
+        return {Path(each["module"]).name: each["count"] for each in counts}
+
     def assert_finds(self, run: Run, kind: str, status: int, count: int = 1) -> None:
         """Each marked line, and nothing else."""
         expected = [(kind, line, count) for line in self.lines]

@@ -51,3 +51,10 @@ __asm__(".text\n"
         "  ret\n"
         "  .cfi_endproc\n"
         ".size stack_switch, . - stack_switch\n");
+
+bool code_converts_precision(const uint8_t *code) {
+  enum { VEX2 = 0xc5, VEX3 = 0xc4, EVEX = 0x62, ESCAPE = 0x0f, CONVERT = 0x5a };
+  while (*code != VEX2 && *code != VEX3 && *code != EVEX && *code != ESCAPE)
+    code++; // over a prefix
+  return code[*code == ESCAPE ? 1 : *code == VEX2 ? 2 : *code == VEX3 ? 3 : 4] == CONVERT;
+}

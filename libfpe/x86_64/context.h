@@ -36,6 +36,9 @@ size_t context_copy_floats(const ucontext_t *context, unsigned raised, void *cop
 // Whether subnormal numbers are flushed to zero in a signal frame's thread.
 bool context_flushes(const ucontext_t *context);
 
+// Whether a floating-point instruction converts between float and double.
+bool code_converts_precision(const uint8_t *code);
+
 // Calls `function` on the stack that ends at `top`.
 void stack_switch(void *argument, void (*function)(void *), char *top);
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define GATE_COUNT 4096
+#define GATE_COUNT 16384
 #define GATE_SIZE 16
 #define QUOTE(text) #text
 #define TEXT(macro) QUOTE(macro)
@@ -33,9 +33,13 @@ __asm__(".text\n"
 
 void *gate_make(void *function, unsigned exceptions) {
   static _Atomic size_t gate_count;
-  size_t gate = gate_count++;
+  size_t gate = 0;
+  for (size_t count = gate_count; gate < count && gate < GATE_COUNT; gate++)
+    if (gate_targets[gate] == function)
+      return (void *)(gates + gate * GATE_SIZE);
+  gate = gate_count++;
   if (gate >= GATE_COUNT)
-    return function;
+    return NULL;
   gate_keeps = ~(exceptions << MXCSR_MASK_SHIFT);
   gate_targets[gate] = function;
   return (void *)(gates + gate * GATE_SIZE);
@@ -53,6 +57,7 @@ __asm__(".text\n"
         "  .cfi_def_cfa_offset 32\n"
         "  mov %rdi, (%rsp)\n"
         "  mov %rsi, 8(%rsp)\n"
+        "  mov 24(%rsp), %rdx\n"
         "  call \\name\\()_prepare\n"
         "  mov (%rsp), %rdi\n"
         "  mov 8(%rsp), %rsi\n"

@@ -4,12 +4,14 @@
 
 #include "libfpe/interpose/next.h"
 
-// Gives an entry that switches traps on for `exceptions`, or `function` itself if none is left.
+#include <stdint.h>
+
+// Gives an entry that switches traps on for `exceptions`, or NULL if none is left.
 void *gate_make(void *function, unsigned exceptions);
 
 // The exported dlopen() and dlsym() call these, which interpose/loader.c defines, and jump to what
 // they return.
 void *dlopen_prepare(void);
-symbol_finder *dlsym_prepare(void *library, const char *name);
+symbol_finder *dlsym_prepare(void *library, const char *name, uint64_t caller);
 
 #endif

@@ -109,10 +109,6 @@ unsigned resume_masked(void) {
   return (unsigned)-resume_state.mask_change >> MXCSR_MASK_SHIFT;
 }
 
-void resume_keep_masked(unsigned exceptions) {
-  resume_state.mask_change = -(int32_t)((resume_masked() & ~exceptions) << MXCSR_MASK_SHIFT);
-}
-
 static void stepping_stop(ucontext_t *context) {
   if (resume_state.stepping && !resume_state.x87.is_stepping)
     context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;

@@ -41,9 +41,6 @@ void resume_simd(ucontext_t *context, const struct resume_stub *stub, unsigned m
 // The exceptions that resume_simd() has masked for the moment.
 unsigned resume_masked(void);
 
-// Leaves `exceptions` masked after the instruction too.
-void resume_keep_masked(unsigned exceptions);
-
 // For SIGTRAP. Returns whether it was the end of such a single step.
 bool resume_finish_step(ucontext_t *context);
 

@@ -47,6 +47,11 @@ unsigned traps_suspected_in(const ucontext_t *context);
 // Stops `traps` from trapping once the handler returns.
 void traps_disable_in(ucontext_t *context, trap_set traps);
 
+// Makes `exceptions` trap in the SSE and AVX unit once the handler returns.
+static inline void traps_enable_simd_in(ucontext_t *context, unsigned exceptions) {
+  context->uc_mcontext.fpregs->mxcsr &= ~(exceptions << MXCSR_MASK_SHIFT);
+}
+
 static inline bool trap_is_x87(const ucontext_t *context) {
   return context->uc_mcontext.gregs[REG_TRAPNO] == VECTOR_X87;
 }

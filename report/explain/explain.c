@@ -5,6 +5,7 @@
 #include "report/explain/live.h"
 #include "report/explain/process.h"
 #include "report/explain/unset.h"
+#include "symbolize/ownership.h"
 
 finding explain_site(const struct fpe_record *record, int channel, symbolizer *modules,
                      arena *memory) {
@@ -12,6 +13,7 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
                    .process = process_describe(record, memory)};
   event_explain(record, channel, &found, memory);
   machine stopped = channel >= 0 ? live_attach(record, channel, memory) : (machine){0};
+  ownership_set_folders(process_options(record, memory)->library);
   symbolizer_describe(modules, record, channel >= 0 ? &stopped : NULL, memory, &found.frames);
   finding_complete(&found, memory);
   unset_note_values(record, &found, memory);

@@ -38,13 +38,19 @@ finding_process process_describe(const struct fpe_record *record, arena *memory)
                            .suppressions = text_or_null(memory, record->suppressions)};
 }
 
-static void write_options(const struct fpe_record *record, const finding *found, FILE *out,
-                          arena *memory) {
+struct options *process_options(const struct fpe_record *record, arena *memory) {
   struct options *given = ARENA_NEW(memory, struct options, 1);
-  char buffer[PATH_MAX];
+  char buffer[OPTIONS_MAX_MESSAGE];
   struct text ignored = TEXT_ON(buffer);
   options_reset(given);
   options_parse(given, record->options, &ignored);
+  return given;
+}
+
+static void write_options(const struct fpe_record *record, const finding *found, FILE *out,
+                          arena *memory) {
+  struct options *given = process_options(record, memory);
+  char buffer[OPTIONS_MAX_VALUE];
   given->poison |= finding_has_note(found, NOTE_UNSET);
   for (const struct option_row *row = option_rows; row->name; row++) {
     const char *value = options_get(given, row, buffer);

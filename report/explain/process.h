@@ -2,6 +2,7 @@
 #ifndef REPORT_EXPLAIN_PROCESS_H
 #define REPORT_EXPLAIN_PROCESS_H
 
+#include "common/options.h"
 #include "common/record.h"
 #include "report/finding.h"
 
@@ -9,5 +10,8 @@ finding_process process_describe(const struct fpe_record *record, arena *memory)
 
 /* The command line that runs it again as far as the finding, or NULL if that is not known. */
 const char *process_reproduce(const struct fpe_record *record, const finding *found, arena *memory);
+
+/* The options that the process ran with, in `memory`. */
+struct options *process_options(const struct fpe_record *record, arena *memory);
 
 #endif

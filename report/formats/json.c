@@ -91,6 +91,7 @@ static const field finding_fields[] = {
     {"kind", offsetof(finding, stored_kind), TEXT, false, NULL, 0},
     ALWAYS(finding, count, NUMBER),
     ALWAYS(finding, fingerprint, TEXT),
+    IF_SET(finding, other_fingerprint, TEXT),
     ALWAYS(finding, suppressed, FLAG),
     IF_SET(finding, suppressed_by, TEXT),
     IF_SET(finding, largest_count, NUMBER),

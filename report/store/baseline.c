@@ -15,10 +15,13 @@ const char *report_compare(report *all, const char *baseline) {
     if (!old->suppressed && !json_is_false(json_object_get(known, old->fingerprint)))
       json_object_set_new(known, old->fingerprint, json_boolean(old->verdict == VERDICT_DISCARDED));
   LIST_EACH(found, all->findings) {
-    const json_t *was_harmless = json_object_get(known, found->fingerprint);
+    const char *name = found->other_fingerprint && !json_object_get(known, found->fingerprint)
+                           ? found->other_fingerprint
+                           : found->fingerprint;
+    const json_t *was_harmless = json_object_get(known, name);
     found->is_in_baseline =
         was_harmless && !(json_is_true(was_harmless) && found->verdict == VERDICT_USED);
-    json_object_set_new(present, found->fingerprint, json_true());
+    json_object_set_new(present, name, json_true());
   }
   LIST_EACH(old, before.findings)
     if (!old->suppressed && !json_object_get(present, old->fingerprint))

@@ -1,5 +1,6 @@
 #include "report/store/policy.h"
 
+#include "report/explain/deliberate.h"
 #include "report/explain/explain.h"
 #include "report/store/suppression.h"
 
@@ -9,7 +10,8 @@ void policy_decide(const struct fpe_record *record, int channel, finding *found,
   if (*record->suppressions)
     suppressions_read(record->suppressions, memory, &rules, stderr);
   suppressions_apply(rules, found);
-  if (finding_is_deliberate_probe(found, memory)) {
+  if (finding_is_deliberate_probe(found, memory) ||
+      deliberate_by_constants(record, found, memory)) {
     decision->action = FPE_ACTION_IGNORE;
     return;
   }

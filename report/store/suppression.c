@@ -11,12 +11,15 @@
 
 enum { FUNCTION = 1, SOURCE_FILE = 2, MODULE = 4, ANY_FRAME = 8, MAX_LINE_LENGTH = 4096 };
 
-static const char built_in[] = "*:function:*ieeeck*\n" /* LAPACK: are there infinities and NaNs? */
-                               "*:under:H5T__init_native*\n" /* HDF5: how are floats laid out? */
-                               "*:under:H5T__init_inf\n"
-                               "*:under:H5T_init\n"
-                               "*:under:H5_init_library\n"
-                               "*:under:H5open\n";
+static const char built_in[] =
+    "*:function:*ieeeck*\n"       /* LAPACK: are there infinities and NaNs? */
+    "*:under:H5T__init_native*\n" /* HDF5: how are floats laid out? */
+    "*:under:H5T__init_inf\n"
+    "*:under:H5T_init\n"
+    "*:under:H5_init_library\n"
+    "*:under:H5open\n"
+    "divide-by-zero:function:VecSetInf\n" /* PETSc, however it is built */
+    "divide-by-zero:function:VecFlag\n";
 
 static char *trim(char *text) {
   text += strspn(text, " \t\r\n");

@@ -2,7 +2,6 @@
 #include "libfpe/x86_64/x87/x87.h"
 
 #include "libfpe/fault/store.h"
-#include "libfpe/interpose/loader.h"
 #include "libfpe/modules.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
@@ -153,7 +152,7 @@ void x87_fault_close(struct fault *fault, bool was_tolerated) {
     moment_swap(fault->context, &own->other_moment);
   else if (own->cause == X87_CAUSE_TRAP)
     x87_redo(state);
-  else if (own->cause == X87_CAUSE_FLAG && was_tolerated && loader_has_users_code())
+  else if (own->cause == X87_CAUSE_FLAG && was_tolerated && process_has_users_code())
     gap_tell("raised an exception in long double arithmetic, and it is unknown whether the "
              "interpreter did or the native code that it loaded");
   x87_flags_settle(state, ~state->cwd & TRAP_ALL);
