@@ -2,17 +2,31 @@
 #include "report/explain/explain.h"
 #include "cases/catalog.h"
 #include "cli/commands.h"
+#include "common/options.h"
 #include "report/explain/instruction.h"
 #include "report/formats/formats.h"
 #include "report/store/folder.h"
 #include "report/store/policy.h"
+#include "symbolize/unpacked.h"
 
 #include <signal.h>
 #include <stdlib.h>
 
+/* Not so a program on its own that its first finding ends. */
+static bool may_have_more_findings(const struct fpe_record *record) {
+  static struct options options;
+  char message[OPTIONS_MAX_MESSAGE];
+  struct text error = TEXT_ON(message);
+  options_reset(&options);
+  options_parse(&options, record->options, &error);
+  return options.keep_going || *options.suppressions || *options.console;
+}
+
 static void decide(const struct fpe_greeting *greeting, const struct fpe_record *record,
                    struct fpe_decision *decision, report *all, symbolizer *modules) {
   arena *memory = all->memory;
+  if (may_have_more_findings(record))
+    unpacked_enable();
   finding found = explain_site(record, FPE_CHANNEL_FD, modules, memory);
   policy_decide(record, FPE_CHANNEL_FD, &found, decision, memory);
   if (decision->action == FPE_ACTION_IGNORE)

@@ -11,6 +11,7 @@
 #include "report/escape.h"
 #include "report/formats/formats.h"
 #include "report/store/folder.h"
+#include "symbolize/unpacked.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -251,6 +252,7 @@ static int job_run(struct job *job, int argc, char **argv) {
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
   job_close(job);
+  unpacked_remove_all();
   return job_report(job, status);
 }
 

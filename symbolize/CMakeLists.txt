@@ -13,6 +13,7 @@ add_library(fpe_symbolize STATIC
   placement.c
   scope.c
   symbolizer.c
+  unpacked.c
   variables.c
   x86_64/calls.c
   x86_64/decode.c
@@ -23,5 +24,6 @@ target_link_libraries(fpe_symbolize
 
 fpe_add_command_test(symbolize_frames tests/test_frames.py)
 fpe_add_command_test(symbolize_log tests/test_log.py)
+fpe_add_command_test(symbolize_unpacked tests/test_unpacked.py)
 fpe_add_fuzz_test(logs SOURCES tests/fuzz_logs.c LIBRARIES fpe_symbolize
                   ROUNDS 300 SEEDS tests/seeds/backtrace.log)

@@ -60,7 +60,7 @@ const char *build_id_read(arena *memory, Elf *elf) {
   return size > 0 ? build_id_format(memory, bytes, (size_t)size) : NULL;
 }
 
-static bool has_dwarf(Elf *elf) {
+bool elf_has_dwarf(Elf *elf) {
   size_t names;
   if (elf_getshdrstrndx(elf, &names) != 0)
     return false;
@@ -83,7 +83,7 @@ static elf_identity identify(arena *memory, const char *path, uint32_t *checksum
   Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
   if (elf_kind(elf) == ELF_K_ELF) {
     identity.build_id = build_id_read(memory, elf);
-    identity.has_dwarf = has_dwarf(elf);
+    identity.has_dwarf = elf_has_dwarf(elf);
     size_t size;
     const char *bytes = checksum ? elf_rawfile(elf, &size) : NULL;
     if (bytes)

@@ -18,6 +18,7 @@ bool debugfile_add_folder(const char *path);
 
 const char *build_id_format(arena *memory, const uint8_t *bytes, size_t size); /* NULL if empty */
 const char *build_id_read(arena *memory, Elf *elf);
+bool elf_has_dwarf(Elf *elf);
 
 /* Each gives the path of a file that is certain to belong to the binary, or NULL. */
 const char *debugfile_find_by_id(arena *memory, const char *build_id);

@@ -1,24 +1,35 @@
 #include "symbolize/module.h"
 
 #include "symbolize/debugfile.h"
+#include "symbolize/unpacked.h"
 
+#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
+static const char *debug_file_find(module *code) {
+  if (!code->debug_path) {
+    GElf_Word checksum = 0;
+    const char *link = dwelf_elf_gnu_debuglink(code->elf, &checksum);
+    code->debug_path =
+        debugfile_find_by_id(code->memory, code->build_id)
+            ?: debugfile_find_by_link(code->memory, code->path, code->build_id, link, checksum) ?: "";
+  }
+  return code->debug_path;
+}
+
 static int open_debug_file(Dwfl_Module *file, void **owner, const char *name, Dwarf_Addr base,
                            const char *binary, const char *link, GElf_Word checksum,
                            char **opened) {
-  (void)file, (void)name, (void)base, (void)binary;
+  (void)file, (void)name, (void)base, (void)binary, (void)link, (void)checksum;
   module *code = *owner;
   /* A second call asks for the file that dwz shares between binaries, which libdw finds itself. */
   if (!code || code->debug_file_sought)
     return -1;
   code->debug_file_sought = true;
-  const char *path = debugfile_find_by_id(code->memory, code->build_id);
-  if (!path)
-    path = debugfile_find_by_link(code->memory, code->path, code->build_id, link, checksum);
-  int fd = path ? file_open_regular(path) : -1;
+  const char *path = debug_file_find(code);
+  int fd = file_open_regular(path);
   if (fd >= 0)
     *opened = strdup(path);
   return fd;
@@ -67,8 +78,19 @@ module *module_open(const char *path, const char **why_not) {
 void module_close(module *code) {
   if (!code)
     return;
+  unpacked_close(code->unpacked);
   dwfl_end(code->session);
   arena_destroy(code->memory);
+}
+
+Dwarf *module_dwarf(module *code, Dwarf_Addr *bias) {
+  if (!code->wants_lines)
+    return NULL;
+  if (!code->unpacked_sought && !code->is_object_file)
+    code->unpacked = unpacked_open(elf_has_dwarf(code->elf) ? code->path : debug_file_find(code));
+  code->unpacked_sought = true;
+  *bias = 0;
+  return code->unpacked ? code->unpacked : dwfl_module_getdwarf(code->file, bias);
 }
 
 uint64_t module_section_address(module *code, size_t section, uint64_t offset) {

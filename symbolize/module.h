@@ -18,11 +18,16 @@ struct module {
   bool is_object_file;
   bool is_position_independent;
   bool wants_lines; /* unpacking libc's line tables would take longer than all the rest */
-  bool debug_file_sought;
+  bool debug_file_sought, unpacked_sought;
+  const char *debug_path; /* of its separate debug file: NULL until it is sought, "" for none */
+  Dwarf *unpacked;
   Dwarf_Die recent_functions[RECENT_FUNCTIONS]; /* a search reads a whole unit */
   size_t search_count;
   struct known_address *known;
 };
+
+/* NULL if there is none, or lines are not wanted. Its addresses are the module's less `bias`. */
+Dwarf *module_dwarf(module *code, Dwarf_Addr *bias);
 
 typedef struct symbol {
   const char *name; /* as the linker sees it */

@@ -93,7 +93,7 @@ static bool descend(const search *wanted) {
 bool scope_chain_find(module *code, uint64_t address, scope_chain *chain) {
   chain->count = 0;
   Dwarf_Addr bias;
-  Dwarf *dwarf = code->wants_lines ? dwfl_module_getdwarf(code->file, &bias) : NULL;
+  Dwarf *dwarf = module_dwarf(code, &bias);
   if (!dwarf)
     return false;
   chain->pc = address - bias;
