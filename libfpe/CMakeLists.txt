@@ -24,6 +24,8 @@ add_library(fpe_preload OBJECT
   interpose/exec.c
   interpose/flags.c
   interpose/fortran.c
+  interpose/halting.c
+  interpose/holds.c
   interpose/interface.c
   interpose/loader.c
   interpose/next.c

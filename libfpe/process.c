@@ -97,6 +97,7 @@ static bool options_load(struct text *error) {
 static void fork_finish(void) {
   process.pid = getpid();
   rest_forget();
+  holds_forget_other_threads();
   sites_forget();
 }
 
@@ -165,7 +166,7 @@ __attribute__((constructor)) static void process_start(int count, char **argumen
   thread_call(start, NULL);
   if (process.watching) {
     thread_start_main();
-    watch_set(process.watched);
+    watch_set(process.watched, NULL);
   }
 }
 
@@ -189,7 +190,7 @@ static void exit_prepare(void) {
     handler_before_exit();
     x87_check_all_threads();
     sites_wait();
-    watch_check_at_exit();
+    watch_check_at_exit(true);
     store_finish();
   }
 }

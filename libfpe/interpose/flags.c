@@ -1,6 +1,7 @@
 // The calls that only read or clear sticky flags. They must not see the x87's tripwire, nor lose a
 // flag that is not yet reported. Numerical libraries make them around every operation, so those
 // that do not concern the inexact flag take a short way.
+#include "libfpe/interpose/holds.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/resume.h"
@@ -43,11 +44,13 @@ HIDING(_gfortran_error_stop_string, (void *text, size_t size, bool quiet), (text
 
 EXPORTED int feclearexcept(int which) {
   static void *next;
+  holds_read_flags();
   if (which & FE_INEXACT)
     x87_hide();
   else
     x87_check();
   int result = NEXT_IN(next, feclearexcept)(which);
+  holds_skip_flags();
   resume_note_flags(traps_simd(traps_raised()));
   if (which & FE_INEXACT)
     x87_unhide();

@@ -10,11 +10,13 @@
 static void watching_pause(void) {
   thread.before_pause = watch_leave();
   thread.pause_depth++;
+  holds_set(traps_simd(process.watched), __builtin_return_address(0));
 }
 
 static void watching_resume(void) {
+  holds_read_flags();
   if (thread.pause_depth > 0 && --thread.pause_depth == 0)
-    watch_set(thread.before_pause);
+    watch_set(thread.before_pause, __builtin_return_address(0));
 }
 
 static void label_set(const char *text, const int64_t *number) {

@@ -14,7 +14,7 @@
 void *dlopen_prepare(void) {
   if (process.watching && process.class == PROGRAM_INTERPRETER && !thread.busy) {
     watch_leave();
-    watch_set(process.watched);
+    watch_set(process.watched, NULL);
   }
   return NEXT(dlopen);
 }

@@ -54,7 +54,7 @@ static void stack_install(void) {
 }
 
 static void stack_release(void *stack) {
-  watch_check_at_exit();
+  watch_check_at_exit(false);
   stack_t current, none = {.ss_flags = SS_DISABLE};
   alternate_stack_set(NULL, &current);
   if (current.ss_sp == stack && alternate_stack_set(&none, NULL) != 0)
@@ -108,21 +108,19 @@ void thread_call(void (*function)(void *), void *argument) {
 struct launch {
   void *(*routine)(void *);
   void *argument;
-  trap_set own, set_aside;
+  trap_set own;
   uint64_t hidden_blocked;
 };
 
 static struct launch *launch_create(void *(*routine)(void *), void *argument) {
   struct launch *launch = process.watching ? (void *)stack_map() : NULL;
-  trap_set set_aside = thread.is_resting    ? process.watched
-                       : thread.pause_depth ? thread.before_pause
-                                            : 0;
   if (launch)
-    *launch = (struct launch){routine, argument, thread.own, set_aside, thread.hidden_blocked};
+    *launch = (struct launch){routine, argument, thread.own, thread.hidden_blocked};
   return launch;
 }
 
-// A pause belongs to one thread: a pool that is started inside one must not stay unwatched.
+// A pause or a hold belongs to one thread: a pool that is started inside one must not stay
+// unwatched.
 __attribute__((noinline)) static void launch_adopt(struct launch *launch) {
   thread.stack = (char *)launch;
   thread.own = launch->own;
@@ -133,7 +131,7 @@ __attribute__((noinline)) static void launch_adopt(struct launch *launch) {
   if (fpe_poison_start_thread)
     fpe_poison_start_thread();
   x87_watch(0);
-  traps_enable_only(traps_enabled() | launch->set_aside);
+  traps_enable_only(traps_enabled() | process.watched);
   resume_note_flags(traps_simd(traps_raised()));
   x87_watch(traps_simd(traps_enabled()));
 }

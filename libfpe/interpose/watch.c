@@ -5,6 +5,7 @@
 #include "libfpe/defaults/java.h"
 #include "libfpe/defaults/rest.h"
 #include "libfpe/fault/store.h"
+#include "libfpe/interpose/holds.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
@@ -16,6 +17,7 @@
 
 trap_set watch_leave(void) {
   rest_end();
+  holds_read_flags();
   x87_check();
   x87_watch(0);
   trap_set enabled = traps_enabled();
@@ -25,7 +27,8 @@ trap_set watch_leave(void) {
   return thread.pause_depth ? thread.before_pause : enabled & process.watched;
 }
 
-void watch_set(trap_set watching) {
+void watch_set(trap_set watching, const void *caller) {
+  holds_set(traps_simd(thread.pause_depth ? process.watched : process.watched & ~watching), caller);
   x87_watch(0); // the program may have loaded an environment that was saved with our traps
   resume_note_flags(traps_simd(traps_raised()));
   thread.own = traps_enabled();
@@ -39,7 +42,8 @@ void watch_set(trap_set watching) {
 
 static const char *gap_describe(void) {
   rest_end();
-  trap_set unseen = thread.pause_depth ? 0 : traps_raised() & process.watched & ~traps_enabled();
+  bool unseen = !thread.pause_depth &&
+                ((traps_raised() & process.watched & ~traps_enabled()) || holds_hide_something());
   // A virtual machine switches traps off for Java code, and our gates switch them on.
   if (java_is_running() ||
       (unseen && process.class == PROGRAM_INTERPRETER && !process_has_users_code()))
@@ -50,10 +54,13 @@ static const char *gap_describe(void) {
              : NULL;
 }
 
-void watch_check_at_exit(void) {
+void watch_check_at_exit(bool is_last_thread) {
   static atomic_flag is_told = ATOMIC_FLAG_INIT;
   x87_check();
   const char *gap = gap_describe();
+  if (!gap && is_last_thread && holds_are_open_elsewhere())
+    gap = "had a thread that switched traps off for good, and so was not watched";
+  holds_end_thread();
   if (gap && !atomic_flag_test_and_set(&is_told))
     store_gap(process.executable, gap);
 }
@@ -68,7 +75,7 @@ static void mark_write(void *saved, trap_set watching) {
     memcpy((char *)saved + MARK_OFFSET, &mark, sizeof mark);
 }
 
-static trap_set mark_read(const void *saved) {
+trap_set watch_mark_read(const void *saved) {
   uint16_t mark = 0;
   if (saved != FE_DFL_ENV && saved != FE_NOMASK_ENV)
     memcpy(&mark, (const char *)saved + MARK_OFFSET, sizeof mark);
@@ -76,23 +83,16 @@ static trap_set mark_read(const void *saved) {
   return process.watched & ~traps_make(held, held);
 }
 
-static trap_set saving(void *saved, trap_set watching, trap_set afterwards) {
+trap_set watch_mark(void *saved, trap_set watching, trap_set afterwards) {
   mark_write(saved, watching);
   return afterwards;
 }
 
-// Defines `name`, which goes on watching `afterwards`; that may use `watching`, the earlier set.
-#define INTERPOSE(name, parameters, arguments, afterwards)                                         \
-  EXPORTED int name parameters;                                                                    \
-  int name parameters {                                                                            \
-    static void *next;                                                                             \
-    __typeof__(name) *real = NEXT_IN(next, name);                                                  \
-    trap_set watching = watch_leave();                                                             \
-    (void)watching;                                                                                \
-    int result = real arguments;                                                                   \
-    watch_set(afterwards);                                                                         \
-    return result;                                                                                 \
-  }
+trap_set watch_open(trap_set watching, const void *caller) {
+  holds_set(traps_simd(process.watched & ~watching), caller);
+  holds_mark_open();
+  return watching;
+}
 
 static trap_set without(trap_set watching, int exceptions) {
   unsigned off = exceptions & FE_ALL_EXCEPT;
@@ -101,23 +101,17 @@ static trap_set without(trap_set watching, int exceptions) {
 
 // NOLINTBEGIN(readability-redundant-declaration)
 // clang-format off
-INTERPOSE(fegetexcept, (void), (), watching)
-INTERPOSE(feenableexcept, (int which), (which), process.watched)
-INTERPOSE(fedisableexcept, (int which), (which), without(watching, which))
-INTERPOSE(feraiseexcept, (int which), (which), watching)
-INTERPOSE(fesetexcept, (int which), (which), watching)
-INTERPOSE(fesetexceptflag, (const fexcept_t *flags, int which), (flags, which), watching)
-INTERPOSE(fegetenv, (fenv_t *saved), (saved), saving(saved, watching, watching))
-INTERPOSE(fegetmode, (femode_t *saved), (saved), saving(saved, watching, watching))
-INTERPOSE(feholdexcept, (fenv_t *saved), (saved), saving(saved, watching, 0))
-INTERPOSE(fesetenv, (const fenv_t *saved), (saved), mark_read(saved))
-INTERPOSE(feupdateenv, (const fenv_t *saved), (saved), mark_read(saved))
-INTERPOSE(fesetmode, (const femode_t *saved), (saved), mark_read(saved))
-
-// libgfortran writes the registers itself. These return nothing, which a caller cannot tell.
-INTERPOSE(_gfortran_set_fpe, (int which), (which), process.watched)
-INTERPOSE(_gfortran_ieee_procedure_entry, (void *saved), (saved), saving(saved, watching, watching))
-INTERPOSE(_gfortran_ieee_procedure_exit, (void *saved), (saved), mark_read(saved))
-INTERPOSE(__ieee_exceptions_MOD_ieee_set_flag, (void *flag, void *value), (flag, value), watching)
+WATCH_AROUND(fegetexcept, (void), (), watching)
+WATCH_AROUND(feenableexcept, (int which), (which), process.watched)
+WATCH_AROUND(fedisableexcept, (int which), (which), watch_open(without(watching, which), caller))
+WATCH_AROUND(feraiseexcept, (int which), (which), watching)
+WATCH_AROUND(fesetexcept, (int which), (which), watching)
+WATCH_AROUND(fesetexceptflag, (const fexcept_t *flags, int which), (flags, which), watching)
+WATCH_AROUND(fegetenv, (fenv_t *saved), (saved), watch_mark(saved, watching, watching))
+WATCH_AROUND(fegetmode, (femode_t *saved), (saved), watch_mark(saved, watching, watching))
+WATCH_AROUND(feholdexcept, (fenv_t *saved), (saved), watch_mark(saved, watching, 0))
+WATCH_AROUND(fesetenv, (const fenv_t *saved), (saved), watch_mark_read(saved))
+WATCH_AROUND(feupdateenv, (const fenv_t *saved), (saved), watch_mark_read(saved))
+WATCH_AROUND(fesetmode, (const femode_t *saved), (saved), watch_mark_read(saved))
 // clang-format on
 // NOLINTEND(readability-redundant-declaration)

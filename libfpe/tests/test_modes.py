@@ -102,6 +102,86 @@ class Intrinsics(WatchedTest):
         self.assertIn("could not be patched", run.stderr)
 
 
+class Holds(WatchedTest):
+    def fortran(self, body, *flags):
+        declarations = "use ieee_exceptions\nreal, volatile :: x = 0, y\nlogical :: old, all(5)\n"
+        source = f"program p\n{declarations}type(ieee_status_type) :: status\n{body}\nend program"
+        return self.build(source, *flags, name="halting.f90")
+
+    def assert_held(self, program):
+        run = self.watch(program)
+        self.assertEqual((run.returncode, run.findings), (0, []), run.stderr)
+        self.assertRegex(run.stderr, f"held its traps off.*{program.name}|{program.name}.*held its traps off")
+
+    def assert_gap(self, program):
+        run = self.watch(program)
+        self.assertEqual((run.returncode, run.findings), (125, []), run.stderr)
+        self.assertIn("switched traps off", run.stderr)
+
+    def test_fortran_sees_only_its_own_halting_modes(self):
+        for flags in [], ["-ffpe-trap=zero"], ["-static-libgfortran"]:
+            self.assert_clean(self.fortran("call ieee_get_halting_mode(ieee_all, all)\nprint *, all", *flags))
+
+    def test_watching_outlasts_fortrans_holds(self):
+        get, off = "call ieee_get_halting_mode(ieee_divide_by_zero, old)", "call ieee_set_halting_mode(ieee_divide_by_zero, .false.)"
+        back = "call ieee_set_halting_mode(ieee_divide_by_zero, old)"
+        for steps in [
+            [get, off, "y = 1 / x", back],
+            [get, off, get, off, back, "y = 1 / x", back],
+            ["call ieee_get_status(status)", off, "y = 1 / x", "call ieee_set_status(status)"],
+        ]:
+            with self.subTest(steps):
+                self.assert_held(self.fortran("\n".join(steps)))
+                program = self.fortran("\n".join([*steps, "print *, 2 / x ! FAULT"]))
+                self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
+
+    def test_a_hold_that_ends_is_counted(self):
+        for statements in [
+            "fenv_t saved; feholdexcept(&saved); sink = one / zero; fesetenv(&saved);",
+            "int old = fedisableexcept(FE_ALL_EXCEPT); sink = one / zero; feclearexcept(FE_ALL_EXCEPT); feenableexcept(old);",
+            "fpe_pause(); sink = one / zero; fpe_resume();",
+        ]:
+            with self.subTest(statements):
+                self.assert_held(self.build(f"#include <fpe/fpe.h>\nint main(void) {{ {statements} }}"))
+
+    def test_a_hold_that_never_ends_is_a_gap(self):
+        self.assert_gap(self.fortran("call ieee_set_halting_mode(ieee_all, .false.)\nprint *, 1 / x"))
+        self.assert_gap(
+            self.build("int main(void) { fedisableexcept(FE_ALL_EXCEPT); sink = one / zero; feclearexcept(FE_ALL_EXCEPT); }")
+        )
+        self.assert_gap(
+            self.build(
+                """
+                int main(void) {
+                #pragma omp parallel num_threads(2)
+                  if (gettid() != getpid()) {
+                    fedisableexcept(FE_ALL_EXCEPT);
+                    sink = one / zero;
+                  }
+                }""",
+                "-fopenmp",
+            )
+        )
+
+    def test_a_thread_does_not_inherit_a_hold(self):
+        program = self.build(
+            """
+            static void *divide(void *unused) {
+              sink = one / zero; // FAULT
+              return unused;
+            }
+            int main(void) {
+              fenv_t saved;
+              pthread_t thread;
+              feholdexcept(&saved);
+              pthread_create(&thread, NULL, divide, NULL);
+              fesetenv(&saved);
+              pthread_join(thread, NULL);
+            }"""
+        )
+        self.assert_finds(self.watch(program), "divide-by-zero", 136)
+
+
 class Runtimes(WatchedTest):
     def test_a_static_libgfortran(self):
         program = self.build(
