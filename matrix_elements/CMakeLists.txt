@@ -9,7 +9,7 @@ target_link_libraries(fpeme_base PUBLIC fpe_headers m)
 
 # The planner and the CPU back end. Tests of their insides link this too.
 add_library(fpeme_core STATIC
-  backends/batch.c backends/cpu/cpu.c backends/cpu/dispatch.c
+  backends/batch.c backends/cpu/cpu.c backends/cpu/dispatch.c backends/cpu/slots.c
   colour/flow.c colour/matrix.c model/model.c model/standard_model.c
   plan/amplitudes.c plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
   plan/plan.c plan/range.c plan/rows.c plan/schedule.c process/skeleton.c process/syntax.c)

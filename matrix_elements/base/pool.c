@@ -67,6 +67,19 @@ void pool_close(pool *p) {
   p->bytes = 0;
 }
 
+/* A function of its own, so that no local variable lives across the jump. */
+static void work_try(void (*work)(pool *, void *), pool *scratch, void *argument) {
+  if (setjmp(scratch->escape) == 0)
+    work(scratch, argument);
+}
+
+fpe_me_code pool_run(void (*work)(pool *, void *), void *argument, fpe_me_error *error) {
+  pool scratch = {.error = error};
+  work_try(work, &scratch, argument);
+  pool_close(&scratch);
+  return scratch.code;
+}
+
 void *pool_grow(pool *p, void *items, size_t *capacity, size_t size) {
   size_t larger = *capacity ? 2 * *capacity : 4;
   void *grown = pool_take(p, larger, size);

@@ -1,7 +1,7 @@
 /* The planner's memory, and its one way out on failure.
  *
  * Planning is deep recursion in which any step may run out of memory or find the request wrong.
- * pool_fail jumps back to where the pool was opened, and closing the pool frees all that it gave.
+ * pool_fail jumps back to pool_run, which frees all that the pool gave.
  */
 #ifndef FPE_ME_BASE_POOL_H
 #define FPE_ME_BASE_POOL_H
@@ -15,7 +15,7 @@ enum { POOL_LIMIT_MB = 2048 };
 typedef struct pool {
   struct pool_block *blocks;
   size_t bytes;
-  jmp_buf escape; /* set by the opener */
+  jmp_buf escape; /* set by pool_run */
   fpe_me_code code;
   fpe_me_error *error;
 } pool;
@@ -23,7 +23,11 @@ typedef struct pool {
 #define pool_fail(pool, failure, ...)                                                              \
   ((pool)->code = fpe_me_fail((pool)->error, failure, __VA_ARGS__), longjmp((pool)->escape, 1))
 
-/* Zeroed memory. */
+/* Calls `work` with a new pool, and closes that afterwards. Returns the code of a pool_fail. */
+fpe_me_code pool_run(void (*work)(pool *scratch, void *argument), void *argument,
+                     fpe_me_error *error);
+
+/* Zeroed memory, which the pool owns. Whatever takes a pool may fail through it. */
 void *pool_take(pool *p, size_t count, size_t size);
 void *pool_copy(pool *p, const void *items, size_t count, size_t size);
 void pool_return(pool *p, void *items);

@@ -85,8 +85,8 @@ typedef enum kernel {
   KERNEL_ROTATE,
   /* The same for two legs at once, whose strides are `c` and `d`. */
   KERNEL_ROTATE_TWO,
-  /* The Walsh-Hadamard transform of the `a_count` rows in `a_table`, into those in `b_table`. A
-     single row stays in its place. */
+  /* The Walsh-Hadamard transform of the `a_count` rows in `a_table`, into those in `b_table`, which
+   * follows it. */
   KERNEL_MIX,
   /* For each column x of the `a_count` rows that start at `a`, `c` slots apart: out = or += the
    * squared length of U x. U is upper triangular, at constants[d], two rows at a time: for each

@@ -87,7 +87,8 @@ static void keep_schedule(pool *p, const schedule *s, plan *out) {
   out->constants = pool_move(p, &out->memory, s->constants.items);
   out->float_constants = pool_move(p, &out->memory, rounded);
   out->constant_count = s->constants.count;
-  out->slots = s->slots;
+  out->buffers = pool_move(p, &out->memory, s->buffers.items);
+  out->buffer_count = s->buffers.count;
   out->info.flops = s->flops;
   out->info.currents = s->currents;
 }
@@ -96,10 +97,6 @@ static void schedule_all(const recursion *r, const amplitudes *a, const numberin
                          const colour_matrix *m, plan *out) {
   schedule s;
   schedule_start(&s, r->feynman->graph);
-  rows_expect(&s, a, n);
-  for (size_t i = 0; i < n->channel_count; i++)
-    schedule_expect(&s, n->weights[i]);
-
   rows_schedule(&s, r->feynman->skeleton, a, n, m, out);
   out->amplitude_operations = s.operations.count;
   out->channel_weights = schedule_take(&s, n->channel_count);
@@ -113,9 +110,12 @@ typedef struct request {
   reaction reaction;
   const fpe_me_options *options;
   method method;
+  plan *out;
 } request;
 
-static void build(pool *p, const request *wanted, plan *out) {
+static void build(pool *p, void *argument) {
+  const request *wanted = argument;
+  plan *out = wanted->out;
   const reaction *written = &wanted->reaction;
   const fpe_me_options *options = wanted->options;
   int colours = options->colours ? options->colours : 3;
@@ -152,22 +152,13 @@ static void build(pool *p, const request *wanted, plan *out) {
   keep_numbering(p, &n, out);
 }
 
-/* A function of its own, so that no local variable lives across the jump. */
-static fpe_me_code try_build(pool *p, const request *wanted, plan *out) {
-  if (setjmp(p->escape) == 0)
-    build(p, wanted, out);
-  return p->code;
-}
-
-static fpe_me_code create(const request *wanted, plan **out, fpe_me_error *error) {
-  *out = calloc(1, sizeof **out);
+static fpe_me_code create(request *wanted, plan **out, fpe_me_error *error) {
+  *out = wanted->out = calloc(1, sizeof **out);
   if (!*out) {
     fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
     return FPE_ME_SYSTEM;
   }
-  pool scratch = {.error = error};
-  fpe_me_code code = try_build(&scratch, wanted, *out);
-  pool_close(&scratch);
+  fpe_me_code code = pool_run(build, wanted, error);
   if (code != FPE_ME_OK) {
     plan_destroy(*out);
     *out = NULL;
@@ -198,6 +189,13 @@ fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_m
   }
   plan_destroy(other);
   return FPE_ME_OK;
+}
+
+int32_t plan_buffer_of(const plan *p, uint32_t slot) {
+  size_t low = 0;
+  for (size_t count = p->buffer_count; count > 1; count -= count / 2)
+    low += p->buffers[low + count / 2].first <= slot ? count / 2 : 0;
+  return (int32_t)low;
 }
 
 void plan_destroy(plan *p) {

@@ -16,12 +16,6 @@ typedef struct row_writer {
   LIST(operation) rotations;
 } row_writer;
 
-void rows_expect(schedule *s, const amplitudes *a, const numbering *n) {
-  for (size_t f = 0; f < n->flow_count; f++)
-    for (size_t i = 0; i < a->sectors.count; i++)
-      schedule_expect(s, amplitudes_find(a, n->flows[f], a->sectors.items[i]));
-}
-
 static unsigned position_of(const row_writer *w, unsigned column, int leg) {
   return column / schedule_stride(w->schedule, w->all_legs, leg) % w->schedule->graph->radix[leg];
 }
@@ -87,7 +81,6 @@ static void write_orbit(row_writer *w, const colour_matrix *m, size_t orbit, con
   const int32_t *members = &m->orbits[orbit * m->group_order];
   uint32_t rows[MAX_MIXED_ROWS];
   size_t distinct = 0;
-  bool is_in_place = m->group_order == 1;
   for (size_t g = 0; g < m->group_order; g++) {
     size_t first = first_copy(members, g);
     distinct += first == g;
@@ -95,7 +88,7 @@ static void write_orbit(row_writer *w, const colour_matrix *m, size_t orbit, con
       rows[g] = rows[first];
       continue;
     }
-    rows[g] = is_in_place ? blocks[0] + (uint32_t)orbit * w->pitch : schedule_take(s, w->length);
+    rows[g] = schedule_take(s, w->length);
     write_row(w, w->numbering->flows[members[g]], flow_weights + (uint32_t)members[g], rows[g]);
   }
   /* A short orbit's vanishing transforms need somewhere to go. */
@@ -110,11 +103,6 @@ static void write_orbit(row_writer *w, const colour_matrix *m, size_t orbit, con
     LIST_ADD(w->pool, s->tables, row < 0 ? discard : blocks[b] + (uint32_t)row * w->pitch);
   }
   schedule_add(s, mix, (double)w->length * mix.a_count * __builtin_ctz(mix.a_count));
-  if (discard)
-    schedule_return(s, discard, w->length);
-  for (size_t g = 0; g < m->group_order; g++)
-    if (!is_in_place && first_copy(members, g) == g)
-      schedule_return(s, rows[g], w->length);
 }
 
 static void square_block(row_writer *w, const colour_block *block, operation op) {
@@ -199,5 +187,4 @@ void rows_schedule(schedule *s, const skeleton *k, const amplitudes *a, const nu
       square_block(&w, &m->blocks[b],
                    (operation){.accumulate = b > 0, .out = squares, .a = blocks[b]});
   collect(&w, squares, out);
-  schedule_return(s, squares, w.length);
 }

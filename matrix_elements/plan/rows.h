@@ -8,8 +8,6 @@
 #include "matrix_elements/plan/plan.h"
 #include "matrix_elements/plan/schedule.h"
 
-void rows_expect(schedule *s, const amplitudes *a, const numbering *n);
-
 /* Fills in where the plan has these weights, and its helicity rows. */
 void rows_schedule(schedule *s, const skeleton *k, const amplitudes *a, const numbering *n,
                    const colour_matrix *m, plan *out);

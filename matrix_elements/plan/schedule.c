@@ -1,45 +1,24 @@
 #include "matrix_elements/plan/schedule.h"
 
-#include "matrix_elements/plan/plan.h"
-
-typedef struct placement {
-  uint32_t uses;
-  uint32_t slot; /* 0 until the node is computed */
-} placement;
-
 static pool *pool_of(const schedule *s) {
   return s->graph->pool;
 }
 
 void schedule_start(schedule *s, const graph *g) {
-  *s = (schedule){.graph = g, .slots = SLOT_MOMENTA + 4U * g->legs};
-  s->placements = pool_take(g->pool, g->nodes.count, sizeof *s->placements);
+  *s = (schedule){g, .node_slots = pool_take(g->pool, g->nodes.count, sizeof *s->node_slots)};
+  schedule_take(s, SLOT_MOMENTA + 4U * g->legs);
 }
 
 /* ---- Slots ---- */
 
-static slot_list *free_list(schedule *s, size_t slots) {
-  if (map_get(&s->size_classes, slots) == MAP_ABSENT) {
-    map_put(pool_of(s), &s->size_classes, slots, (int32_t)s->free_slots.count);
-    LIST_ADD(pool_of(s), s->free_slots, (slot_list){0});
-  }
-  return &s->free_slots.items[map_get(&s->size_classes, slots)];
-}
-
 uint32_t schedule_take(schedule *s, size_t slots) {
-  slot_list *list = free_list(s, slots);
-  if (list->count)
-    return list->items[--list->count];
-  if (slots > PLAN_MAX_SLOTS - s->slots)
+  if (slots == 0)
+    return 0;
+  if (slots > UINT32_MAX - s->slots)
     pool_fail(pool_of(s), FPE_ME_TOO_LARGE,
-              "the process is too large: the limit is %d numbers for one event", PLAN_MAX_SLOTS);
-  s->slots += (uint32_t)slots;
-  return s->slots - (uint32_t)slots;
-}
-
-void schedule_return(schedule *s, uint32_t first, uint32_t slots) {
-  slot_list *list = free_list(s, slots);
-  LIST_ADD(pool_of(s), *list, first);
+              "the process is too large: the limit is %u results for one event", UINT32_MAX);
+  LIST_ADD(pool_of(s), s->buffers, (buffer){s->slots, (uint32_t)slots});
+  return (s->slots += (uint32_t)slots) - (uint32_t)slots;
 }
 
 /* The node whose slots an operand is in, or NO_NODE for an input. */
@@ -51,25 +30,11 @@ static uint32_t slot_of(const schedule *s, node_id id) {
   if (id == NO_NODE)
     return 0;
   node_id storage = storage_of(s, id);
-  return graph_node(s->graph, id)->offset + (storage == NO_NODE ? 0 : s->placements[storage].slot);
+  return graph_node(s->graph, id)->offset + (storage == NO_NODE ? 0 : s->node_slots[storage]);
 }
 
 static uint32_t size_of(const schedule *s, const node *n) {
   return n->width * graph_states(s->graph, n->legs);
-}
-
-static void expect_operands(schedule *s, const node *n) {
-  for (size_t i = 0; i < n->term_count; i++)
-    for (int k = 0; k < 4; k++) {
-      node_id operand = storage_of(s, n->terms[i].operands[k]);
-      if (operand != NO_NODE && s->placements[operand].uses++ == 0)
-        expect_operands(s, graph_node(s->graph, operand));
-    }
-}
-
-void schedule_expect(schedule *s, value v) {
-  if (v.node != NO_NODE)
-    expect_operands(s, graph_node(s->graph, v.node));
 }
 
 /* ---- Operations ---- */
@@ -176,29 +141,20 @@ static void add_term(schedule *s, const node *n, const term *t, double factor, b
   }
 }
 
-static void write_terms(schedule *s, const node *n, double factor, target *out);
+static void write_terms(schedule *s, const node *n, double factor, const target *out);
 
 static void compute(schedule *s, node_id id) {
-  if (id == NO_NODE || s->placements[id].slot)
+  if (id == NO_NODE || s->node_slots[id])
     return;
   const node *n = graph_node(s->graph, id);
-  target out = {0, n->width, n->legs};
-  write_terms(s, n, 1, &out);
-  s->placements[id].slot = out.slot;
+  s->node_slots[id] = schedule_take(s, size_of(s, n));
+  write_terms(s, n, 1, &(target){s->node_slots[id], n->width, n->legs});
   s->currents += n->legs && n->shape != SHAPE_SCALAR;
 }
 
 static void compute_operands(schedule *s, const term *t) {
   for (int k = 0; k < 4; k++)
     compute(s, storage_of(s, t->operands[k]));
-}
-
-static void release_operands(schedule *s, const term *t) {
-  for (int k = 0; k < 4; k++) {
-    node_id operand = storage_of(s, t->operands[k]);
-    if (operand != NO_NODE && --s->placements[operand].uses == 0)
-      schedule_return(s, s->placements[operand].slot, size_of(s, graph_node(s->graph, operand)));
-  }
 }
 
 /* All terms in one operation, which writes each slot once. */
@@ -212,23 +168,18 @@ static void write_combination(schedule *s, const node *n, double factor, const t
   for (const term *t = n->terms; t < n->terms + n->term_count; t++) {
     LIST_ADD(pool_of(s), s->tables, slot_of(s, t->operands[0]));
     LIST_ADD(pool_of(s), s->constants, factor * t->coefficient);
-    release_operands(s, t);
   }
   schedule_add(s, op, 2.0 * op.a_count * op.b_count);
 }
 
-/* A target without a slot gets one as late as it can. */
-static void write_terms(schedule *s, const node *n, double factor, target *out) {
+static void write_terms(schedule *s, const node *n, double factor, const target *out) {
   for (size_t i = 0; i < n->term_count; i++) {
     const term *t = &n->terms[i];
     compute_operands(s, t);
-    if (!out->slot)
-      out->slot = schedule_take(s, size_of(s, n));
     bool starts_with_real_part = i == 0 && t->width < out->width;
     if (starts_with_real_part)
       schedule_zero(s, out->slot, out->width * graph_states(s->graph, out->legs));
     add_term(s, n, t, factor, i > 0 || starts_with_real_part, out);
-    release_operands(s, t);
   }
 }
 

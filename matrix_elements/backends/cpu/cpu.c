@@ -2,6 +2,7 @@
 #include "matrix_elements/backends/backend.h"
 #include "matrix_elements/backends/batch.h"
 #include "matrix_elements/backends/cpu/kernel.h"
+#include "matrix_elements/backends/cpu/slots.h"
 
 #include <fpe/robust.h>
 #include <pthread.h>
@@ -183,7 +184,7 @@ static fpe_me_code cpu_evaluate(void *state, const fpe_me_batch *batch, fpe_me_e
 /* ---- Opening and closing ---- */
 
 static void add_rung(cpu *self, fpe_me_precision precision) {
-  if (self->plan->guards[precision].max_scale == 0)
+  if (precision != FPE_ME_EXTENDED && self->plan->guards[precision].max_scale == 0)
     return;
   const cpu_kernel *k = cpu_kernel_find(self->plan->info.isa, precision);
   size_t tile_bytes = (size_t)self->plan->slots * k->slot_bytes;
@@ -197,6 +198,9 @@ static void add_rung(cpu *self, fpe_me_precision precision) {
 }
 
 static fpe_me_code cpu_open(plan *p, const fpe_me_options *o, void **state, fpe_me_error *error) {
+  const fpe_me_code code = slots_allocate(p, error);
+  if (code != FPE_ME_OK)
+    return code;
   cpu *self = *state = malloc(sizeof *self);
   if (!self)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");

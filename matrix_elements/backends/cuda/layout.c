@@ -45,21 +45,23 @@ static void levels_assign(arrangement *a, unsigned spread) {
   const task_graph *g = a->graph;
   struct {
     unsigned written, used;
-  } *spans = pool_take(g->pool, g->spans.count, sizeof *spans);
+  } *buffers = pool_take(g->pool, g->buffer_sizes.count, sizeof *buffers);
   for (size_t i = 0; i < g->tasks.count; i++) {
     const task *t = &g->tasks.items[i];
-    const span_access *end = t->accesses.items + t->accesses.count;
+    const buffer_access *end = t->accesses.items + t->accesses.count;
     unsigned level = (unsigned)(i * spread / g->tasks.count);
-    for (const span_access *x = t->accesses.items; x != end; x++)
-      level = larger(level, x->writes ? spans[x->span].used : spans[x->span].written);
+    for (const buffer_access *x = t->accesses.items; x != end; x++)
+      if (x->kind != WRITES)
+        level =
+            larger(level, x->kind == READS ? buffers[x->buffer].written : buffers[x->buffer].used);
     a->levels[i] = ++level;
     a->level_count = larger(a->level_count, level);
-    for (const span_access *x = t->accesses.items; x != end; x++) {
-      spans[x->span].used = larger(spans[x->span].used, level);
-      spans[x->span].written = x->writes ? level : spans[x->span].written;
+    for (const buffer_access *x = t->accesses.items; x != end; x++) {
+      buffers[x->buffer].used = larger(buffers[x->buffer].used, level);
+      buffers[x->buffer].written = larger(buffers[x->buffer].written, x->kind == READS ? 0 : level);
     }
   }
-  pool_return(g->pool, spans);
+  pool_return(g->pool, buffers);
 }
 
 /* The slots of an operand that all items of a task move. */
@@ -73,26 +75,25 @@ static double operand_traffic(const task *t, const gpu_term *x, unsigned operand
 
 static void usages_find(arrangement *a) {
   const task_graph *g = a->graph;
-  for (size_t i = 1; i < g->buffers.count; i++)
+  for (size_t i = 1; i < g->buffer_sizes.count; i++)
     a->usages[i].first_level = a->level_count;
   for (size_t i = 0; i < g->tasks.count; i++) {
     const task *t = &g->tasks.items[i];
-    for (size_t k = 0; k < t->accesses.count; k++) {
-      const span *s = &g->spans.items[t->accesses.items[k].span];
-      usage *u = &a->usages[s->buffer];
+    for (const buffer_access *x = t->accesses.items; x != t->accesses.items + t->accesses.count;
+         x++) {
+      usage *u = &a->usages[x->buffer];
       u->first_level = smaller(u->first_level, a->levels[i]);
       u->last_level = larger(u->last_level, a->levels[i]);
-      if (t->accesses.items[k].writes && t->kernel != KERNEL_MIX)
-        u->traffic +=
-            (s->end - s->first) * (t->terms.count && !t->terms.items->operand_count ? 2 : 1);
+      if (t->kernel != KERNEL_MIX)
+        u->traffic += x->slots * (x->kind == UPDATES ? 2 : 1);
     }
     for (const task_term *x = t->terms.items; x != t->terms.items + t->terms.count; x++)
       for (unsigned k = 0; k < x->operand_count; k++)
-        a->usages[place_buffer(g, x->operands[k])].traffic += operand_traffic(t, &x->term, k);
+        a->usages[x->operands[k].buffer].traffic += operand_traffic(t, &x->term, k);
   }
   const place results[] = {g->helicity_weights, g->flow_weights, g->channel_weights};
   for (size_t i = 0; i < sizeof results / sizeof *results; i++)
-    a->usages[place_buffer(g, results[i])].last_level = a->level_count + 1;
+    a->usages[results[i].buffer].last_level = a->level_count + 1;
 }
 
 /* ---- Addresses ---- */
@@ -110,9 +111,9 @@ static int compare_heat(const void *left, const void *right) {
 }
 
 static request request_of(const arrangement *a, uint32_t index) {
-  const buffer *b = &a->graph->buffers.items[index];
   const usage *u = &a->usages[index];
-  request r = {.buffer = index, .grains = (b->end - b->first + a->grain - 1) / a->grain};
+  request r = {.buffer = index,
+               .grains = (a->graph->buffer_sizes.items[index] + a->grain - 1) / a->grain};
   /* Threads of a warp often have the same place in neighbouring buffers. */
   r.grains += r.grains % BANK_GRAINS == 0;
   r.first_bit = u->first_level * LIFETIME_BITS / (a->level_count + 2);
@@ -125,7 +126,7 @@ static request request_of(const arrangement *a, uint32_t index) {
  * are shared memory. None may lie across `boundary`, where that ends. */
 static void addresses_assign(arrangement *a, uint32_t boundary) {
   pool *p = a->graph->pool;
-  const size_t count = a->graph->buffers.count;
+  const size_t count = a->graph->buffer_sizes.count;
   request *requests = pool_take(p, count, sizeof *requests);
   size_t most = boundary;
   for (uint32_t i = 0; i < count; i++) {
@@ -165,8 +166,8 @@ static arrangement arrange(const task_graph *g, unsigned grain, unsigned spread,
                            uint32_t boundary) {
   arrangement a = {.graph = g, .grain = grain};
   a.levels = pool_take(g->pool, g->tasks.count, sizeof *a.levels);
-  a.usages = pool_take(g->pool, g->buffers.count, sizeof *a.usages);
-  a.addresses = pool_take(g->pool, g->buffers.count, sizeof *a.addresses);
+  a.usages = pool_take(g->pool, g->buffer_sizes.count, sizeof *a.usages);
+  a.addresses = pool_take(g->pool, g->buffer_sizes.count, sizeof *a.addresses);
   levels_assign(&a, spread);
   usages_find(&a);
   addresses_assign(&a, boundary);
@@ -174,7 +175,7 @@ static arrangement arrange(const task_graph *g, unsigned grain, unsigned spread,
 }
 
 static uint32_t address_of(const arrangement *a, place at) {
-  return a->addresses[place_buffer(a->graph, at)] + place_offset(a->graph, at);
+  return a->addresses[at.buffer] + at.offset;
 }
 
 /* ---- Blocks ---- */
@@ -199,7 +200,7 @@ static packing pack(unsigned grains, shared_limits limits) {
 
 static double overflow_traffic(const arrangement *a, uint32_t shared_slots) {
   double traffic = 0;
-  for (size_t i = 0; i < a->graph->buffers.count; i++)
+  for (size_t i = 0; i < a->graph->buffer_sizes.count; i++)
     traffic += a->addresses[i] >= shared_slots ? a->usages[i].traffic : 0;
   return traffic;
 }

@@ -53,14 +53,24 @@ static size_t slot_bytes_of(fpe_me_precision precision) {
   return precision == FPE_ME_FLOAT ? sizeof(float) : sizeof(double);
 }
 
-static void design_build(pool *scratch, const plan *p, fpe_me_precision precision,
-                         shared_limits limits, program_design *d) {
+typedef struct design_request {
+  const plan *plan;
+  fpe_me_precision precision;
+  shared_limits limits;
+  program_design *design;
+} design_request;
+
+static void design_build(pool *scratch, void *argument) {
+  const design_request *wanted = argument;
+  const plan *p = wanted->plan;
+  const fpe_me_precision precision = wanted->precision;
+  program_design *d = wanted->design;
   gpu_arguments *a = &d->arguments;
   plan_describe(scratch, p, precision, d);
   const task_graph g = tasks_build(scratch, p);
   d->is_tiled = p->info.flops > MOST_STRAIGHT_FLOPS;
   if (d->is_tiled) {
-    const layout l = layout_build(&g, slot_bytes_of(precision), limits, a);
+    const layout l = layout_build(&g, slot_bytes_of(precision), wanted->limits, a);
     a->levels = TABLE_ADD(l.levels.items, l.levels.count);
     a->items = TABLE_ADD(l.items.items, l.items.count);
     a->tasks = TABLE_ADD(l.tasks.items, l.tasks.count);
@@ -80,21 +90,10 @@ static void design_build(pool *scratch, const plan *p, fpe_me_precision precisio
     pool_fail(scratch, FPE_ME_SYSTEM, "out of memory");
 }
 
-/* A function of its own, so that no local variable lives across the jump. */
-static fpe_me_code design_try(pool *scratch, const plan *p, fpe_me_precision precision,
-                              shared_limits limits, program_design *d) {
-  if (setjmp(scratch->escape) == 0)
-    design_build(scratch, p, precision, limits, d);
-  return scratch->code;
-}
-
 fpe_me_code program_design_make(const plan *p, fpe_me_precision precision, shared_limits limits,
                                 program_design *design, fpe_me_error *error) {
-  pool scratch = {.error = error};
   *design = (program_design){0};
-  fpe_me_code code = design_try(&scratch, p, precision, limits, design);
-  pool_close(&scratch);
-  return code;
+  return pool_run(design_build, &(design_request){p, precision, limits, design}, error);
 }
 
 void program_design_free(program_design *design) {

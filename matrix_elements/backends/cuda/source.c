@@ -44,13 +44,13 @@ typedef struct pointer_text {
   char text[32];
 } pointer_text;
 
-static pointer_text pointer_to(const task_graph *g, place at, unsigned offset) {
+static pointer_text pointer_to(place at, unsigned offset) {
   pointer_text p;
-  snprintf(p.text, sizeof p.text, "b%d + %u", place_buffer(g, at), place_offset(g, at) + offset);
+  snprintf(p.text, sizeof p.text, "b%d + %u", at.buffer, at.offset + offset);
   return p;
 }
 
-#define AT(place, offset) pointer_to(g, place, offset).text
+#define AT(place, offset) pointer_to(place, offset).text
 
 /* Exact, and with no decimal point for a locale to change. */
 static void coefficient_write(FILE *out, const task_term *x) {
@@ -138,8 +138,8 @@ char *source_straight(fpe_me_precision precision, const task_graph *g, gpu_shape
           "const gpu_shape shape = {%d, %d, %d, %d, %d};\n"
           "real x[CELL_SLOTS + MAX_MIXED_ROWS];\n",
           sizes.legs, sizes.incoming, sizes.helicities, sizes.flows, sizes.channels);
-  for (size_t i = 0; i < g->buffers.count; i++)
-    fprintf(t.stream, "real b%zu[%u];\n", i, g->buffers.items[i].end - g->buffers.items[i].first);
+  for (size_t i = 0; i < g->buffer_sizes.count; i++)
+    fprintf(t.stream, "real b%zu[%u];\n", i, g->buffer_sizes.items[i]);
   fputs("gpu_header header = event_load(&arguments, shape, event, b0);\n", t.stream);
   for (size_t i = 0; i < g->tasks.count; i++)
     for (unsigned item = 0; item < g->tasks.items[i].items; item++)

@@ -4,16 +4,12 @@
 
 #include <string.h>
 
-enum { NO_SPAN = -1 };
-
-/* While the graph is built, a span's `buffer` is its parent in a union-find forest. */
 typedef struct builder {
   const plan *plan;
   task_graph graph;
-  int32_t *owners;          /* [slot]: the span that holds it now */
-  LIST(int32_t) open_tasks; /* [span]: its task, while more terms may join that */
-  LIST(size_t) ends;        /* [task]: its last operation */
-  LIST(place) squares;      /* each block's, until they are collected */
+  int32_t *open_tasks; /* [buffer]: its latest task, while more terms may join that */
+  LIST(size_t) ends;   /* [task]: its last operation */
+  LIST(place) squares; /* each block's, until they are collected */
   map pair_tables;
 } builder;
 
@@ -21,51 +17,26 @@ static _Noreturn void unsupported(const builder *b, const char *what) {
   pool_fail(b->graph.pool, FPE_ME_UNSUPPORTED, "the CUDA back end cannot run a plan that %s", what);
 }
 
-/* ---- Spans ---- */
+/* ---- Buffers ---- */
 
-static int32_t root_of(builder *b, int32_t index) {
-  span *spans = b->graph.spans.items;
-  while (spans[index].buffer != index)
-    index = spans[index].buffer = spans[spans[index].buffer].buffer;
-  return index;
+static place place_of(const builder *b, uint32_t slot) {
+  const int32_t index = plan_buffer_of(b->plan, slot);
+  return (place){index, slot - b->plan->buffers[index].first};
 }
 
-static void unite(builder *b, int32_t one, int32_t other) {
-  int32_t x = root_of(b, one), y = root_of(b, other);
-  b->graph.spans.items[x > y ? x : y].buffer = x > y ? y : x;
+static place slots_use(builder *b, task *t, uint32_t first, int kind, uint32_t changed) {
+  const place at = place_of(b, first);
+  b->open_tasks[at.buffer] = NO_TASK;
+  LIST_ADD(b->graph.pool, t->accesses, (buffer_access){at.buffer, kind, changed});
+  return at;
 }
 
-static void note_access(builder *b, task *t, int32_t index, bool writes) {
-  LIST_ADD(b->graph.pool, t->accesses, (span_access){index, writes});
-}
-
-/* The slots may come from several tasks, whose spans then share a buffer. */
-static place slots_use(builder *b, task *t, uint32_t first, uint32_t count, bool writes) {
-  for (uint32_t slot = first; slot < first + count; slot++) {
-    int32_t owner = b->owners[slot];
-    if (owner == NO_SPAN)
-      unsupported(b, "reads a slot before it is written");
-    if (slot > first && owner == b->owners[slot - 1])
-      continue;
-    b->open_tasks.items[owner] = NO_TASK;
-    unite(b, owner, b->owners[first]);
-    note_access(b, t, owner, writes);
-  }
-  return (place){b->owners[first], first};
-}
-
-static place slots_read(builder *b, task *t, uint32_t first, uint32_t count) {
-  return count ? slots_use(b, t, first, count, false) : (place){0};
+static place slots_read(builder *b, task *t, uint32_t first) {
+  return slots_use(b, t, first, READS, 0);
 }
 
 static place slots_write(builder *b, task *t, uint32_t first, uint32_t count) {
-  int32_t index = (int32_t)b->graph.spans.count;
-  LIST_ADD(b->graph.pool, b->graph.spans, (span){first, first + count, index});
-  LIST_ADD(b->graph.pool, b->open_tasks, NO_TASK);
-  for (uint32_t slot = first; slot < first + count; slot++)
-    b->owners[slot] = index;
-  note_access(b, t, index, true);
-  return (place){index, first};
+  return slots_use(b, t, first, WRITES, count);
 }
 
 /* ---- Tasks ---- */
@@ -97,13 +68,13 @@ static task *cells_task(builder *b, const operation *op, uint32_t count, bool is
   if (!op->accumulate) {
     task *t = task_add(b, op, KERNEL_ZERO, count);
     t->out = slots_write(b, t, op->out, count);
-    b->open_tasks.items[t->out.span] = (int32_t)b->graph.tasks.count - 1;
+    b->open_tasks[t->out.buffer] = (int32_t)b->graph.tasks.count - 1;
     return t;
   }
-  const int32_t owner = b->owners[op->out];
-  const int32_t index = owner == NO_SPAN ? NO_TASK : b->open_tasks.items[owner];
+  const place out = place_of(b, op->out);
+  const int32_t index = b->open_tasks[out.buffer];
   task *t = index == NO_TASK ? NULL : &b->graph.tasks.items[index];
-  if (!t || (is_sum ? count != t->items : op->out + count > t->out.slot + t->items))
+  if (!t || (is_sum ? count != t->items : out.offset + count > t->out.offset + t->items))
     unsupported(b, "adds to a result that is already in use, or to more than one");
   b->ends.items[index] = (size_t)(op - b->plan->operations);
   return t;
@@ -120,10 +91,10 @@ static void product_add(builder *b, const operation *op) {
   task_term x = term_of(op, (unsigned)(op - b->plan->operations), 2);
   x.term.a_step = op->a_step;
   x.term.b_step = op->b_step;
-  x.operands[0] = slots_read(b, t, op->a, (op->a_count - 1) * op->a_step + traits->a_slots);
-  x.operands[1] = slots_read(b, t, op->b, (op->b_count - 1) * op->b_step + traits->b_slots);
+  x.operands[0] = slots_read(b, t, op->a);
+  x.operands[1] = slots_read(b, t, op->b);
   for (; op->kernel == KERNEL_TRIPLE && x.operand_count < 4; x.operand_count++)
-    x.operands[x.operand_count] = slots_read(b, t, x.operand_count == 2 ? op->c : op->d, 4);
+    x.operands[x.operand_count] = slots_read(b, t, x.operand_count == 2 ? op->c : op->d);
   LIST_ADD(b->graph.pool, t->terms, x);
   t->width = traits->out_slots > t->width ? traits->out_slots : t->width;
   t->flops += (double)traits->flops * op->a_count * op->b_count;
@@ -137,7 +108,7 @@ static void combination_add(builder *b, const operation *op) {
     task_term x = term_of(op, (unsigned)(op - b->plan->operations), 1);
     x.term.a_step = (unsigned char)t->width;
     x.term.coefficient.wide = b->plan->constants[op->d + k];
-    x.operands[0] = slots_read(b, t, b->plan->tables[op->a_table + k], op->b_count);
+    x.operands[0] = slots_read(b, t, b->plan->tables[op->a_table + k]);
     LIST_ADD(b->graph.pool, t->terms, x);
   }
   t->flops = 2.0 * op->a_count * op->b_count;
@@ -147,8 +118,8 @@ static void sum_add(builder *b, const operation *op) {
   const kernel_traits *traits = kernel_traits_of(op->kernel);
   task *t = cells_task(b, op, traits->out_slots, true);
   task_term x = term_of(op, op->a_count, 2);
-  x.operands[0] = slots_read(b, t, op->a, op->a_count * traits->a_slots);
-  x.operands[1] = slots_read(b, t, op->b, op->a_count * traits->b_slots);
+  x.operands[0] = slots_read(b, t, op->a);
+  x.operands[1] = slots_read(b, t, op->b);
   LIST_ADD(b->graph.pool, t->terms, x);
   t->width = traits->out_slots;
   t->flops += (double)traits->flops * op->a_count;
@@ -159,8 +130,8 @@ static void state_add(builder *b, const operation *op) {
   const kernel_traits *traits = kernel_traits_of(op->kernel);
   task *t = task_add(b, op, op->kernel, 1);
   task_term x = term_of(op, 0, 2);
-  x.operands[0] = slots_read(b, t, op->a, traits->a_slots);
-  x.operands[1] = slots_read(b, t, 0, SLOT_MOMENTA);
+  x.operands[0] = slots_read(b, t, op->a);
+  x.operands[1] = slots_read(b, t, 0);
   LIST_ADD(b->graph.pool, t->terms, x);
   t->out = slots_write(b, t, op->out, traits->out_slots);
   t->flops = traits->flops;
@@ -169,7 +140,7 @@ static void state_add(builder *b, const operation *op) {
 static void rotation_add(builder *b, const operation *op) {
   task *t = task_add(b, op, op->kernel, op->a_count);
   uint32_t reach = op->c + (op->kernel == KERNEL_ROTATE_TWO ? op->d : 0) + 2;
-  t->out = slots_use(b, t, op->out, table_max(b, op->a_table, op->a_count) + reach, true);
+  t->out = slots_use(b, t, op->out, UPDATES, table_max(b, op->a_table, op->a_count) + reach);
   LIST_ADD(b->graph.pool, t->terms, term_of(op, op->a_table, 0));
   t->flops = 16.0 * op->a_count;
 }
@@ -180,7 +151,7 @@ static void mix_add(builder *b, const operation *op) {
   task *t = task_add(b, op, KERNEL_MIX, op->b_count);
   for (unsigned row = 0; row < op->a_count; row++) {
     task_term x = term_of(op, 0, 2);
-    x.operands[0] = slots_read(b, t, from[row], op->b_count);
+    x.operands[0] = slots_read(b, t, from[row]);
     LIST_ADD(b->graph.pool, t->terms, x);
   }
   for (unsigned row = 0; row < op->a_count; row++)
@@ -192,14 +163,13 @@ static void mix_add(builder *b, const operation *op) {
 static void square_add(builder *b, const operation *op) {
   task *t = task_add(b, op, KERNEL_SQUARE, op->b_count);
   task_term x = term_of(op, op->a_count, 1);
-  x.operands[0] = slots_read(b, t, op->a, op->b_count);
-  for (unsigned row = 1; row < op->a_count; row++)
-    unite(b, x.operands[0].span, slots_read(b, t, op->a + row * op->c, op->b_count).span);
+  x.operands[0] = slots_read(b, t, op->a);
   LIST_ADD(b->graph.pool, t->terms, x);
-  t->out = slots_write(b, t, op->out, op->b_count);
+  t->out = op->accumulate ? (place){(int32_t)b->graph.buffer_sizes.count, 0} : place_of(b, op->out);
+  if (op->accumulate)
+    LIST_ADD(b->graph.pool, b->graph.buffer_sizes, op->b_count);
+  LIST_ADD(b->graph.pool, t->accesses, (buffer_access){t->out.buffer, WRITES, op->b_count});
   t->flops = (double)op->b_count * op->a_count * (op->a_count + 3);
-  if (!op->accumulate)
-    b->squares.count = 0;
   LIST_ADD(b->graph.pool, b->squares, t->out);
 }
 
@@ -209,7 +179,7 @@ static void collect_add(builder *b, const operation *op) {
   for (size_t i = 0; i < b->squares.count; i++) {
     task_term x = term_of(op, op->a_table, 1);
     x.operands[0] = b->squares.items[i];
-    note_access(b, t, x.operands[0].span, false);
+    LIST_ADD(b->graph.pool, t->accesses, (buffer_access){x.operands[0].buffer, READS, 0});
     LIST_ADD(b->graph.pool, t->terms, x);
   }
   t->out = slots_write(b, t, op->out, table_max(b, op->a_table, op->a_count) + 1);
@@ -274,6 +244,7 @@ static unsigned pairs_intern(builder *b, const int32_t *pairs, unsigned count) {
 static bool pairs_find(const builder *b, const task *t, const operation *op, bool is_upper,
                        int32_t *pairs) {
   const uint32_t *tables = b->plan->tables, half = kernel_traits_of(op->kernel)->out_slots;
+  const uint32_t start = place_of(b, op->out).offset - t->out.offset;
   bool found = false;
   for (unsigned cell = 0; cell < t->items; cell++)
     pairs[cell] = op->kernel == KERNEL_COMBINE ? (int32_t)cell : NO_PAIR;
@@ -281,7 +252,7 @@ static bool pairs_find(const builder *b, const task *t, const operation *op, boo
     return !is_upper;
   for (unsigned i = 0; i < op->a_count; i++)
     for (unsigned j = 0; j < op->b_count; j++) {
-      uint32_t offset = op->out - t->out.slot + tables[op->a_table + i] + tables[op->b_table + j];
+      uint32_t offset = start + tables[op->a_table + i] + tables[op->b_table + j];
       uint32_t within = offset % t->width;
       if (offset >= t->items * t->width || (within && (within != half || t->width != 2 * half)))
         unsupported(b, "has terms of unrelated sizes in one current");
@@ -318,23 +289,6 @@ static void cells_finish(builder *b, task *t) {
 
 /* ---- The graph ---- */
 
-static void buffers_assign(builder *b) {
-  task_graph *g = &b->graph;
-  /* A parent comes before its children, so it already holds its buffer's number. */
-  for (size_t i = 0; i < g->spans.count; i++) {
-    span *s = &g->spans.items[i];
-    if (s->buffer == (int32_t)i) {
-      s->buffer = (int32_t)g->buffers.count;
-      LIST_ADD(g->pool, g->buffers, (buffer){s->first, s->end});
-      continue;
-    }
-    s->buffer = g->spans.items[s->buffer].buffer;
-    buffer *whole = &g->buffers.items[s->buffer];
-    whole->first = s->first < whole->first ? s->first : whole->first;
-    whole->end = s->end > whole->end ? s->end : whole->end;
-  }
-}
-
 /* A task runs where its last term stood. */
 static void tasks_order(builder *b) {
   task_graph *g = &b->graph;
@@ -350,25 +304,23 @@ static void tasks_order(builder *b) {
 task_graph tasks_build(pool *scratch, const plan *p) {
   builder b = {.plan = p, .graph.pool = scratch};
   task_graph *g = &b.graph;
-  b.owners = pool_take(scratch, p->slots, sizeof *b.owners);
-  for (uint32_t slot = 0; slot < p->slots; slot++)
-    b.owners[slot] = NO_SPAN;
+  b.open_tasks = pool_take(scratch, p->buffer_count, sizeof *b.open_tasks);
+  for (size_t i = 0; i < p->buffer_count; i++) {
+    b.open_tasks[i] = NO_TASK;
+    LIST_ADD(scratch, g->buffer_sizes, p->buffers[i].size);
+  }
   for (size_t i = 0; i < p->table_length; i++)
     LIST_ADD(scratch, g->indices, (int32_t)p->tables[i]);
 
-  task outside = {0};
-  slots_write(&b, &outside, 0, SLOT_MOMENTA + 4U * p->info.legs);
   for (size_t i = 0; i < p->operation_count; i++)
     operation_add(&b, &p->operations[i]);
-  const fpe_me_numbering *n = &p->info.numbering;
-  g->helicity_weights = slots_read(&b, &outside, p->helicity_weights, p->info.nonzero_helicities);
-  g->flow_weights = slots_read(&b, &outside, p->flow_weights, n->flow_count);
-  g->channel_weights = slots_read(&b, &outside, p->channel_weights, n->channel_count);
+  g->helicity_weights = place_of(&b, p->helicity_weights);
+  g->flow_weights = place_of(&b, p->flow_weights);
+  g->channel_weights = place_of(&b, p->channel_weights);
 
   for (size_t i = 0; i < g->tasks.count; i++)
     if (g->tasks.items[i].kernel == KERNEL_ZERO)
       cells_finish(&b, &g->tasks.items[i]);
-  buffers_assign(&b);
   tasks_order(&b);
   return *g;
 }

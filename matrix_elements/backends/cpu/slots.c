@@ -1,0 +1,85 @@
+/* A buffer gets its place at its first use. After its last, the place is free for the next buffer
+ * of that size, which then finds it in the cache. */
+#include "matrix_elements/backends/cpu/slots.h"
+
+enum { MAX_SLOTS = 1 << 24 };
+
+typedef struct placement {
+  size_t uses;
+  uint32_t first;     /* in the workspace; 0 until it has a place, and for the inputs */
+  uint32_t home;      /* if not 0, it lies at this slot of another buffer */
+  int32_t next_freed; /* of the same size */
+} placement;
+
+typedef struct allocator {
+  pool *pool;
+  plan *plan;
+  placement *placements; /* [buffer] */
+  map last_freed;        /* by size */
+  uint32_t slots;
+} allocator;
+
+/* Each pass visits every slot that an operation names. The first counts a buffer's uses, and the
+ * other two take turns on each operation, so that none writes where it still reads. */
+typedef enum pass { COUNT, RELEASE, PLACE } pass;
+
+static void slot_visit(allocator *a, uint32_t *slot, pass now) {
+  const int32_t index = plan_buffer_of(a->plan, *slot);
+  const buffer *b = &a->plan->buffers[index];
+  placement *at = &a->placements[index];
+  if (at->home) {
+    *slot += at->home - b->first;
+    slot_visit(a, slot, now);
+  } else if (now == COUNT) {
+    at->uses++;
+  } else if (now == PLACE && index && !at->first) {
+    const int32_t freed = map_get(&a->last_freed, b->size);
+    if (freed > 0)
+      map_put(a->pool, &a->last_freed, b->size, a->placements[freed].next_freed);
+    else if (b->size > MAX_SLOTS - a->slots)
+      pool_fail(a->pool, FPE_ME_TOO_LARGE,
+                "the process is too large: the limit is %d numbers for one event", MAX_SLOTS);
+    at->first = freed > 0 ? a->placements[freed].first : (a->slots += b->size) - b->size;
+  } else if (now == RELEASE) {
+    *slot += at->first - b->first;
+    if (--at->uses == 0 && index) {
+      at->next_freed = map_get(&a->last_freed, b->size);
+      map_put(a->pool, &a->last_freed, b->size, index);
+    }
+  }
+}
+
+static void operation_visit(allocator *a, operation *op, pass now) {
+  uint32_t *operands[] = {&op->out, &op->a, &op->b, &op->c, &op->d};
+  for (int i = 0; i < (op->kernel == KERNEL_TRIPLE ? 5 : 3); i++)
+    slot_visit(a, operands[i], now);
+  const unsigned lists = op->kernel == KERNEL_MIX ? 2 : op->kernel == KERNEL_COMBINE;
+  for (unsigned i = 0; i < lists * op->a_count; i++)
+    slot_visit(a, &a->plan->tables[op->a_table + i], now);
+}
+
+static void allocate(pool *scratch, void *argument) {
+  plan *p = argument;
+  allocator a = {scratch, p, pool_take(scratch, p->buffer_count, sizeof(placement)),
+                 .slots = p->buffers->size};
+  operation *const end = p->operations + p->operation_count;
+  for (const operation *op = p->operations; op != end; op++)
+    if (op->kernel == KERNEL_MIX && op->a_count == 1) /* a single row is mixed in place */
+      a.placements[plan_buffer_of(p, p->tables[op->a_table])].home = p->tables[op->b_table];
+  uint32_t *results[] = {&p->helicity_weights, &p->flow_weights, &p->channel_weights};
+  for (int i = 0; i < 3; i++)
+    slot_visit(&a, results[i], COUNT);
+  for (operation *op = p->operations; op != end; op++)
+    operation_visit(&a, op, COUNT);
+  for (operation *op = p->operations; op != end; op++) {
+    operation_visit(&a, op, PLACE);
+    operation_visit(&a, op, RELEASE);
+  }
+  for (int i = 0; i < 3; i++)
+    slot_visit(&a, results[i], RELEASE);
+  p->slots = a.slots;
+}
+
+fpe_me_code slots_allocate(plan *p, fpe_me_error *error) {
+  return pool_run(allocate, p, error);
+}
