@@ -31,9 +31,9 @@ typedef struct plan {
   uint32_t slots; /* of the CPU's workspace, once it has packed the buffers */
 
   /* Where the results are. */
-  uint32_t helicity_weights; /* [info.nonzero_helicities], in the order of the helicity table */
-  uint32_t flow_weights;     /* [info.numbering.flow_count], and as many spare slots after them */
-  uint32_t channel_weights;  /* [info.numbering.channel_count] */
+  uint32_t helicity_weights;    /* [info.nonzero_helicities], in the order of the helicity table */
+  uint32_t flow_weights;        /* [info.numbering.flow_count] */
+  uint32_t channel_weights;     /* [info.numbering.channel_count] */
   const int32_t *helicity_rows; /* each helicity weight's row in the table, from 1 */
   /* [1 + channel_count][flow_count]: a row of ones, then the flows that each channel allows. */
   const uint8_t *allowed_flows;

@@ -174,7 +174,7 @@ void rows_schedule(schedule *s, const skeleton *k, const amplitudes *a, const nu
   w.pitch = w.length + (w.length % (8 * ROW_GRAIN) == 0 ? ROW_GRAIN : 0);
   plan_rotations(&w);
 
-  out->flow_weights = schedule_take(s, 2 * n->flow_count);
+  out->flow_weights = schedule_take(s, n->flow_count);
   uint32_t blocks[MAX_MIXED_ROWS] = {0};
   for (size_t b = 0; b < m->group_order; b++)
     blocks[b] = schedule_take(s, m->blocks[b].size * w.pitch);

@@ -88,64 +88,50 @@ KERNEL_INLINE bool is_uniform(const int32_t *values) {
   return differences == 0;
 }
 
-/* For each lane, the first index whose cumulative share exceeds the random number; 0 if there is no
- * weight at all. It may change the sums. */
-KERNEL_INLINE void choose(int *indices, real *cumulative, size_t count, const double *randoms) {
-#if defined(KERNEL_EXTENDED)
-  real total = cumulative[count - 1];
-  for (size_t i = 0; i < count; i++) {
-    double share = (double)real_divide(cumulative[i], total);
-    memcpy((char *)cumulative + i * sizeof share, &share, sizeof share);
-  }
-  *indices = fpe_choose((const double *)cumulative, (int)count, *randoms);
-#else
-  number rolls[LANES];
-  UNROLLED for (int first = 0; first < LANES; first += WIDE_LANES) {
-    part some = CONVERT(wide_from_bits(gather(randoms + first, 1)), part);
-    memcpy(rolls + first, &some, sizeof some);
-  }
-  FOR_NUMBER(fpe_choose_lanes)(indices, (const number *)cumulative, (int)count, rolls, LANES);
-#endif
-  UNROLLED for (int lane = 0; lane < LANES; lane++) {
-    indices[lane] = indices[lane] == FPE_NO_CHOICE ? 0 : indices[lane];
-  }
+#define SLOT_READ(object) (object)
+
+typedef struct flow_row {
+  const uint8_t *of_lane[LANES];
+  bool is_uniform;
+} flow_row;
+
+KERNEL_INLINE truth flow_is_allowed(const flow_row *row, int flow) {
+  real mask = real_of(row->of_lane[0][flow]);
+  for (int lane = 1; !row->is_uniform && lane < LANES; lane++)
+    LANE(mask, lane) = row->of_lane[lane][flow];
+  return real_less(real_of(0), mask);
 }
 
-/* The running sums of the weights of the flows that each lane's channel allows. */
-KERNEL_INLINE real accumulate_flows(const plan *p, const int32_t *channels, real *weights) {
-  const size_t count = p->info.numbering.flow_count;
-  const bool share_a_channel = is_uniform(channels);
-  real sum = real_of(0);
-  for (size_t f = 0; f < count; f++) {
-    real mask = real_of(p->allowed_flows[(size_t)channels[0] * count + f]);
-    for (int lane = 1; !share_a_channel && lane < LANES; lane++)
-      LANE(mask, lane) = p->allowed_flows[(size_t)channels[lane] * count + f];
-    weights[count + f] = sum += mask * weights[f];
+#include "matrix_elements/backends/kernels/choice.h"
+
+KERNEL_INLINE real randoms_load(const double *randoms) {
+  real rolls;
+  UNROLLED for (int first = 0; first < LANES; first += WIDE_LANES) {
+    store_wide(&rolls, first, wide_from_bits(gather(randoms + first, 1)));
   }
-  return sum;
+  return rolls;
 }
 
 KERNEL_INLINE void choose_flows(const plan *p, const fpe_me_batch *batch, size_t event,
-                                real *tile) {
+                                const real *tile) {
   const size_t count = p->info.numbering.flow_count;
-  int indices[LANES] = {0};
+  real chosen = real_of(0);
   if (count > 1) {
     int32_t channels[LANES] = {0};
     if (batch->channels)
       memcpy(channels, batch->channels + event, sizeof channels);
-    for (int lane = 0; batch->flow_channels && lane < LANES; lane++)
-      if (batch->flow_channels[event + lane])
+    flow_row row;
+    for (int lane = 0; lane < LANES; lane++) {
+      if (batch->flow_channels && batch->flow_channels[event + lane])
         channels[lane] = batch->flow_channels[event + lane];
-    real *weights = tile + p->flow_weights;
-    truth is_empty = (truth)(accumulate_flows(p, channels, weights) == 0);
-    if (truth_any(is_empty)) {
-      for (int lane = 0; lane < LANES; lane++)
-        channels[lane] = LANE(is_empty, lane) ? 0 : channels[lane];
-      accumulate_flows(p, channels, weights);
+      row.of_lane[lane] = p->allowed_flows + (size_t)channels[lane] * count;
     }
-    choose(indices, weights + count, count, batch->flow_random + event);
+    row.is_uniform = is_uniform(channels);
+    chosen = flow_choose(tile + p->flow_weights, &row, (int)count,
+                         randoms_load(batch->flow_random + event));
   }
-  UNROLLED for (int lane = 0; lane < LANES; lane++) batch->flows[event + lane] = indices[lane] + 1;
+  UNROLLED for (int lane = 0; lane < LANES; lane++) batch->flows[event + lane] =
+      (int)LANE(chosen, lane) + 1;
 }
 
 /* Each lane's diagram over all diagrams. */
@@ -186,14 +172,14 @@ KERNEL_INLINE truth store_values(const machine *m, real sum, real share, const s
 KERNEL_INLINE void store_results(const machine *m, const fpe_me_batch *batch, size_t event,
                                  real *tile, const scaling *s, uint8_t *troubled) {
   const plan *p = m->plan;
-  const size_t helicities = p->info.nonzero_helicities;
-  real *cumulative = tile + p->helicity_weights, sum = real_of(0), share = real_of(1);
-  for (size_t i = 0; i < helicities; i++)
-    cumulative[i] = sum += cumulative[i];
-  truth trouble = real_less(real_of(0), tile[SLOT_TROUBLE]) | is_out_of_range(sum);
+  const int helicities = (int)p->info.nonzero_helicities;
+  const real *weights = tile + p->helicity_weights;
+  const real total = weights_total(weights, NULL, no_trouble(), helicities);
+  real share = real_of(1);
+  truth trouble = real_less(real_of(0), tile[SLOT_TROUBLE]) | is_out_of_range(total);
   if (batch->channels)
     share = channel_share(p, batch->channels + event, tile, &trouble);
-  sum = real_select(trouble, real_of(0), sum);
+  real sum = real_select(trouble, real_of(0), total);
   FPE_BARRIER(sum);
   trouble |= store_values(m, sum, share, s, batch->values + event);
   memset(troubled + event, 0, LANES);
@@ -202,10 +188,10 @@ KERNEL_INLINE void store_results(const machine *m, const fpe_me_batch *batch, si
       troubled[event + lane] = LANE(trouble, lane) != 0;
 
   if (batch->helicities) {
-    int indices[LANES];
-    choose(indices, cumulative, helicities, batch->helicity_random + event);
+    real chosen = weights_choose(weights, NULL, no_trouble(), helicities, total,
+                                 randoms_load(batch->helicity_random + event));
     UNROLLED for (int lane = 0; lane < LANES; lane++) {
-      batch->helicities[event + lane] = p->helicity_rows[indices[lane]];
+      batch->helicities[event + lane] = p->helicity_rows[(int)LANE(chosen, lane)];
     }
   }
   if (batch->flows)

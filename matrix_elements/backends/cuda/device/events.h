@@ -53,47 +53,11 @@ KERNEL_INLINE real random_load(const double *randoms, unsigned event, truth *tro
   return (real)random;
 }
 
-KERNEL_INLINE real weight_of(const real *weights, const unsigned char *allowed, int i) {
-  const real weight = SLOT_READ(weights[i]);
-  return !allowed || READ(allowed[i]) ? weight : 0;
-}
-
-KERNEL_INLINE real weights_total(const real *weights, const unsigned char *allowed, int count) {
-  real total = 0;
-  UNROLLED for (int i = 0; i < count; i++) total += weight_of(weights, allowed, i);
-  return total;
-}
-
-/* fpe_choose without its divisions, and without an index that would move the weights from registers
- * to memory. It is 0 if there is nothing to choose from. */
-KERNEL_INLINE int weights_choose(const real *weights, const unsigned char *allowed, int count,
-                                 real total, real random) {
-  const real threshold = random * total;
-  real sum = 0;
-  int passed = 0;
-  UNROLLED for (int i = 0; i < count - 1; i++) {
-    sum += weight_of(weights, allowed, i);
-    passed += sum <= threshold && sum < total;
-  }
-  return passed;
-}
-
-KERNEL_INLINE int flow_choose(const gpu_arguments *arguments, int flows, const real *weights,
-                              int channel, real random) {
-  const unsigned char *allowed = arguments->allowed_flows + (unsigned long long)channel * flows;
-  real total = weights_total(weights, allowed, flows);
-  if (total == 0) {
-    allowed = arguments->allowed_flows;
-    total = weights_total(weights, allowed, flows);
-  }
-  return 1 + weights_choose(weights, allowed, flows, total, random);
-}
-
 KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape, unsigned event,
                                 gpu_header header, const real *helicity_weights,
                                 const real *flow_weights, const real *channel_weights) {
   const gpu_batch *batch = &arguments->batch;
-  const real sum = weights_total(helicity_weights, 0, shape.helicities);
+  const real sum = weights_total(helicity_weights, 0, 0, shape.helicities);
   truth trouble = header.trouble || is_out_of_range(sum), is_finite = fpe_isfinite(sum);
 
   const int channel = channel_load(batch->channels, event, 1, shape.channels, &trouble);
@@ -116,14 +80,15 @@ KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape,
 
   if (batch->helicities) {
     const real random = random_load(batch->helicity_random, event, &trouble);
-    const int chosen = weights_choose(helicity_weights, 0, shape.helicities, sum, random);
+    const int chosen = (int)weights_choose(helicity_weights, 0, 0, shape.helicities, sum, random);
     WRITE(batch->helicities[event]) = READ(arguments->helicity_rows[chosen]);
   }
   const int flow_channel = channel_load(batch->flow_channels, event, 0, shape.channels, &trouble);
   if (batch->flows) {
     const real random = random_load(batch->flow_random, event, &trouble);
-    WRITE(batch->flows[event]) = flow_choose(arguments, shape.flows, flow_weights,
-                                             flow_channel ? flow_channel : channel, random);
+    const flow_row *row = arguments->allowed_flows +
+                          (unsigned long long)(flow_channel ? flow_channel : channel) * shape.flows;
+    WRITE(batch->flows[event]) = 1 + (int)flow_choose(flow_weights, row, shape.flows, random);
   }
 
   const int success = arguments->chosen ? FLAG_RECOMPUTED : FLAG_OK;

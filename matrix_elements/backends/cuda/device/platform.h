@@ -26,7 +26,11 @@ typedef number real;
 typedef colour_number narrow;
 typedef int truth;
 
+typedef unsigned char flow_row;
+
 #define bits_of wide_to_bits
+#define truth_any(t) (t)
+#define flow_is_allowed(row, flow) READ((row)[flow])
 
 KERNEL_INLINE truth real_less(real a, real b) {
   return a < b;
