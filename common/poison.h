@@ -11,6 +11,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// The file in memory that is mapped over large blocks.
+#define FPE_POISON_FILE "fpe-poison"
+
 enum {
   FPE_POISON_ORIGINS = 1 << 16, // origin 0 stands for all that did not fit
   FPE_POISON_DEPTH = 6,

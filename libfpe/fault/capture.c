@@ -68,10 +68,12 @@ static void link_add(enum fpe_section_type type, const char *link) {
   text_section_add(type, target);
 }
 
-// Each stored record is mapped. If records listed one another, their size would be quadratic.
-static bool mapping_is_record(const char *line, size_t length) {
-  return memmem(line, length, " rw-s ", 6) &&
-         memmem(line, length, FPE_RECORD_SUFFIX, strlen(FPE_RECORD_SUFFIX));
+// Each stored record is mapped. If records listed one another, their size would be quadratic. The
+// poison may have thousands of mappings too.
+static bool mapping_is_ours(const char *line, size_t length) {
+  return memmem(line, length, " rw-s ", 6)
+             ? memmem(line, length, FPE_RECORD_SUFFIX, strlen(FPE_RECORD_SUFFIX))
+             : memmem(line, length, ":" FPE_POISON_FILE, strlen(":" FPE_POISON_FILE));
 }
 
 // Gives the new size of the text. The lines before `*checked` have been through this already.
@@ -79,7 +81,7 @@ static size_t own_mappings_drop(char *text, size_t size, size_t *checked) {
   const char *line = text + *checked, *end = text + size;
   for (const char *last; (last = memchr(line, '\n', end - line)); line = last + 1) {
     size_t length = last + 1 - line;
-    if (!mapping_is_record(line, length)) {
+    if (!mapping_is_ours(line, length)) {
       memmove(text + *checked, line, length);
       *checked += length;
     }

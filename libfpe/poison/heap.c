@@ -7,6 +7,7 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/poison/allocators.h"
 #include "libfpe/poison/entries.h"
+#include "libfpe/poison/large.h"
 #include "libfpe/poison/ledger.h"
 #include "libfpe/poison/origins.h"
 #include "libfpe/poison/stack.h"
@@ -18,7 +19,8 @@
 #include <stdlib.h>
 #include <unwind.h>
 
-// Of one block. Filling makes memory real, and a program may reserve far more than it uses.
+// Of a block that large_poison() cannot take. Filling makes memory real, and a program may reserve
+// far more than it uses.
 enum { LARGEST_FILL = 256 << 20 };
 
 enum { SITE_SETS = 13, SITE_WAYS = 8 };
@@ -37,7 +39,7 @@ struct walk {
   struct fpe_poison_origin origin;
 };
 
-static bool active;
+static bool active, allocator_is_glibcs;
 static uintptr_t linker_start, linker_end;
 static block_measure *usable_size; // NULL if the allocator has none
 static _Thread_local struct site sites[SITE_SETS][SITE_WAYS];
@@ -72,6 +74,8 @@ void fpe_poison_start(void) {
   void *measure = dlsym(RTLD_NEXT, "malloc_usable_size");
   if (same_module(measure, dlsym(RTLD_NEXT, "malloc")))
     usable_size = measure;
+  allocator_is_glibcs =
+      usable_size && same_module(measure, dlsym(RTLD_NEXT, "gnu_get_libc_version"));
   stack_poison_start();
   entries_start();
   active = true;
@@ -130,12 +134,12 @@ void *block_poison(void *block, size_t kept, size_t size, block_measure *measure
   const struct site *site = site_find(frame);
 
   // All of it, since realloc() may hand out the slack later.
-  size_t end = measure ? measure(block) : size;
-  kept = (kept + sizeof(float) - 1) & -sizeof(float);
-  if (end > kept + LARGEST_FILL)
-    end = kept + LARGEST_FILL;
-  poison_fill((uintptr_t)block + kept, (uintptr_t)block + end,
-              origin_word(site->origin, site->floats));
+  const uintptr_t end = (uintptr_t)block + (measure ? measure(block) : size);
+  uintptr_t start = (uintptr_t)block + kept + -kept % sizeof(float);
+  const uint64_t word = origin_word(site->origin, site->floats);
+  if (allocator_is_glibcs && measure == usable_size)
+    start = large_poison(block, start, end, word);
+  poison_fill(start, end > start + LARGEST_FILL ? start + LARGEST_FILL : end, word);
   return block;
 }
 

@@ -201,6 +201,59 @@ class Heap(PoisonTest):
         self.assertEqual(WatchedTest.watch(self, program).stdout, "0x0p+0")
 
 
+class LargeBlocks(PoisonTest):
+    def test_untouched_blocks_take_no_memory(self):
+        run = self.watch(self.build("""
+            int main(void) {
+              for (int i = 0; i < 450; i++) free(malloc(40 << 20)); // their mappings are not held against us
+              for (int i = 0; i < 16; i++) malloc(200 << 20);
+              struct rusage usage;
+              getrusage(RUSAGE_SELF, &usage);
+              printf("%ld", usage.ru_maxrss >> 10);
+            }"""))
+        self.assertLess(int(run.stdout), 40)
+
+    def test_an_unset_read_is_found_anywhere(self):
+        program = self.build("""
+            int main(int count, char **words) {
+              double *values = malloc(600 << 20);
+              long at = atol(words[1]);
+              values[at ^ 1] = 1;
+              if (count > 2) values = (double *)realloc(calloc(1, 1 << 20), 700 << 20) + (1 << 18);
+              sink = values[at] * 2;
+            }""")
+        for arguments in ["0"], ["8800"], ["40000001"], [str((75 << 20) - 1)], ["40000001", "grown"]:
+            with self.subTest(arguments):
+                self.assert_unset(HEAP + "main", program, *arguments)
+
+    def test_they_behave_as_ordinary_memory(self):
+        self.assert_clean(self.build("""
+            int main(void) {
+              long size = 8 << 20, sum = 0, page = 4096;
+              char *a = valloc(size), *b = malloc(size);
+              memset(a, 1, size);
+              b[size / 2] = 5;
+              if (!fork()) _exit(a[size / 2] = b[size / 2] = 0);
+              wait(NULL);
+              sum += read(open("/dev/zero", O_RDONLY), b + size / 4, 99) + b[size / 4] + b[size / 2];
+              sum += madvise(a + 100 * page, size / 2 + 1, MADV_DONTNEED);
+              sum += madvise(a + size - page, page, MADV_FREE);
+              a = realloc(realloc(a, size - page), 3 * size);
+              for (long i = 0; i < size - page; i += 512) sum += a[i] * i;
+              free(a), free(b);
+              b = calloc(1, size);
+              for (long i = 0; i < size; i += 512) sum += b[i];
+              printf("%ld", sum);
+            }"""))
+
+    def test_a_limit_on_file_sizes(self):
+        self.assert_unset(HEAP + "main", self.build("""
+            int main(void) {
+              setrlimit(RLIMIT_FSIZE, &(struct rlimit){200000, 200000});
+              sink = ((double *)malloc(8 << 20))[500000] * 2;
+            }"""))
+
+
 class CorrectPrograms(PoisonTest):
     def test_realloc_and_calloc_keep_their_bytes(self):
         self.assert_clean(self.build("""
