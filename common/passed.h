@@ -18,6 +18,7 @@ enum passed_reason {
   PASSED_INNER,       // an inner step of a math function, which is no error of the call
   PASSED_HELD,        // raised while the program held its traps off
   PASSED_TOOL,        // not an exception: a run of a program that is not watched
+  PASSED_UNFINISHED,  // a fault whose handler, the program's own, was not seen to end
   PASSED_REASONS
 };
 

@@ -98,6 +98,7 @@ static void fork_finish(void) {
   process.pid = getpid();
   rest_forget();
   holds_forget_other_threads();
+  handler_forget_parent();
   sites_forget();
 }
 

@@ -17,6 +17,8 @@ static const struct {
     [PASSED_DELIBERATE] = {"deliberate", "exception", "that a library raised on purpose"},
     [PASSED_INNER] = {"inner", "exception", "in the inner steps of math functions"},
     [PASSED_HELD] = {"held", "exception", "raised while the program held its traps off"},
+    [PASSED_UNFINISHED] = {"unfinished", "fault",
+                           "from which the program's own handler did not come back"},
     [PASSED_TOOL] = {"tool", "run", "of a shell or tool, unwatched"},
 };
 

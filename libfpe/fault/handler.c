@@ -1,6 +1,7 @@
 #include "libfpe/fault/handler.h"
 
 #include "libfpe/defaults/rest.h"
+#include "libfpe/fault/passed.h"
 #include "libfpe/fault/sites.h"
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/signals.h"
@@ -32,13 +33,39 @@ void handler_forget_abandoned(const ucontext_t *context) {
     thread.delivery = NULL;
 }
 
+// A handler that hangs, or ends the process by a system call of its own, gives no moment to report.
+// So a delivery is counted in a file for as long as it lasts.
+static struct passed_file *_Atomic unfinished_file;
+static _Atomic int64_t unfinished_count; // this process's share
+
+static void unfinished_open(void *unused) {
+  (void)unused;
+  unfinished_file = passed_open(PASSED_UNFINISHED, process.executable);
+}
+
+static void unfinished_add(int64_t change) {
+  if (change > 0 && !unfinished_file)
+    thread_call(unfinished_open, NULL);
+  if (change == 0 || unfinished_count + change < 0)
+    return;
+  unfinished_count += change;
+  passed_add(unfinished_file, change);
+}
+
+void handler_forget_parent(void) {
+  unfinished_count = 0;
+}
+
 static void delivery_report(struct delivery *delivery) {
-  if (!delivery->is_reported)
+  if (!delivery->is_reported) {
     sites_hit(delivery->fault);
+    unfinished_add(-1);
+  }
   delivery->is_reported = true;
 }
 
 void handler_before_exit(void) {
+  unfinished_add(-unfinished_count); // those that were left by longjmp()
   if (!thread.delivery || !delivery_is_live((uintptr_t)__builtin_frame_address(0)))
     return;
   sigset_t saved;
@@ -81,13 +108,16 @@ static bool program_handle(struct fault *fault, const struct sigaction *action, 
   struct delivery delivery = {fault, is_reported, !(action->sa_flags & SA_NODEFER)};
   struct delivery *outer = thread.delivery;
   thread.delivery = &delivery;
+  unfinished_add(!is_reported);
   signals_deliver(action, fault->info, fault->context);
   thread.delivery = outer;
 
   sigset_t pending;
   if (signals_action(number).sa_handler != SIG_DFL || sigpending(&pending) != 0 ||
-      !sigismember(&pending, number))
+      !sigismember(&pending, number)) {
+    unfinished_add(-!delivery.is_reported);
     return true;
+  }
   delivery_report(&delivery); // the handler has raised the signal again, to die of it
   die(fault);
   return false;

@@ -13,4 +13,7 @@ void handler_forget_abandoned(const ucontext_t *context);
 // If the program's own handler is ending the process, reports the fault that it was handling.
 void handler_before_exit(void);
 
+// In the child of fork().
+void handler_forget_parent(void);
+
 #endif

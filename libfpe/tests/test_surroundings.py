@@ -107,6 +107,20 @@ class SmallStacks(WatchedTest):
         self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
 
 
+class OwnHandlers(WatchedTest):
+    def test_one_that_leaves_by_a_system_call_is_mentioned(self):
+        program = self.build(
+            """
+            #include <sys/syscall.h>
+            static void leave(int number) { syscall(SYS_exit_group, 0); }
+            int main(void) {
+              signal(SIGSEGV, leave);
+              return *(volatile int *)8;
+            }"""
+        )
+        self.assertIn("own handler did not come back", self.watch(program).stderr)
+
+
 class Unwinding(WatchedTest):
     def test_the_preload_needs_only_the_c_library(self):
         program = self.build(
