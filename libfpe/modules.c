@@ -32,8 +32,10 @@ static size_t headers_offset(void) {
   const char *first = (const char *)&__ehdr_start + __ehdr_start.e_phoff;
   for (size_t offset = sizeof *ours;; offset += sizeof first) {
     const struct headers *headers = (const void *)((const char *)ours + offset);
-    if ((const char *)headers->first == first && headers->count == __ehdr_start.e_phnum)
-      return known = offset;
+    if ((const char *)headers->first == first && headers->count == __ehdr_start.e_phnum) {
+      known = offset;
+      return offset;
+    }
   }
 }
 
