@@ -1,5 +1,6 @@
-/* The engine against madgraph4gpu's published values: those in ../shared/reference, and, if
- * $FPE_PEER names a checkout's epochX/cudacpp, all of that project's with its own numbering. */
+/* The engine against MadGraph: the values in reference/, and madgraph4gpu's published ones. Those
+ * are sought in ../shared/reference, and, if $FPE_PEER names a checkout's epochX/cudacpp, all of
+ * that project's are compared in its own numbering. */
 #include <glob.h>
 #include <unistd.h>
 
@@ -17,6 +18,48 @@ enum { EVENTS = 512, DUMP_BATCH = 256, CHANNEL_RUN = 32 };
 #define FOR_EACH_WIDTH(isa)                                                                        \
   FOR_EACH_ISA(isa) if (DEVICE == FPE_ME_CPU || (isa) == FPE_ME_ISA_SCALAR)
 static const double emulated_flops = 3e6;
+
+/* `line` is what follows the process. */
+static void committed_event_compare(const char *text, char *line) {
+  oracle_parameters parameters = oracle_defaults;
+  parameters.yukawa[6] = strtod(line, &line);
+  const double kept = strtod(line, &line), dropped = strtod(line, &line);
+  double momenta[4 * FPE_ME_MAX_LEGS];
+  for (size_t i = 0; i < COUNT(momenta); i++)
+    momenta[i] = strtod(line, &line);
+  assert_true(kept > 0 && dropped > 0);
+  for (int keeps = 0; keeps < 2; keeps++)
+    FOR_EACH_WIDTH(isa) {
+      parameters.t_channel_widths = keeps;
+      fpe_me_process *process =
+          plan(text, (fpe_me_options){.isa = isa, .device = DEVICE}, &parameters);
+      assert_close(text, evaluate_one(process, momenta), keeps ? kept : dropped, 1e-10);
+      fpe_me_process_destroy(process);
+    }
+}
+
+/* The emulated device compiles a kernel for each small process, so it takes only the first few. */
+static void committed_values_match_at_every_width(void **state) {
+  (void)state;
+  const int wanted = DEVICE == FPE_ME_CPU ? 42 : 10;
+  char line[PATH_MAX];
+  snprintf(line, sizeof line, "%s/matrix_elements/tests/reference/madgraph.txt",
+           getenv("FPE_SOURCE_DIR"));
+  FILE *file = fopen(line, "r");
+  assert_non_null(file);
+  int compared = 0;
+  while (compared < wanted && fgets(line, sizeof line, file)) {
+    if (*line == '#')
+      continue;
+    char *rest = line;
+    const char *text = strsep(&rest, ":");
+    assert_non_null(rest);
+    committed_event_compare(text, rest);
+    compared++;
+  }
+  fclose(file);
+  assert_int_equal(compared, wanted);
+}
 
 /* The dumps' random numbers: minstd_rand, two draws to a double, seeded anew for each batch. */
 static void randoms_fill(double *randoms, uint64_t seed) {
@@ -231,7 +274,8 @@ static void every_dump_of_a_peer_matches(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(shared_values_match_at_every_width),
+  const struct CMUnitTest tests[] = {cmocka_unit_test(committed_values_match_at_every_width),
+                                     cmocka_unit_test(shared_values_match_at_every_width),
                                      cmocka_unit_test(every_dump_of_a_peer_matches)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
