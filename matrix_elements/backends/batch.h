@@ -1,4 +1,6 @@
-/* The arrays of an fpe_me_batch, for code that treats them all alike. */
+/* The arrays of an fpe_me_batch, for code that treats them all alike.
+ *
+ * A batch owns nothing: its arrays, and those of a slice, are the caller's. */
 #ifndef FPE_ME_BACKENDS_BATCH_H
 #define FPE_ME_BACKENDS_BATCH_H
 

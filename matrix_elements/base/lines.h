@@ -1,5 +1,7 @@
 /* Reads a text file line by line in constant memory. LF, CRLF and CR all end a line, the last line
- * needs no ending, and a UTF-8 byte order mark is dropped. */
+ * needs no ending, and a UTF-8 byte order mark is dropped.
+ *
+ * The file and its name stay the caller's, and `text` is valid until the next line is read. */
 #ifndef FPE_ME_BASE_LINES_H
 #define FPE_ME_BASE_LINES_H
 

@@ -3,7 +3,9 @@
  * C does not change when two gluons swap places, or when all strings are reversed. Up to four such
  * symmetries that commute split it into as many as 16 blocks, one for each character of their
  * group, and a Walsh-Hadamard transform over each orbit of flows gives the blocks' inputs. Each
- * block is then factored as U^T U, so that the result is a sum of squares. */
+ * block is then factored as U^T U, so that the result is a sum of squares.
+ *
+ * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_COLOUR_MATRIX_H
 #define FPE_ME_COLOUR_MATRIX_H
 

@@ -1,4 +1,6 @@
-/* Streams the events of a process from text, one a line, or from a Les Houches event file. */
+/* Streams the events of a process from text, one a line, or from a Les Houches event file.
+ *
+ * The file, its name and the process stay the caller's. */
 #ifndef FPE_ME_EVENT_READER_H
 #define FPE_ME_EVENT_READER_H
 

@@ -1,4 +1,6 @@
-/* The arrays of a batch, owned and writable. */
+/* The arrays of a batch, owned and writable.
+ *
+ * Creating one dies without memory. A batch of it points into it. */
 #ifndef FPE_ME_SAMPLE_H
 #define FPE_ME_SAMPLE_H
 

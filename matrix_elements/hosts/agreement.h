@@ -1,4 +1,6 @@
-/* How well two evaluations of the same events agree. */
+/* How well two evaluations of the same events agree.
+ *
+ * A tally starts as zeros but for its precision, and holds no memory. */
 #ifndef FPE_ME_HOSTS_AGREEMENT_H
 #define FPE_ME_HOSTS_AGREEMENT_H
 

@@ -1,4 +1,6 @@
-/* The words for precisions, instruction sets and devices, in options and in the environment. */
+/* The words for precisions, instruction sets and devices, in options and in the environment.
+ *
+ * The words are static. After a failure the option is not to be used. */
 #ifndef FPE_ME_HOSTS_OPTION_WORDS_H
 #define FPE_ME_HOSTS_OPTION_WORDS_H
 

@@ -1,5 +1,8 @@
 /* Phase space shaped like one diagram: a cascade of two-body splits, made with boosts and rotxxx,
- * in which each invariant is drawn according to the diagram's propagator. */
+ * in which each invariant is drawn according to the diagram's propagator.
+ *
+ * A map holds no memory, but points to the process's info, which must outlive it. Nothing here
+ * can fail. */
 #ifndef FPE_ME_KINEMATICS_CHANNEL_MAP_H
 #define FPE_ME_KINEMATICS_CHANNEL_MAP_H
 

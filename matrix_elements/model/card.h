@@ -1,4 +1,6 @@
-/* SLHA parameter cards. */
+/* SLHA parameter cards.
+ *
+ * The file stays the caller's. On failure the model is unchanged. */
 #ifndef FPE_ME_MODEL_CARD_H
 #define FPE_ME_MODEL_CARD_H
 

@@ -1,4 +1,6 @@
-/* The amplitude of each colour flow, for each sector of massless fermions' helicities. */
+/* The amplitude of each colour flow, for each sector of massless fermions' helicities.
+ *
+ * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_AMPLITUDES_H
 #define FPE_ME_PLAN_AMPLITUDES_H
 

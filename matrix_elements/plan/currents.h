@@ -4,7 +4,9 @@
  * others. A massless fermion's helicity is instead part of the component's `sector`, so that the
  * combinations which chirality forbids never come to exist.
  *
- * What the recursion sums, and what it keeps apart, depends on its mode. */
+ * What the recursion sums, and what it keeps apart, depends on its mode.
+ *
+ * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_CURRENTS_H
 #define FPE_ME_PLAN_CURRENTS_H
 

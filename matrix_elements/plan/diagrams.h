@@ -1,7 +1,9 @@
 /* The channels: each diagram of three-point vertices, and its square summed over helicities.
  *
  * Where diagrams are not finished one by one, each side of a diagram's cut is reduced to its
- * density matrix, summed over its own helicities, and the weight is the trace of the two. */
+ * density matrix, summed over its own helicities, and the weight is the trace of the two.
+ *
+ * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_DIAGRAMS_H
 #define FPE_ME_PLAN_DIAGRAMS_H
 

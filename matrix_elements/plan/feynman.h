@@ -7,7 +7,9 @@
  * where D = P^2 - M^2 + i M width. Vectors start as real linear polarisations, so a current of
  * gluons and photons stays real. A Dirac spinor is two Weyl spinors, each a node of its own, so a
  * chirality that vanishes costs nothing. An antifermion's row spinor is kept as its charge
- * conjugate, a column, and shares the fermion's kernels. */
+ * conjugate, a column, and shares the fermion's kernels.
+ *
+ * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_FEYNMAN_H
 #define FPE_ME_PLAN_FEYNMAN_H
 

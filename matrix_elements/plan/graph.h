@@ -2,7 +2,9 @@
  *
  * A node is a sum of terms, and a term is one kernel on two nodes. Sums are put in a normal form
  * and looked up, so that currents which differ only by a factor become one node: the two colour
- * orders of a gluon pair, a gluon and its trace, a photon and a Z before their propagators. */
+ * orders of a gluon pair, a gluon and its trace, a photon and a Z before their propagators.
+ *
+ * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_GRAPH_H
 #define FPE_ME_PLAN_GRAPH_H
 

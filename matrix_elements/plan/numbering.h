@@ -1,4 +1,6 @@
-/* The numbering of helicities, flows and channels: the caller's tables, checked, or our own. */
+/* The numbering of helicities, flows and channels: the caller's tables, checked, or our own.
+ *
+ * A table that does not fit the process is a failure, which leaves through the pool. */
 #ifndef FPE_ME_PLAN_NUMBERING_H
 #define FPE_ME_PLAN_NUMBERING_H
 

@@ -1,5 +1,7 @@
 /* The last steps of a plan: from each flow's row of amplitudes to the weights of flows and of
- * helicities. */
+ * helicities.
+ *
+ * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_ROWS_H
 #define FPE_ME_PLAN_ROWS_H
 

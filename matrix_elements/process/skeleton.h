@@ -4,7 +4,8 @@
  * The recursion meets in the middle. Every diagram has one vertex whose branches all have at most
  * half of the legs. Cutting off the largest branch leaves a current and a source, whose product is
  * the sum of all diagrams with that cut, so no current with more than half of the legs is needed.
- */
+ *
+ * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PROCESS_SKELETON_H
 #define FPE_ME_PROCESS_SKELETON_H
 

@@ -1,4 +1,6 @@
-/* MadGraph's process syntax: "g u > t t~ u QED<=2 / z". */
+/* MadGraph's process syntax: "g u > t t~ u QED<=2 / z".
+ *
+ * A reaction holds no memory. After a failure it is not to be used. */
 #ifndef FPE_ME_PROCESS_SYNTAX_H
 #define FPE_ME_PROCESS_SYNTAX_H
 

@@ -1,4 +1,6 @@
-/* The CPU back end: one source, kernel.c, built for each instruction set and precision. */
+/* The CPU back end: one source, kernel.c, built for each instruction set and precision.
+ *
+ * The tables are static. Running cannot fail, and the workspace is the caller's. */
 #ifndef FPE_ME_BACKENDS_CPU_KERNEL_H
 #define FPE_ME_BACKENDS_CPU_KERNEL_H
 

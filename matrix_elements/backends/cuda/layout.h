@@ -1,5 +1,8 @@
 /* The tables of the tiled kernel: which tasks run between which barriers, where their buffers lie,
- * and how many events share a multiprocessor. */
+ * and how many events share a multiprocessor.
+ *
+ * What is returned lies in the task graph's pool, and a failure leaves through it: see
+ * base/pool.h. */
 #ifndef FPE_ME_BACKENDS_CUDA_LAYOUT_H
 #define FPE_ME_BACKENDS_CUDA_LAYOUT_H
 

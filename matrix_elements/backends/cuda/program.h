@@ -23,6 +23,7 @@ typedef struct program_design {
   double shared_traffic, overflow_traffic; /* bytes for each event */
 } program_design;
 
+/* Free the design even if this fails. */
 fpe_me_code program_design_make(const plan *p, fpe_me_precision precision, shared_limits limits,
                                 program_design *design, fpe_me_error *error);
 void program_design_free(program_design *design);

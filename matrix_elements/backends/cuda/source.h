@@ -1,4 +1,6 @@
-/* The text of a kernel: the headers that are embedded in the library, then one of two ends. */
+/* The text of a kernel: the headers that are embedded in the library, then one of two ends.
+ *
+ * It fails only for lack of memory. */
 #ifndef FPE_ME_BACKENDS_CUDA_SOURCE_H
 #define FPE_ME_BACKENDS_CUDA_SOURCE_H
 

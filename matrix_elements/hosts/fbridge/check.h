@@ -1,4 +1,7 @@
-/* The first-batch check of the engine against the library that it replaces. */
+/* The first-batch check of the engine against the library that it replaces.
+ *
+ * The handle and the batch stay the caller's. A failure in the library ends the program, as it
+ * would without the engine. */
 #ifndef FPE_ME_HOSTS_FBRIDGE_CHECK_H
 #define FPE_ME_HOSTS_FBRIDGE_CHECK_H
 

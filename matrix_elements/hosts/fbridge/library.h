@@ -1,4 +1,6 @@
-/* A library that exports madevent's fbridge symbols, seen from the caller's side. */
+/* A library that exports madevent's fbridge symbols, seen from the caller's side.
+ *
+ * The library must stay loaded while its symbols are in use. Its calls report no failure. */
 #ifndef FPE_ME_HOSTS_FBRIDGE_LIBRARY_H
 #define FPE_ME_HOSTS_FBRIDGE_LIBRARY_H
 

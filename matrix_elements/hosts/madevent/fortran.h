@@ -1,4 +1,7 @@
-/* Reads the statements of the fixed-form Fortran that MadGraph writes, and the DATA among them. */
+/* Reads the statements of the fixed-form Fortran that MadGraph writes, and the DATA among them.
+ *
+ * The file and its name stay the caller's. After a read error there is no next statement, and
+ * line_reader_finish tells of it. */
 #ifndef FPE_ME_HOSTS_MADEVENT_FORTRAN_H
 #define FPE_ME_HOSTS_MADEVENT_FORTRAN_H
 

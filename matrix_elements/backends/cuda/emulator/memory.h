@@ -1,4 +1,6 @@
-/* The emulated device's memory, which remembers who last used each word and when. */
+/* The emulated device's memory, which remembers who last used each word and when.
+ *
+ * A region owns its bytes. Creating one gives false without memory. */
 #ifndef FPE_ME_BACKENDS_CUDA_EMULATOR_MEMORY_H
 #define FPE_ME_BACKENDS_CUDA_EMULATOR_MEMORY_H
 
