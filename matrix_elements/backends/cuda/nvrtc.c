@@ -66,17 +66,19 @@ static void library_try(nvrtc *n, const char *folder, int major, int device) {
 /* A driver runs code from its own major version and older ones. Newer NVRTCs drop old devices. */
 static void library_find(nvrtc *n, compile_target target) {
   const char *const homes[] = {"", getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
+  const char *const subfolders[] = {"lib64",
+                                    "lib"}; /* the toolkit's, and that of wheels and conda */
   const int newest = target.driver_version / 1000;
   for (int major = newest; major >= OLDEST_MAJOR; major--)
-    for (size_t i = 0; i < sizeof homes / sizeof *homes; i++) {
-      char folder[PATH_MAX / 2] = "";
-      if (homes[i] && *homes[i])
-        snprintf(folder, sizeof folder, "%s/lib64/", homes[i]);
-      if (homes[i])
+    for (size_t i = 0; i < sizeof homes / sizeof *homes; i++)
+      for (size_t j = 0; homes[i] && j < sizeof subfolders / sizeof *subfolders; j++) {
+        char folder[PATH_MAX / 2] = "";
+        if (*homes[i])
+          snprintf(folder, sizeof folder, "%s/%s/", homes[i], subfolders[j]);
         library_try(n, folder, major, target.architecture);
-      if (n->architecture || n->code != FPE_ME_OK)
-        return;
-    }
+        if (n->architecture || n->code != FPE_ME_OK)
+          return;
+      }
   n->code = FPE_ME_UNSUPPORTED;
   fpe_me_fail(n->error, n->code,
               "there is no libnvrtc for sm_%d and a CUDA %d driver: set CUDA_HOME to a "

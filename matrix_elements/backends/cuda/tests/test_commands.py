@@ -62,6 +62,16 @@ class CommandsTest(CommandTest):
         self.assertTrue(header.endswith("in kernels"))
         self.assertGreater(float(row.split()[-1]), float(row.split()[-5]))
 
+    def test_nvrtc_is_found_in_a_toolkit_and_in_a_wheel(self):
+        self.write("driver/libnvrtc.so.13", "")  # hides this machine's own
+        shutil.copy(BUILD / "tests/stand-in/libcuda.so.1", self.dir / "driver")
+        for folder in self.dir / "toolkit/lib64", self.dir / "wheel/lib":
+            folder.mkdir(parents=True)
+            shutil.copy(BUILD / "tests/stand-in/libnvrtc.so.13", folder)
+            result = self.evaluate("cuda", LD_LIBRARY_PATH=str(self.dir / "driver"),
+                                   CUDA_HOME=str(folder.parent), FPE_ME_CACHE=str(folder / "kernels"))
+            self.assert_right(result)
+
     def counting_compiler(self):
         self.need_compiler_from_path()
         script = f'#!/bin/sh\necho >>"{self.dir}/compiled"\nexec "{shutil.which("cc")}" "$@"\n'
