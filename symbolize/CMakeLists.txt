@@ -1,4 +1,5 @@
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(LIBZSTD REQUIRED IMPORTED_TARGET libzstd)
 find_package(ZLIB REQUIRED)
 find_library(IBERTY_LIBRARY iberty HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} REQUIRED) # to demangle
 
@@ -15,12 +16,13 @@ add_library(fpe_symbolize STATIC
   symbolizer.c
   unpacked.c
   variables.c
+  zstd.c
   x86_64/calls.c
   x86_64/decode.c
 )
 target_link_libraries(fpe_symbolize
   PUBLIC PkgConfig::LIBDW Zydis::Zydis fpe_common
-  PRIVATE ZLIB::ZLIB "${IBERTY_LIBRARY}" ${CMAKE_DL_LIBS})
+  PRIVATE ZLIB::ZLIB PkgConfig::LIBZSTD "${IBERTY_LIBRARY}" ${CMAKE_DL_LIBS})
 
 fpe_add_command_test(symbolize_frames tests/test_frames.py)
 fpe_add_command_test(symbolize_log tests/test_log.py)

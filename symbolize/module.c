@@ -2,6 +2,7 @@
 
 #include "symbolize/debugfile.h"
 #include "symbolize/unpacked.h"
+#include "symbolize/zstd.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -29,7 +30,7 @@ static int open_debug_file(Dwfl_Module *file, void **owner, const char *name, Dw
     return -1;
   code->debug_file_sought = true;
   const char *path = debug_file_find(code);
-  int fd = file_open_regular(path);
+  int fd = zstd_make_readable(file_open_regular(path));
   if (fd >= 0)
     *opened = strdup(path);
   return fd;
@@ -41,6 +42,7 @@ static const char *load(module *code) {
   int fd = file_open_regular(code->path);
   if (fd < 0)
     return errno == ESPIPE ? "not a regular file" : strerror(errno);
+  fd = zstd_make_readable(fd);
   code->session = dwfl_begin(&callbacks);
   code->file = dwfl_report_elf(code->session, code->path, code->path, fd, 0, true);
   if (!code->file) {

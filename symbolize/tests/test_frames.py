@@ -63,6 +63,24 @@ class Frames(ReportTest):
                 self.assertEqual({f["file"] for f in found["frames"][:4]}, {str(self.dir / "a.c")})
                 self.assertEqual(found["source"], "  return a / b; // FAULT")
 
+    def test_sections_compressed_with_zstd(self):
+        program = self.build("a.c", INLINED)
+        if self.call("objcopy", "--compress-debug-sections=zstd", program).returncode != 0:
+            self.skipTest("this objcopy cannot write zstd")
+        self.assertEqual(stack(self.finding(program)), INLINED_STACK)
+
+        packed = program.read_bytes()
+        frame_start = bytes.fromhex("28b52ffd")
+        self.assertIn(frame_start, packed)
+        program.write_bytes(packed.replace(frame_start, b"none"))
+        self.assertEqual(self.finding(program)["blame"]["line"], 0)
+
+        program.write_bytes(packed)
+        self.call("objcopy", "--only-keep-debug", "--compress-debug-sections=zstd", program, "a.debug")
+        self.assertIn(frame_start, (self.dir / "a.debug").read_bytes())
+        self.call("objcopy", "--strip-debug", "--add-gnu-debuglink=a.debug", program, check=True)
+        self.assertEqual(stack(self.finding(program)), INLINED_STACK)
+
     def test_a_report_has_the_command_its_input_and_the_flags(self):
         program = self.build("a.c", INLINED, "-g -O2 -fno-common")
         with self.write("in put", "").open() as given:
