@@ -11,6 +11,7 @@
 #include "libfpe/process.h"
 #include "libfpe/x86_64/resume.h"
 
+#undef __USE_EXTERN_INLINES // or glibc 2.28 defines feraiseexcept() before we do
 #include <fenv.h>
 #include <stdatomic.h>
 #include <string.h>

@@ -32,7 +32,7 @@ uint8_t *stub_write_jump(uint8_t *at, uint64_t target) {
   return mempcpy(at, &target, sizeof target);
 }
 
-uint8_t *stub_write_call(uint8_t *at, void (*stub_called)(void)) {
+uint8_t *stub_write_call(uint8_t *at, stub_callee *stub_called) {
   at = mempcpy(at, "\x48\x8d\x64\x24\x80\x9c\x50\x48\xb8", 9); // lea -128; pushf; push; movabs
   at = mempcpy(at, &stub_called, sizeof stub_called);
   // call *%rax; pop; popf; lea 128; nop

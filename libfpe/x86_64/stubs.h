@@ -20,9 +20,15 @@ uint8_t *stub_write_copy(uint8_t *at, const struct located_instruction *instruct
                          const uint8_t *bytes);
 uint8_t *stub_write_jump(uint8_t *at, uint64_t target);
 
-// Keeps the flags, and the bytes below the stack pointer. Works at any address.
+#if defined(__clang__) || __GNUC__ >= 11
 #define STUB_CALLED __attribute__((no_caller_saved_registers, target("general-regs-only")))
-uint8_t *stub_write_call(uint8_t *at, void (*stub_called)(void));
+#else // CMakeLists.txt gives the whole file -mgeneral-regs-only
+#define STUB_CALLED __attribute__((no_caller_saved_registers))
+#endif
+typedef __attribute__((no_caller_saved_registers)) void stub_callee(void);
+
+// Keeps the flags, and the bytes below the stack pointer. Works at any address.
+uint8_t *stub_write_call(uint8_t *at, stub_callee *stub_called);
 
 // A jump that takes the place of one instruction, and of no other, so that no branch can land
 // inside it. If the instruction is too short, the bytes that follow it double as the end of the

@@ -26,7 +26,18 @@ typedef number real __attribute__((vector_size(KERNEL_BYTES)));
 typedef number_bits truth __attribute__((vector_size(KERNEL_BYTES)));
 typedef colour_number narrow __attribute__((vector_size(LANES * sizeof(colour_number)), may_alias));
 typedef colour_number packed __attribute__((vector_size(KERNEL_BYTES), may_alias));
+#if defined(__clang__) || __GNUC__ >= 9
 #define CONVERT(x, type) __builtin_convertvector(x, type)
+#else
+#define CONVERT(x, type)                                                                           \
+  ({                                                                                               \
+    __typeof__(x) from_ = (x);                                                                     \
+    type to_ = {0};                                                                                \
+    for (unsigned lane_ = 0; lane_ < sizeof to_ / sizeof to_[0]; lane_++)                          \
+      to_[lane_] = from_[lane_];                                                                   \
+    to_;                                                                                           \
+  })
+#endif
 #define LANE(x, lane) ((x)[lane])
 
 KERNEL_INLINE truth real_less(real a, real b) {
