@@ -73,7 +73,7 @@ class Installed(CommandTest):
         self.succeed("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", self.dir, timeout=400)
         deb, tarball = next(self.dir.glob("*.deb")), next(self.dir.glob("*.tar.gz"))
         depends = self.succeed("dpkg-deb", "--field", deb, "Depends")
-        for library in "libdw1", "libjansson4", "libzydis":
+        for library in "libdw1", "libjansson4":
             self.assertIn(library, depends)
         self.succeed("dpkg-deb", "--extract", deb, "deb")
         shutil.unpack_archive(tarball, self.dir / "tar")

@@ -66,7 +66,8 @@ class Readme(CommandTest):
         self.assertEqual(cloned.returncode, 0, cloned.stderr)
         self.give_to_user()
         readme = (clone / "README.md").read_text()
-        (demo, test, install), uses = blocks(readme, "sh")
+        (pip, _), (demo, test, install, package), uses = blocks(readme, "sh")
+        self.assertRegex(f"{pip}\n{package}", "^pip install .*\nscripts/package ")  # see test-portable
         self.assertRegex(test, "^scripts/test ")  # which is running now
 
         shown = self.shell(demo, clone)

@@ -1,0 +1,89 @@
+"""What the scripts say and decide for a user without root, where something is missing."""
+
+import hashlib
+import shutil
+import tarfile
+
+from harness import NOBODY, SOURCE, CommandTest, main
+
+UTILITIES = "bash cat cut dirname grep id mkdir mktemp mv nproc rm sed sha256sum tar gzip uname xargs echo"
+
+
+class Scripts(CommandTest):
+    """The system is a folder of programs, which has no apt unless a test adds it."""
+
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(SOURCE / "scripts", self.dir / "scripts")
+        (self.dir / "bin").mkdir()
+        (self.dir / "home").mkdir()
+        (self.dir / "home").chmod(0o777)
+        self.dir.chmod(0o755)
+        self.provide(*UTILITIES.split())
+        self.archive = self.dir / "mirror/pool/zydis_4.orig.tar.gz"
+        self.archive.parent.mkdir(parents=True)
+        with tarfile.open(self.archive, "w:gz") as archive:
+            archive.add(self.write("LICENSE", "free"), "top/LICENSE")
+        self.write("packaging/bundle/debian.txt",
+                   f"pool/{self.archive.name} {hashlib.sha256(self.archive.read_bytes()).hexdigest()}\n")
+
+    def provide(self, *names):
+        for name in names:
+            self.need_program(name)
+            (self.dir / "bin" / name).symlink_to(shutil.which(name))
+
+    def pretend(self, **programs):
+        for name, script in programs.items():
+            self.write(f"bin/{name.replace('_', '-')}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+
+    def pretend_to_have_all_but_zydis(self, **others):
+        self.pretend(**{"cmake": "", "make": "", "pkg_config": "",
+                        "cc": 'case "$*" in *Zydis*) exit 1 ;; -print-file*) echo /lib/found ;; esac', **others})
+
+    def prepare(self, **env):
+        return self.call("bash", "-ec", 'source scripts/lib/setup.sh; prepare_build; echo "$toolkit"', **NOBODY,
+                         env={"PATH": str(self.dir / "bin"), "XDG_CACHE_HOME": str(self.dir / "home"), "CC": "cc",
+                              "PKG_CONFIG": "pkg-config", "DEBIAN_MIRROR": "", **env})
+
+    def test_what_is_missing_is_named_and_the_engine_goes_on(self):
+        self.pretend_to_have_all_but_zydis(pkg_config='[ "$2" != jansson ]')
+        result = self.prepare()
+        self.assertEqual(result.stdout, "OFF\n")
+        self.assertIn("Missing: jansson-devel\n  With root:     sudo dnf install jansson-devel\n", result.stderr)
+        self.assertRegex(result.stderr, "Without root: .*micromamba")
+
+    def test_on_debian_a_user_who_may_not_use_sudo_is_not_asked_for_a_password(self):
+        self.pretend_to_have_all_but_zydis(pkg_config='[ "$2" != libdw ]', apt_get="echo ran apt >&2",
+                                           sudo='[ "$1" = -n ] || echo password: >&2; exit 1')
+        result = self.prepare()
+        self.assertEqual(result.stdout, "OFF\n")
+        self.assertIn("sudo apt-get install libdw-dev\n", result.stderr)
+        self.assertNotRegex(result.stderr, "password|ran apt")
+
+    def test_without_a_compiler_nothing_is_built(self):
+        self.pretend(cmake="", make="")
+        result = self.prepare()
+        self.assertEqual((result.returncode, result.stdout), (1, ""))
+        self.assertRegex(result.stderr, "Missing: gcc glibc-devel ")
+
+    def test_zydis_needs_a_mirror_once(self):
+        self.pretend_to_have_all_but_zydis()
+        self.provide("curl")
+        result = self.prepare()
+        self.assertEqual(result.stdout, "OFF\n")
+        self.assertRegex(result.stderr, "Cannot get pool/zydis_4.orig.tar.gz. Set DEBIAN_MIRROR")
+        self.assertEqual(self.prepare(DEBIAN_MIRROR=(self.dir / "mirror").as_uri()).stdout, "ON\n")
+        self.assertEqual((self.dir / "home/libfpe/zydis_4/LICENSE").read_text(), "free")
+        self.assertEqual(self.prepare().stdout, "ON\n")
+
+    def test_a_changed_archive_is_not_used(self):
+        self.pretend_to_have_all_but_zydis()
+        self.provide("curl")
+        self.archive.write_bytes(self.archive.read_bytes() + b"\0")
+        result = self.prepare(DEBIAN_MIRROR=(self.dir / "mirror").as_uri())
+        self.assertEqual(result.stdout, "OFF\n")
+        self.assertIn("wrong checksum", result.stderr)
+        self.assertEqual(list((self.dir / "home/libfpe").iterdir()), [])
+
+
+main()
