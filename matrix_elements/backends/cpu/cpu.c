@@ -70,23 +70,13 @@ static void scatter(const retry *r, void *to, const void *from, size_t size) {
 static void run_rung(const cpu *self, int level, const fpe_me_batch *b, void *memory);
 
 static void run_retry(const cpu *self, int level, const fpe_me_batch *b, retry *r, void *memory) {
-  const fpe_me_batch copy = {
-      .count = r->count,
-      .momenta = gather(r, r->momenta, b->momenta, 4 * sizeof(double) * self->plan->info.legs),
-      .gs = gather(r, r->gs, b->gs, sizeof *b->gs),
-      .channels = gather(r, r->channels, b->channels, sizeof *b->channels),
-      .flow_channels = gather(r, r->flow_channels, b->flow_channels, sizeof *b->flow_channels),
-      .helicity_random = gather(r, r->helicity_random, b->helicity_random, sizeof(double)),
-      .flow_random = gather(r, r->flow_random, b->flow_random, sizeof(double)),
-      .values = r->values,
-      .helicities = b->helicities ? r->helicities : NULL,
-      .flows = b->flows ? r->flows : NULL,
-      .statuses = r->statuses};
+  const size_t legs = (size_t)self->plan->info.legs;
+#define GATHER(array, items) .array = gather(r, r->array, b->array, (items) * sizeof *b->array),
+#define ROOM(array, items) .array = b->array ? r->array : NULL,
+#define SCATTER(array, items) scatter(r, b->array, r->array, sizeof *b->array);
+  const fpe_me_batch copy = {.count = r->count, BATCH_INPUTS(GATHER) BATCH_OUTPUTS(ROOM)};
   run_rung(self, level, &copy, memory);
-  scatter(r, b->values, r->values, sizeof *b->values);
-  scatter(r, b->helicities, r->helicities, sizeof *b->helicities);
-  scatter(r, b->flows, r->flows, sizeof *b->flows);
-  scatter(r, b->statuses, r->statuses, sizeof *b->statuses);
+  BATCH_OUTPUTS(SCATTER)
   r->count = 0;
 }
 

@@ -134,7 +134,7 @@ static void describe(calls *c, gpu *g, const device_traits *device) {
            d->threads, d->block_bytes, registers, local_bytes);
 }
 
-fpe_me_code gpu_open(const plan *p, fpe_me_device device, fpe_me_precision precision, gpu **out,
+fpe_me_code gpu_open(plan *p, fpe_me_device device, fpe_me_precision precision, gpu **out,
                      fpe_me_error *error) {
   gpu *g = calloc(1, sizeof *g);
   if (!g)
@@ -157,6 +157,7 @@ fpe_me_code gpu_open(const plan *p, fpe_me_device device, fpe_me_precision preci
   programs_load(c, g, p, precision, &traits);
   tracks_allocate(c, g, p->info.flops);
   describe(c, g, &traits);
+  p->info.gpu = g->description;
   fpe_me_code code = turn_end(&t, g);
   if (code != FPE_ME_OK)
     gpu_close(g);
@@ -196,10 +197,6 @@ void gpu_close(gpu *g) {
     CUDA_ANYWAY(&t.calls, cuDevicePrimaryCtxRelease, g->ordinal);
   pthread_mutex_destroy(&g->lock);
   free(g);
-}
-
-const char *gpu_describe(const gpu *g) {
-  return g->description;
 }
 
 double gpu_kernel_seconds(gpu *g) {

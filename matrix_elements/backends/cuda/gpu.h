@@ -11,14 +11,12 @@
 
 typedef struct gpu gpu;
 
-/* The device keeps its own copy of what it needs of the plan. On failure `*out` is NULL, which may
- * be closed too. */
-fpe_me_code gpu_open(const plan *p, fpe_me_device device, fpe_me_precision precision, gpu **out,
+/* The device keeps its own copy of what it needs of the plan, whose `info.gpu` is valid until it is
+ * closed. On failure `*out` is NULL, which may be closed too. */
+fpe_me_code gpu_open(plan *p, fpe_me_device device, fpe_me_precision precision, gpu **out,
                      fpe_me_error *error);
 void gpu_close(gpu *g);
 
-/* The text is valid until the device is closed. */
-const char *gpu_describe(const gpu *g);
 double gpu_kernel_seconds(gpu *g);
 
 /* Where a batch's arrays are. */

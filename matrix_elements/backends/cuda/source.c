@@ -77,18 +77,14 @@ static void term_write(FILE *out, const task_graph *g, const task_term *x, unsig
     fprintf(out, "%u);\n", t->table);
 }
 
-static void cell_write(FILE *out, const task_graph *g, const task *t, unsigned item) {
-  fprintf(out, "cell_clear(x, %u);\n", t->width);
-  for (size_t i = 0; i < t->terms.count; i++)
-    term_write(out, g, &t->terms.items[i], item);
-  fprintf(out, "slots_store(%s, x, %u);\n", AT(t->out, item * t->width), t->width);
-}
-
 static void item_write(FILE *out, const task_graph *g, const task *t, unsigned item) {
   const task_term *x = t->terms.items;
   switch (t->kernel) {
   case KERNEL_ZERO:
-    cell_write(out, g, t, item);
+    fprintf(out, "cell_clear(x, %u);\n", t->width);
+    for (size_t i = 0; i < t->terms.count; i++)
+      term_write(out, g, &x[i], item);
+    fprintf(out, "slots_store(%s, x, %u);\n", AT(t->out, item * t->width), t->width);
     break;
   case KERNEL_ROTATE:
     fprintf(out, "rotate_one(%s, %u);\n", AT(t->out, g->indices.items[x->term.table + item]),
