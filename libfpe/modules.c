@@ -46,13 +46,17 @@ struct walk {
   int result;
 };
 
+static struct dl_phdr_info module_of(const struct link_map *map) {
+  const struct headers *headers = (const void *)((const char *)map + headers_offset());
+  return (struct dl_phdr_info){.dlpi_addr = map->l_addr,
+                               .dlpi_name = map->l_name,
+                               .dlpi_phdr = headers->first,
+                               .dlpi_phnum = headers->count};
+}
+
 static void walk_one(void *argument) {
   struct walk *walk = argument;
-  const struct headers *headers = (const void *)((const char *)walk->map + headers_offset());
-  struct dl_phdr_info module = {.dlpi_addr = walk->map->l_addr,
-                                .dlpi_name = walk->map->l_name,
-                                .dlpi_phdr = headers->first,
-                                .dlpi_phnum = headers->count};
+  struct dl_phdr_info module = module_of(walk->map);
   walk->result = walk->visit(&module, offsetof(struct dl_phdr_info, dlpi_adds), walk->data);
 }
 
@@ -109,8 +113,23 @@ static int module_test(struct dl_phdr_info *module, size_t size, void *data) {
   return search->address >= start && search->address < end;
 }
 
+// From glibc 2.35 on: a search that takes no lock and no system call. Older headers lack it.
+struct found_object {
+  uint64_t flags;
+  void *start, *end;
+  const struct link_map *map;
+  uint64_t rest[8];
+};
+__attribute__((weak)) int object_find(uint64_t address,
+                                      struct found_object *) __asm__("_dl_find_object");
+
+// That search does not know a module until it has been relocated.
 bool module_at(uint64_t address, struct dl_phdr_info *module) {
-  return modules_each(module_test, &(struct search){address, module});
+  struct found_object found;
+  if (!object_find || object_find(address, &found) != 0)
+    return modules_each(module_test, &(struct search){address, module});
+  *module = module_of(found.map);
+  return true;
 }
 
 const char *module_path_at(uint64_t address, uint64_t *offset) {

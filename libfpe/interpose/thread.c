@@ -17,7 +17,10 @@
 #include <unistd.h>
 
 enum { SMALLEST_STACK = 32 << 10 };
-enum { GUARD_SIZE = 4096, AREA_SIZE = GUARD_SIZE + THREAD_STACK_SIZE + THREAD_CACHE_SIZE };
+enum {
+  GUARD_SIZE = 4096,
+  AREA_SIZE = GUARD_SIZE + THREAD_STACK_SIZE + THREAD_CACHE_SIZE + THREAD_POISON_SIZE
+};
 
 _Thread_local struct thread thread;
 static pthread_key_t stack_key;

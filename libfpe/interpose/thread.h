@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 enum { THREAD_STACK_SIZE = 1 << 20, THREAD_CACHE_SIZE = 1 << 19, THREAD_MAX_LABEL = 96 };
+enum { THREAD_POISON_SIZE = 320 << 10 }; // after the cache, for poison/heap.c
 
 struct thread {
   trap_set own;               // the traps that the program itself asked for

@@ -23,7 +23,7 @@
 // far more than it uses.
 enum { LARGEST_FILL = 256 << 20 };
 
-enum { SITE_SETS = 13, SITE_WAYS = 8 };
+enum { SITE_SETS = 509, SITE_WAYS = 16 };
 
 // Unwinding takes microseconds. Checking that the same return addresses lie in the same places on
 // the stack takes nanoseconds.
@@ -34,6 +34,8 @@ struct site {
   bool floats;
 };
 
+_Static_assert(sizeof(struct site[SITE_SETS][SITE_WAYS]) <= THREAD_POISON_SIZE, "they must fit");
+
 struct walk {
   struct site site;
   struct fpe_poison_origin origin;
@@ -42,7 +44,6 @@ struct walk {
 static bool active, allocator_is_glibcs;
 static uintptr_t linker_start, linker_end;
 static block_measure *usable_size; // NULL if the allocator has none
-static _Thread_local struct site sites[SITE_SETS][SITE_WAYS];
 static _Thread_local bool walking;
 
 static bool same_module(void *one, void *other) {
@@ -115,28 +116,30 @@ static bool site_holds(const struct site *site, uintptr_t frame) {
   return true;
 }
 
-static const struct site *site_find(const uintptr_t *frame) {
+static struct site site_find(const uintptr_t *frame) {
   static _Thread_local unsigned misses;
   const uintptr_t caller = frame[1];
-  struct site *set = sites[((uintptr_t)frame + caller) % SITE_SETS];
-  for (const struct site *site = set; site < set + SITE_WAYS; site++)
-    if (site_holds(site, (uintptr_t)frame))
-      return site;
-  struct site *replaced = &set[misses++ % SITE_WAYS];
-  *replaced = site_walk((uintptr_t)frame);
-  return replaced;
+  if (!thread.stack) // the thread is ending
+    return site_walk((uintptr_t)frame);
+  struct site *sites = (struct site *)(thread.stack + THREAD_STACK_SIZE + THREAD_CACHE_SIZE);
+  struct site *set = sites + ((uintptr_t)frame + caller) % SITE_SETS * SITE_WAYS;
+  size_t way = 0;
+  for (; way < SITE_WAYS && set[way].frame; way++)
+    if (site_holds(&set[way], (uintptr_t)frame))
+      return set[way];
+  return set[way < SITE_WAYS ? way : misses++ % SITE_WAYS] = site_walk((uintptr_t)frame);
 }
 
 void *block_poison(void *block, size_t kept, size_t size, block_measure *measure,
                    const uintptr_t *frame) {
   if (!block || !active || thread.busy || walking)
     return block;
-  const struct site *site = site_find(frame);
+  const struct site site = site_find(frame);
 
   // All of it, since realloc() may hand out the slack later.
   const uintptr_t end = (uintptr_t)block + (measure ? measure(block) : size);
   uintptr_t start = (uintptr_t)block + kept + -kept % sizeof(float);
-  const uint64_t word = origin_word(site->origin, site->floats);
+  const uint64_t word = origin_word(site.origin, site.floats);
   if (allocator_is_glibcs && measure == usable_size)
     start = large_poison(block, start, end, word);
   poison_fill(start, end > start + LARGEST_FILL ? start + LARGEST_FILL : end, word);
