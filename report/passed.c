@@ -1,17 +1,8 @@
 #include "report/passed.h"
 
-#include "common/passed.h"
-#include "common/text.h"
-#include "report/formats/wording.h"
-
-#include <inttypes.h>
 #include <string.h>
 
-enum { MOST_MODULES_SHOWN = 4 };
-
-static const struct {
-  const char *name, *unit, *phrase;
-} reasons[PASSED_REASONS] = {
+const passed_kind passed_kinds[PASSED_REASONS] = {
     [PASSED_INTERPRETER] = {"interpreter", "exception", "in an interpreter's own code"},
     [PASSED_GENERATED] = {"generated", "exception", "in code compiled at run time"},
     [PASSED_DELIBERATE] = {"deliberate", "exception", "that a library raised on purpose"},
@@ -50,40 +41,11 @@ const char *passed_merge_file(passed_list *list, const void *bytes, size_t size,
   const struct passed_file *file = bytes;
   if (size <= start || memcmp(file->magic, PASSED_MAGIC, sizeof file->magic) != 0)
     return "a count of what was passed over is missing from it";
-  passed_merge(list,
-               (passed_count){file->reason < PASSED_REASONS ? reasons[file->reason].name : "other",
-                              arena_strndup(memory, file->path, size - start),
-                              (int64_t)(file->count & INT64_MAX), file->is_partial},
-               memory);
+  passed_merge(
+      list,
+      (passed_count){file->reason < PASSED_REASONS ? passed_kinds[file->reason].name : "other",
+                     arena_strndup(memory, file->path, size - start),
+                     (int64_t)(file->count & INT64_MAX), file->is_partial},
+      memory);
   return NULL;
-}
-
-static const char *describe_reason(const passed_count *first, size_t count, arena *memory) {
-  int64_t total = 0;
-  bool is_partial = false;
-  const char *places = file_name(first->module);
-  for (size_t i = 0; i < count; i++) {
-    total = add_counts(total, first[i].count);
-    is_partial |= first[i].is_partial;
-    if (count > 1 && i < MOST_MODULES_SHOWN)
-      places = arena_printf(memory, "%s%s%s %" PRId64, i ? places : "", i ? ", " : "",
-                            file_name(first[i].module), first[i].count);
-  }
-  if (count > MOST_MODULES_SHOWN)
-    places = arena_printf(memory, "%s, and %zu more", places, count - MOST_MODULES_SHOWN);
-  size_t row = 0;
-  while (row < PASSED_REASONS && strcmp(reasons[row].name, first->reason) != 0)
-    row++;
-  const bool is_known = row < PASSED_REASONS;
-  return arena_printf(memory, "passed over %s%s %s (%s)", is_partial ? "at least " : "",
-                      word_count(memory, total, is_known ? reasons[row].unit : "event"),
-                      is_known ? reasons[row].phrase : "of another kind", places);
-}
-
-void passed_describe(passed_list list, string_list *lines, arena *memory) {
-  for (size_t start = 0, end = 0; start < list.count; start = end) {
-    while (end < list.count && !strcmp(list.items[end].reason, list.items[start].reason))
-      end++;
-    *LIST_ADD(memory, *lines) = describe_reason(&list.items[start], end - start, memory);
-  }
 }

@@ -3,10 +3,17 @@
 #define REPORT_PASSED_H
 
 #include "common/arena.h"
+#include "common/passed.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* By enum passed_reason: its name in JSON, what is counted, and the words that follow that. */
+typedef struct passed_kind {
+  const char *name, *unit, *phrase;
+} passed_kind;
+extern const passed_kind passed_kinds[PASSED_REASONS];
 
 typedef struct passed_count {
   const char *reason; /* a name in passed.c, or one from a later release */
@@ -27,8 +34,5 @@ void passed_merge(passed_list *list, passed_count added, arena *memory);
 
 /* Merges the bytes of a file that common/passed.h describes. Gives NULL, or what is wrong. */
 const char *passed_merge_file(passed_list *list, const void *bytes, size_t size, arena *memory);
-
-/* Adds one line for each reason. */
-void passed_describe(passed_list list, string_list *lines, arena *memory);
 
 #endif

@@ -12,6 +12,17 @@ from pathlib import Path
 # From the top. A file is in the longest folder here that holds it. It may include from its own layer
 # and from those below. Tests, and folders with no row, are above all of these.
 LAYERS = [
+    "cli",
+    "cases",
+    "report/store",
+    "report/formats",
+    "report/explain",
+    "report",
+    "traps",
+    "symbolize",
+    "libfpe/poison",
+    "libfpe",
+    "common",
     "matrix_elements/fpe-me",
     "matrix_elements/hosts/fbridge",
     "matrix_elements/hosts/madevent",

@@ -237,7 +237,7 @@ static void write_report(const report *all, bool ends_run, FILE *out) {
       put_brief(&to, found);
   }
   string_list remarks = word_remarks(to.memory, all);
-  passed_describe(all->passed_over, &remarks, to.memory);
+  word_passed(all->passed_over, &remarks, to.memory);
   LIST_EACH(line, remarks) {
     put(&to, PLAIN, arena_printf(to.memory, "fpe: %s", *line));
     end_line(&to);

@@ -293,3 +293,34 @@ const char *path_in_repository(const report *all, const char *file) {
     find_repository(file, theirs);
   return path_from(all->root ? all->root : *ours ? ours : *theirs ? theirs : here, file);
 }
+
+static const char *describe_reason(const passed_count *first, size_t count, arena *memory) {
+  enum { MOST_MODULES_SHOWN = 4 };
+  int64_t total = 0;
+  bool is_partial = false;
+  const char *places = file_name(first->module);
+  for (size_t i = 0; i < count; i++) {
+    total = add_counts(total, first[i].count);
+    is_partial |= first[i].is_partial;
+    if (count > 1 && i < MOST_MODULES_SHOWN)
+      places = arena_printf(memory, "%s%s%s %" PRId64, i ? places : "", i ? ", " : "",
+                            file_name(first[i].module), first[i].count);
+  }
+  if (count > MOST_MODULES_SHOWN)
+    places = arena_printf(memory, "%s, and %zu more", places, count - MOST_MODULES_SHOWN);
+  size_t row = 0;
+  while (row < PASSED_REASONS && strcmp(passed_kinds[row].name, first->reason) != 0)
+    row++;
+  const bool is_known = row < PASSED_REASONS;
+  return arena_printf(memory, "passed over %s%s %s (%s)", is_partial ? "at least " : "",
+                      word_count(memory, total, is_known ? passed_kinds[row].unit : "event"),
+                      is_known ? passed_kinds[row].phrase : "of another kind", places);
+}
+
+void word_passed(passed_list list, string_list *lines, arena *memory) {
+  for (size_t start = 0, end = 0; start < list.count; start = end) {
+    while (end < list.count && !strcmp(list.items[end].reason, list.items[start].reason))
+      end++;
+    *LIST_ADD(memory, *lines) = describe_reason(&list.items[start], end - start, memory);
+  }
+}

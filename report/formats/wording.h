@@ -52,4 +52,7 @@ size_t frames_of_interest(const finding *found);
 /* A source file's path from the root of its repository, or as it is if it lies in none. */
 const char *path_in_repository(const report *all, const char *file);
 
+/* Adds one line for each reason for which something was passed over. */
+void word_passed(passed_list list, string_list *lines, arena *memory);
+
 #endif
