@@ -30,10 +30,21 @@ static int open_debug_file(Dwfl_Module *file, void **owner, const char *name, Dw
     return -1;
   code->debug_file_sought = true;
   const char *path = debug_file_find(code);
-  int fd = zstd_make_readable(file_open_regular(path));
+  int fd = file_open_regular(path);
   if (fd >= 0)
     *opened = strdup(path);
   return fd;
+}
+
+/* libdw has to relocate an object file's debug information, so unpacked_open() cannot serve it. */
+static int object_make_readable(int fd) {
+  Elf64_Ehdr header;
+  bool is_object = pread(fd, &header, sizeof header, 0) == sizeof header && header.e_type == ET_REL;
+  int copy = is_object ? zstd_expand(fd) : -1;
+  if (copy < 0)
+    return fd;
+  close(fd);
+  return copy;
 }
 
 static const char *load(module *code) {
@@ -42,7 +53,7 @@ static const char *load(module *code) {
   int fd = file_open_regular(code->path);
   if (fd < 0)
     return errno == ESPIPE ? "not a regular file" : strerror(errno);
-  fd = zstd_make_readable(fd);
+  fd = object_make_readable(fd);
   code->session = dwfl_begin(&callbacks);
   code->file = dwfl_report_elf(code->session, code->path, code->path, fd, 0, true);
   if (!code->file) {

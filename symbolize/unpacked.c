@@ -3,6 +3,7 @@
 #include "common/folder.h"
 #include "common/record.h"
 #include "symbolize/debugfile.h"
+#include "symbolize/zstd.h"
 
 #include <dirent.h>
 #include <elfutils/libdwelf.h>
@@ -111,14 +112,19 @@ static bool sections_copy(Elf *from, Elf *to) {
   return gelf_update_ehdr(to, &header) && elf_update(to, ELF_C_WRITE) > 0;
 }
 
-static void copy_write(Elf *from, int folder, const char *name) {
+static void copy_write(int original, int folder, const char *name) {
   int fd =
       openat(folder, FPE_PART_SUFFIX, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (fd < 0)
     return;
+  int expanded = zstd_expand(original);
+  Elf *from = elf_begin(expanded >= 0 ? expanded : original, ELF_C_READ_MMAP_PRIVATE, NULL);
   Elf *to = elf_begin(fd, ELF_C_WRITE, NULL);
   bool is_whole = to && gelf_newehdr(to, gelf_getclass(from)) && sections_copy(from, to);
   elf_end(to);
+  elf_end(from);
+  if (expanded >= 0)
+    close(expanded);
   if (close(fd) != 0 || !is_whole || renameat(folder, FPE_PART_SUFFIX, folder, name) != 0)
     unlinkat(folder, FPE_PART_SUFFIX, 0);
 }
@@ -177,7 +183,7 @@ static int copy_get(Elf *elf, int original) {
   if (faccessat(at, name, F_OK, 0) != 0 && folder_lock(at) && faccessat(at, name, F_OK, 0) != 0) {
     copies_remove(folder, KEPT_SECONDS);
     if (has_room(at, unpacked_size(elf)))
-      copy_write(elf, at, name);
+      copy_write(original, at, name);
   }
   int copy = openat(at, name, O_RDONLY | O_CLOEXEC);
   futimens(copy, NULL);
@@ -198,12 +204,13 @@ static Dwarf *copy_read(int copy, int original) {
 }
 
 Dwarf *unpacked_open(const char *path) {
-  int original = is_enabled ? file_open_regular(path) : -1;
+  int original = file_open_regular(path);
   if (original < 0)
     return NULL;
   Elf *elf = elf_begin(original, ELF_C_READ_MMAP_PRIVATE, NULL);
-  int copy = packed_size(elf) >= LEAST_PACKED ? copy_get(elf, original) : -1;
+  int copy = is_enabled && packed_size(elf) >= LEAST_PACKED ? copy_get(elf, original) : -1;
   elf_end(elf);
+  copy = copy >= 0 ? copy : zstd_expand(original);
   Dwarf *dwarf = copy >= 0 ? copy_read(copy, original) : NULL;
   if (copy >= 0)
     close(copy);

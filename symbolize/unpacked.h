@@ -5,11 +5,11 @@
 
 #include <elfutils/libdw.h>
 
-/* Until this is called, no copy is made or used. */
+/* Until this is called, no copy on disk is made or used. */
 void unpacked_enable(void);
 
-/* The debug information of the file at `path`, from its copy, for unpacked_close(). NULL if it is
- * small or not compressed, or if no copy can be made: the caller then reads the file itself. */
+/* The debug information of the file at `path`, from its copy, for unpacked_close(). Without one,
+ * it is from a copy in memory if libdw cannot unpack it. Else NULL: the caller reads the file. */
 Dwarf *unpacked_open(const char *path);
 void unpacked_close(Dwarf *dwarf); /* or NULL */
 

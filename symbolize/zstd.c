@@ -79,15 +79,12 @@ static int copy_expand(Elf *elf) {
   return fd;
 }
 
-int zstd_make_readable(int fd) {
+int zstd_expand(int fd) {
   elf_version(EV_CURRENT);
   Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
   Elf_Scn *sample = gelf_getclass(elf) == ELFCLASS64 ? section_find_smallest(elf) : NULL;
   /* Only trying tells, since any version of elfutils may have been built without Zstandard. */
   int copy = sample && elf_compress(sample, 0, 0) < 0 ? copy_expand(elf) : -1;
   elf_end(elf);
-  if (copy < 0)
-    return fd;
-  close(fd);
   return copy;
 }

@@ -2,8 +2,8 @@
 #ifndef SYMBOLIZE_ZSTD_H
 #define SYMBOLIZE_ZSTD_H
 
-/* Takes the descriptor of a file, or -1, and gives one that libdw can read: the same, or else that
- * of a copy in memory with such sections expanded. A damaged section stays as it is. */
-int zstd_make_readable(int fd);
+/* A descriptor of a copy of the file in memory, with such sections expanded; a damaged one stays as
+ * it is. Gives -1 if libdw can read the file itself, or on failure. */
+int zstd_expand(int fd);
 
 #endif

@@ -58,6 +58,13 @@ class Unpacked(ReportTest):
         copy.write_bytes(b"damaged")
         self.assertEqual(self.places(self.preload(program)), EXPECTED)
 
+    def test_zstd(self):
+        program = self.build("p.c", PROGRAM, "-g bulk.o")
+        if self.call("objcopy", "--compress-debug-sections=zstd", program).returncode != 0:
+            self.skipTest("this objcopy cannot write zstd")
+        self.assertEqual(self.places(self.preload(program)), EXPECTED)
+        self.assertEqual(len(self.copies()), 1)
+
     def test_a_separate_debug_file(self):
         program = self.build("p.c", PROGRAM, "-g -gz bulk.o")
         self.call("objcopy", "--only-keep-debug", program, "p.debug")
