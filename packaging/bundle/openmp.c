@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define BUNDLED_RUNTIME "libfpe/libgomp-fpe.so.1"
+#define BUNDLED_RUNTIME "fpe/libgomp-fpe.so.1"
 
 typedef unsigned long long iteration;
 

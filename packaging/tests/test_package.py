@@ -107,7 +107,7 @@ class Package:
 
     def test_bare_preload_among_other_copies_of_our_libraries(self):
         (self.root / "work/others").mkdir()
-        for library in (self.outside / "lib/libfpe").iterdir():
+        for library in (self.outside / "lib/fpe").iterdir():
             self.build(f"others/{library.name}", "", "-shared")
         preload = self.expect(0, self.fpe, "env", "--path").stdout.strip()
         result = self.enter(self.build("faulty", FAULTY), LD_PRELOAD=preload, LD_LIBRARY_PATH="/work/others")

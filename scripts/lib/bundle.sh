@@ -15,7 +15,7 @@ package_info() {
 }
 
 bundle_add_libraries() {
-  local library private=$bundle/lib/libfpe
+  local library private=$bundle/lib/fpe
   mkdir -p "$private"
   for library in "${bundled_libraries[@]}"; do
     install "$tools/lib/${library%:*}" "$private"
@@ -48,7 +48,7 @@ bundle_set_search_paths() {
   while read -r file; do
     path=$(patchelf --print-rpath "$file" 2>/dev/null) || continue # a script
     path=$(tr : '\n' <<<"$path" | sed -n '/^\$ORIGIN/p' | paste -sd :)
-    [[ $file != "$bundle"/bin/* ]] || path=\$ORIGIN/../lib/libfpe${path:+:$path}
+    [[ $file != "$bundle"/bin/* ]] || path=\$ORIGIN/../lib/fpe${path:+:$path}
     patchelf --force-rpath --set-rpath "$path" "$file"
     [[ -n $path ]] || patchelf --remove-rpath "$file"
   done < <(find "$bundle/bin" "$bundle/lib" -type f \( -path "$bundle/bin/*" -o -name '*.so*' \))
