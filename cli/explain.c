@@ -28,8 +28,8 @@ static void decide(const struct fpe_greeting *greeting, const struct fpe_record 
   if (may_have_more_findings(record))
     unpacked_enable();
   finding found = explain_site(record, FPE_CHANNEL_FD, modules, memory);
-  policy_decide(record, FPE_CHANNEL_FD, &found, decision, memory);
-  if (decision->action == FPE_ACTION_IGNORE)
+  policy_decide(record, &(consultation){FPE_CHANNEL_FD, greeting, decision}, &found, memory);
+  if (decision->action == FPE_ACTION_IGNORE || fpe_decision_stands(&greeting->earlier, decision))
     return;
   if (!found.suppressed || found.verdict) {
     catalog cases = catalog_load(memory, NULL);

@@ -79,6 +79,10 @@ size_t fpe_channel_replay(int fd, const void *plan, size_t plan_size, void *answ
              : 0;
 }
 
+bool fpe_channel_teach(int fd, const void *lessons, size_t size) {
+  return request_send(fd, FPE_REQUEST_TEACH, lessons, size);
+}
+
 bool fpe_channel_decide(int fd, const struct fpe_decision *decision) {
   return request_send(fd, FPE_REQUEST_DECIDE, decision, sizeof *decision);
 }

@@ -37,8 +37,9 @@ enum {
 enum fpe_architecture { FPE_ARCHITECTURE_X86_64 };
 
 enum fpe_record_flag {
-  FPE_RECORD_SHOWN = 1,   // the full report reached the standard error of `fpe run`
-  FPE_RECORD_RESUMED = 2, // the program ran on past this fault
+  FPE_RECORD_SHOWN = 1,    // the full report reached the standard error of `fpe run`
+  FPE_RECORD_RESUMED = 2,  // the program ran on past this fault
+  FPE_RECORD_UNJUDGED = 4, // a later hit needed the reporter, which gave no verdict
 };
 
 struct fpe_record_header {

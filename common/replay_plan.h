@@ -21,7 +21,7 @@ struct fpe_replay_start {
 };
 
 struct fpe_replay_plan {
-  uint64_t return_slot;  // where the function's return address lies, or 0 if unknown
+  uint64_t frame_end;    // the function's canonical frame address, or 0 if unknown
   uint32_t milliseconds; // of processor time, for each copy
   uint32_t runs_on;      // 1 to go on past the return
   struct fpe_replay_start starts[FPE_REPLAY_COPIES];

@@ -14,6 +14,7 @@ add_library(fpe_preload OBJECT
   fault/capture.c
   fault/fallback.c
   fault/handler.c
+  fault/later_hits.c
   fault/passed.c
   fault/reporter.c
   fault/shortcuts.c

@@ -11,6 +11,7 @@ add_library(fpe_report STATIC
   explain/event.c
   explain/explain.c
   explain/instruction.c
+  explain/judge.c
   explain/live.c
   explain/origins.c
   explain/poison.c

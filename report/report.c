@@ -124,6 +124,27 @@ finding *report_add(report *all, const finding *found) {
   return merged;
 }
 
+void report_revoke_excuses(report *all) {
+  LIST_EACH(found, all->findings) {
+    if (!found->suppressed || found->verdict != VERDICT_DISCARDED)
+      continue;
+    finding bare = *found;
+    bare.suppressed_by = NULL;
+    bare.run_count = 0;
+    bare.process_count -= bare.process_count == 1; /* it may be the same process */
+    const json_t *twin = json_object_get(all->seen, site_key(&bare, all->scratch));
+    if (twin && gravity(&all->findings.items[json_integer_value(twin)]) > gravity(found)) {
+      report_add(all, &bare);
+      found->count = 0;
+    }
+  }
+  size_t kept = 0;
+  LIST_EACH(found, all->findings)
+    if (found->count)
+      all->findings.items[kept++] = *found;
+  all->findings.count = kept;
+}
+
 static int compare_names(const void *left, const void *right) {
   return strverscmp(*(const char *const *)left, *(const char *const *)right);
 }

@@ -31,6 +31,10 @@ void report_destroy(report *all);
  * which stays at that address until the next call. */
 finding *report_add(report *all, const finding *found);
 
+/* Merges each suppressed, discarded finding into that of the same site with a graver verdict, if
+ * there is one. No finding may be added afterwards. */
+void report_revoke_excuses(report *all);
+
 /* A set of texts: whether the one that the format gives is new. It is not from then on. */
 __attribute__((format(printf, 2, 3))) bool report_is_first(report *all, const char *format, ...);
 

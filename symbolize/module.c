@@ -136,7 +136,7 @@ bool module_find_symbol(module *code, uint64_t address, symbol *found) {
   return function.name;
 }
 
-bool module_find_export(module *code, const char *name, uint64_t *address) {
+static bool find_dynamic(module *code, const char *name, bool is_defined, uint64_t *address) {
   for (Elf_Scn *section = NULL; (section = elf_nextscn(code->elf, section));) {
     GElf_Shdr header;
     if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
@@ -145,13 +145,21 @@ bool module_find_export(module *code, const char *name, uint64_t *address) {
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(table, i, &entry); i++) {
       const char *exported = elf_strptr(code->elf, header.sh_link, entry.st_name);
-      if (entry.st_shndx != SHN_UNDEF && exported && !strcmp(exported, name)) {
+      if ((entry.st_shndx != SHN_UNDEF) == is_defined && exported && !strcmp(exported, name)) {
         *address = entry.st_value;
         return true;
       }
     }
   }
   return false;
+}
+
+bool module_find_export(module *code, const char *name, uint64_t *address) {
+  return find_dynamic(code, name, true, address);
+}
+
+bool module_imports(module *code, const char *name) {
+  return find_dynamic(code, name, false, &(uint64_t){0});
 }
 
 const uint8_t *module_read_code(module *code, uint64_t address, size_t *size) {

@@ -20,6 +20,9 @@ void module_close(module *code);
 void module_describe(module *code, uint64_t address, bool is_return_address, arena *memory,
                      frame_list *frames);
 
+/* Whether it takes a symbol of this name from another module. */
+bool module_imports(module *code, const char *name);
+
 /* The address for module_describe() of `offset` bytes into the section with this index. In an
  * object file all sections start at 0, so this is the way to tell them apart. */
 uint64_t module_section_address(module *code, size_t section, uint64_t offset);

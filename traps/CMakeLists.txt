@@ -2,22 +2,21 @@ add_subdirectory(scan)
 
 # What the reporter knows of instructions. None of it is loaded into the user's process.
 add_library(fpe_decode STATIC
-  verdict/follow.c
-  verdict/overlay.c
   verdict/verdict.c
   x86_64/classes.c
   x86_64/execute.c
-  x86_64/follower.c
-  x86_64/influence.c
+  x86_64/follow.c
   x86_64/lanes.c
+  x86_64/lowering.c
   x86_64/machine.c
+  x86_64/meaning.c
   x86_64/operation.c
 )
 target_link_libraries(fpe_decode PUBLIC fpe_symbolize)
 
-foreach(name causes follow lanes)
+foreach(name causes follow lanes rules)
   fpe_add_unit_test(${name} SOURCES tests/test_${name}.c tests/stopped.c LIBRARIES fpe_decode)
 endforeach()
-foreach(name advice generated verdicts)
+foreach(name advice generated later_hits verdicts)
   fpe_add_command_test(${name} tests/test_${name}.py)
 endforeach()

@@ -1,5 +1,6 @@
 #include "libfpe/fault/reporter.h"
 
+#include "libfpe/fault/later_hits.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/hooks.h"
 #include "libfpe/memory.h"
@@ -99,6 +100,10 @@ static bool requests_serve(int fd, ucontext_t *context, struct fpe_decision *dec
   while (fpe_channel_receive(fd, &request, sizeof request) && request.size <= sizeof plan) {
     if (request.type == FPE_REQUEST_DECIDE)
       return request.size == sizeof *decision && fpe_channel_receive(fd, decision, request.size);
+    if (request.type == FPE_REQUEST_TEACH && fpe_channel_receive(fd, plan, request.size)) {
+      later_hits_learn(plan, request.size);
+      continue;
+    }
     if (request.type == FPE_REQUEST_READ)
       answer.size = memory_read(request.address, answer.bytes, request.size);
     else if (request.type != FPE_REQUEST_REPLAY || !fpe_channel_receive(fd, plan, request.size))

@@ -2,6 +2,7 @@
 
 #include "libfpe/defaults/excuses.h"
 #include "libfpe/fault/capture.h"
+#include "libfpe/fault/later_hits.h"
 #include "libfpe/fault/reporter.h"
 #include "libfpe/fault/shortcuts.h"
 #include "libfpe/fault/store.h"
@@ -59,10 +60,17 @@ bool site_lets_run_on(const struct site *site) {
          site->decision.action != FPE_ACTION_REPORT;
 }
 
+// Counts the hit, and returns whether the site's decision holds for it.
+static bool hit_is_covered(const struct fault *fault, const struct hit *hit) {
+  const struct fpe_decision *decision = &hit->site->decision;
+  return site_add_count(hit->site, 1) <= decision->largest_count &&
+         (decision->judging != FPE_JUDGING_EACH_HIT || later_hit_is_discarded(fault, hit));
+}
+
 struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool is_exact) {
   const struct hit *hit = shortcuts_find(fault, suspected, is_exact);
   if (hit && site_lets_run_on(hit->site)) {
-    if (site_add_count(hit->site, 1) <= hit->site->decision.largest_count)
+    if (hit_is_covered(fault, hit))
       return *hit;
     site_uncount(hit->site);
   }
@@ -117,7 +125,7 @@ static enum fpe_task task_choose(const struct site *site, bool runs_on) {
   return site->is_tolerated ? FPE_TASK_DECODE : printed_later ? FPE_TASK_STORE : FPE_TASK_REPORT;
 }
 
-// For a site's first hit, and for the first above a suppression's limit.
+// For a site's first hit, for the first above a suppression's limit, and for one to be judged.
 static void site_report(struct site *site, const struct fault *fault) {
   static struct fpe_greeting greeting;
   struct fpe_record record;
@@ -138,6 +146,11 @@ static void site_report(struct site *site, const struct fault *fault) {
     greeting.path[0] = '\0';
   greeting.task = task_choose(site, runs_on);
   greeting.keep_going = runs_on;
+  greeting.own_traps = traps_simd(thread.own) | traps_x87(thread.own);
+  greeting.consultations = site->consultations++;
+  greeting.earlier = site->decision;
+  if (site->decision.judging == FPE_JUDGING_EACH_HIT) // until there is a verdict
+    site->header->flags |= FPE_RECORD_UNJUDGED;
 
   struct fpe_decision decision = {.action = FPE_ACTION_REPORT};
   bool decided = reporter_consult(&greeting, &record, fault->context, &decision);
@@ -149,11 +162,16 @@ static void site_report(struct site *site, const struct fault *fault) {
   if (decision.action != FPE_ACTION_SUPPRESS)
     decision.largest_count = UINT64_MAX;
   site->decision = decision;
+  if (decided)
+    site->header->flags &= ~FPE_RECORD_UNJUDGED;
+  if (fpe_decision_stands(&greeting.earlier, &decision))
+    return;
 
   bool is_finding = decision.action == FPE_ACTION_REPORT;
   bool is_shown =
       decided && is_finding && greeting.task == FPE_TASK_REPORT && store_is_on_console();
-  site->header->flags = (is_shown ? FPE_RECORD_SHOWN : 0) |
+  site->header->flags = (site->header->flags & FPE_RECORD_UNJUDGED) |
+                        (is_shown ? FPE_RECORD_SHOWN : 0) |
                         (fault->can_resume && site_lets_run_on(site) ? FPE_RECORD_RESUMED : 0);
   if (decision.action == FPE_ACTION_IGNORE && !site->passed)
     site->passed = defaults_count_deliberate(fault);
@@ -161,6 +179,12 @@ static void site_report(struct site *site, const struct fault *fault) {
     unlink(greeting.path);
   if (is_finding || decision.largest_count != UINT64_MAX) // a limit is on the whole job's count
     store_account_for(greeting.path);
+}
+
+// The unwinder may have guessed, so the return address has to be just below.
+static uint64_t frame_end_find(void) {
+  const uint64_t end = stack.frames[0].cfa;
+  return stack.slot_count && (uintptr_t)(stack.slots[0].address + 1) == end ? end : 0;
 }
 
 struct visit {
@@ -180,10 +204,9 @@ static void site_visit(void *argument) {
     site->decision.action = FPE_ACTION_IGNORE;
     site->decision.largest_count = STEPS_BEFORE_DECODING;
   }
-  if (site_add_count(site, 1) > site->decision.largest_count)
+  visit->hit = (struct hit){.site = site, .raised = fault->raised, .frame_end = frame_end_find()};
+  if (!hit_is_covered(fault, &visit->hit))
     site_report(site, fault);
-
-  visit->hit = (struct hit){.site = site, .raised = fault->raised};
   if (!fault->raised)
     return;
   if (!trap_is_x87(fault->context) && site_count < MAX_SITES)
@@ -231,6 +254,7 @@ void sites_forget(void) {
     memset(table, 0, sizeof table);
   site_count = 0;
   sites[MAX_SITES].header = NULL;
+  later_hits_forget();
   sites_forget_addresses();
   next_ticket = now_serving + 1; // the threads that were waiting are gone
   sites_release();

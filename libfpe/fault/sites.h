@@ -1,5 +1,5 @@
-// The distinct faults of this process: each is stored and reported once, and then only counted.
-// Async-signal-safe, with every signal blocked.
+// The distinct faults of this process: each is stored and reported once, and then counted. While
+// one is discarded, each of its hits is judged too. Async-signal-safe, with every signal blocked.
 #ifndef LIBFPE_FAULT_SITES_H
 #define LIBFPE_FAULT_SITES_H
 
@@ -12,6 +12,8 @@ struct site {
   uint64_t key;
   uint64_t time_ns; // of its record, and so the record's name
   struct fpe_decision decision;
+  _Atomic uint64_t instructions_followed; // in long trails of later hits
+  uint32_t consultations;
   bool is_tolerated;                // it is an interpreter's own, and has no record
   bool may_be_suppressed;           // the reporter could not say, so stopping could be wrong
   struct passed_file *passed;       // where its hits are counted if it is no finding
@@ -23,13 +25,15 @@ struct hit {
   struct site *site;
   const struct resume_stub *stub; // or NULL
   unsigned raised;
+  uint64_t frame_end; // the faulting function's canonical frame address, or 0 if unknown
 };
 
 // Counts the fault, and has it stored and reported if it is new.
 struct hit sites_hit(const struct fault *fault);
 
 // The quick way, for a trap that this thread has already resumed with this stack. Unless
-// `is_exact`, `suspected` may hold more than was raised. Counts it; gives no site if it is unknown.
+// `is_exact`, `suspected` may hold more than was raised. Counts it; gives no site if it is unknown,
+// or if the reporter has to judge it.
 struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool is_exact);
 
 // Takes back a count that sites_hit_again() got wrong.

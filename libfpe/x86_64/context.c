@@ -6,17 +6,32 @@
 #include <signal.h>
 #include <string.h>
 
-void context_describe(const ucontext_t *context, struct fpe_raw_fault *raw) {
+static void describe_thread(const ucontext_t *context, struct fpe_raw_fault *raw) {
   raw->fs_base = thread_pointer();
   memcpy(raw->gregs, context->uc_mcontext.gregs, sizeof raw->gregs);
+}
+
+void context_describe(const ucontext_t *context, struct fpe_raw_fault *raw) {
+  describe_thread(context, raw);
   for (unsigned component = 2, size, unused; component < 8; component++)
     __get_cpuid_count(0xd, component, &size, &raw->xsave_offsets[component], &unused, &unused);
 }
 
+static size_t floats_size(const struct _libc_fpstate *state) {
+  const struct _fpx_sw_bytes *extent = (const struct _fpx_sw_bytes *)(state + 1) - 1;
+  return extent->magic1 == FP_XSTATE_MAGIC1 ? extent->xstate_size : sizeof *state;
+}
+
+void context_load(const ucontext_t *context, struct fpe_raw_fault *raw,
+                  struct fpe_registers *copy) {
+  const struct _libc_fpstate *state = context->uc_mcontext.fpregs;
+  describe_thread(context, raw);
+  fpe_registers_load(copy, raw, state, floats_size(state));
+}
+
 size_t context_copy_floats(const ucontext_t *context, unsigned raised, void *copy) {
   const struct _libc_fpstate *state = context->uc_mcontext.fpregs;
-  const struct _fpx_sw_bytes *extent = (const struct _fpx_sw_bytes *)(state + 1) - 1;
-  size_t size = extent->magic1 == FP_XSTATE_MAGIC1 ? extent->xstate_size : sizeof *state;
+  size_t size = floats_size(state);
   struct _libc_fpstate *copied = memcpy(copy, state, size);
   copied->mxcsr = (state->mxcsr & ~TRAP_ALL) | raised;
   if (raised && trap_is_x87(context)) {

@@ -2,7 +2,7 @@
 #ifndef LIBFPE_X86_64_CONTEXT_H
 #define LIBFPE_X86_64_CONTEXT_H
 
-#include "common/record.h"
+#include "common/x86_64/registers.h"
 
 #include <ucontext.h>
 
@@ -32,6 +32,10 @@ void context_describe(const ucontext_t *context, struct fpe_raw_fault *raw);
 // sticky flags, the copy has only those in `raised`. Graver exceptions, which have records of
 // their own, are masked in it.
 size_t context_copy_floats(const ucontext_t *context, unsigned raised, void *copy);
+
+// Copies all of a signal frame's registers. `raw` has been through context_describe() before, for
+// any thread, and is brought up to date.
+void context_load(const ucontext_t *context, struct fpe_raw_fault *raw, struct fpe_registers *copy);
 
 // Whether subnormal numbers are flushed to zero in a signal frame's thread.
 bool context_flushes(const ucontext_t *context);

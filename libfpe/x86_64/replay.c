@@ -153,6 +153,10 @@ static void catch_signal(int number, siginfo_t *info, void *context) {
     check_limits();
     return;
   }
+  if (number == SIGSYS && info->si_syscall == SYS_getrandom) { // or malloc would read the clock
+    gregs[REG_RAX] = gregs[REG_RSI];
+    return;
+  }
   if (gregs[REG_RIP] == (greg_t)fpe_replay_returned) {
     work->outcome->has_returned = true;
     pass_checkpoint((struct digest){.live_stack = gregs[REG_RSP]});
@@ -205,7 +209,6 @@ static bool forbid_system_calls(void) {
       IF_EQUAL(SYS_getpid, SECCOMP_RET_ERRNO), // gives 0, so our exit code leaves a copy alone
       IF_EQUAL(SYS_fstat, SECCOMP_RET_ERRNO | ENOSYS), // malloc and stdio can do without these
       IF_EQUAL(SYS_newfstatat, SECCOMP_RET_ERRNO | ENOSYS),
-      IF_EQUAL(SYS_getrandom, SECCOMP_RET_ERRNO | ENOSYS),
       UNLESS_EQUAL_SKIP(SYS_mmap, 4),
       LOAD(args[3]),
       IF_EQUAL(MAP_PRIVATE | MAP_ANONYMOUS, SECCOMP_RET_ALLOW),
@@ -308,9 +311,10 @@ static _Noreturn void supervise(const ucontext_t *context, const struct fpe_repl
   work->own_stack = (uint64_t)__builtin_frame_address(0);
   work->program_stack = context->uc_mcontext.gregs[REG_RSP];
   work->runs_on = plan->runs_on;
-  if (plan->return_slot) {
-    work->return_address = *(uint64_t *)plan->return_slot;
-    *(uint64_t *)plan->return_slot = (uint64_t)fpe_replay_returned;
+  if (plan->frame_end) {
+    uint64_t *return_slot = (uint64_t *)plan->frame_end - 1;
+    work->return_address = *return_slot;
+    *return_slot = (uint64_t)fpe_replay_returned;
   }
   for (int i = 0; i < FPE_REPLAY_COPIES && prepare_frame(context, &plan->starts[i], caught); i++) {
     work->outcome = &work->answer.outcomes[i];

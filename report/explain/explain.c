@@ -20,7 +20,8 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
   return found;
 }
 
-void explain_cause(const struct fpe_record *record, int channel, finding *found, arena *memory) {
-  instruction_judge(record, channel, found, memory);
+void explain_cause(const struct fpe_record *record, const consultation *live, finding *found,
+                   arena *memory) {
+  instruction_judge(record, live, found, memory);
   found->reproduce = process_reproduce(record, found, memory);
 }

@@ -3,7 +3,6 @@
 #include "report/explain/advice.h"
 #include "report/explain/unset.h"
 #include "symbolize/names.h"
-#include "traps/verdict/verdict.h"
 
 #include <signal.h>
 #include <string.h>
@@ -103,37 +102,9 @@ void instruction_explain(const struct fpe_record *record, int channel, finding *
   finding_note(found, memory, NOTE_UNSET, find_unset_operand(record, &lanes, memory));
 }
 
-static bool replay_over_channel(void *channel, const struct fpe_replay_plan *plan,
-                                struct fpe_replay_answer *answer) {
-  return fpe_channel_replay(*(int *)channel, plan, sizeof *plan, answer, sizeof *answer) ==
-         sizeof *answer;
-}
-
-/* The unwinder may have guessed, so we check that the return address is really there. */
-static uint64_t find_frame_end(const struct fpe_record *record, int channel) {
-  uint64_t return_address;
-  if (record->frame_count < 2 ||
-      fpe_channel_read(channel, record->frames[0].cfa - 8, &return_address, 8) != 8)
-    return 0;
-  return return_address == record->frames[1].pc ? record->frames[0].cfa : 0;
-}
-
-static const struct fpe_raw_module *find_libc(const struct fpe_record *record) {
-  const struct fpe_raw_module *each = fpe_record_next_module(record, NULL);
-  while (each && strcmp(file_name(each->path), "libc.so.6") != 0)
-    each = fpe_record_next_module(record, each);
-  return each;
-}
-
-static const frame *find_function(const finding *found) {
-  const frame *function = found->frames.items;
-  while (function->inlined)
-    function++;
-  return function;
-}
-
-void instruction_judge(const struct fpe_record *record, int channel, finding *found,
+void instruction_judge(const struct fpe_record *record, const consultation *live, finding *found,
                        arena *memory) {
+  int channel = live ? live->channel : -1;
   if (!is_arithmetic_fault(record))
     return;
   struct fpe_instruction instruction;
@@ -142,23 +113,9 @@ void instruction_judge(const struct fpe_record *record, int channel, finding *fo
   const bool is_known = decode(record, &instruction);
   fpe_machine_load(&stopped, record, read_from_channel, &channel);
   fpe_lanes_explain(&stopped, is_known ? &instruction : NULL, &lanes);
-  if (lanes.unit != FPE_UNIT_INTEGER) {
-    struct fpe_verdict verdict = {
-        FPE_UNKNOWN, "Whether the result is used is unknown: the process could not be examined."};
-    if (is_known && channel >= 0) {
-      const frame *function = find_function(found);
-      const struct fpe_verdict_request request = {
-          .site = {&stopped, &instruction, &lanes, find_frame_end(record, channel),
-                   function->result_size, function->result_is_float, find_libc(record)},
-          .is_in_runtime = function->runtime,
-          .replay = replay_over_channel};
-      fpe_verdict_reach(&request, &verdict);
-    }
-    found->verdict = verdict.answer == FPE_USED        ? VERDICT_USED
-                     : verdict.answer == FPE_DISCARDED ? VERDICT_DISCARDED
-                                                       : VERDICT_UNKNOWN;
-    found->verdict_reason = arena_strdup(memory, verdict.reason);
-  }
+  if (lanes.unit != FPE_UNIT_INTEGER)
+    judge_result(record, is_known ? live : NULL,
+                 (struct fpe_fault_site){.machine = &stopped, &instruction, &lanes}, found, memory);
   /* The zeros in lanes that nobody wants are padding, whatever the mode. */
   if (lanes.was_flushed || (lanes.may_be_flushed && found->verdict != VERDICT_DISCARDED))
     finding_note(found, memory,

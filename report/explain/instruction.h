@@ -3,8 +3,7 @@
 #ifndef REPORT_EXPLAIN_INSTRUCTION_H
 #define REPORT_EXPLAIN_INSTRUCTION_H
 
-#include "common/channel.h"
-#include "report/finding.h"
+#include "report/explain/judge.h"
 
 /* Sets the decision's `length` and `displacement_offset`. */
 void instruction_measure(const struct fpe_record *record, struct fpe_decision *decision);
@@ -17,7 +16,8 @@ void instruction_explain(const struct fpe_record *record, int channel, finding *
 
 /* For a floating-point fault sets `verdict`, `verdict_reason`, `fix` and any note on flush-to-zero;
  * for an integer division, only `fix`. Call it after finding_complete(). It usually takes
- * milliseconds, and never more than seconds. */
-void instruction_judge(const struct fpe_record *record, int channel, finding *found, arena *memory);
+ * milliseconds, and never more than seconds. `live` is NULL if the process is gone. */
+void instruction_judge(const struct fpe_record *record, const consultation *live, finding *found,
+                       arena *memory);
 
 #endif

@@ -113,11 +113,12 @@ static void load_record(loader *from, const char *path) {
   }
   if (problem) {
     found = explain_site(&record, -1, from->modules, all->memory);
-    explain_cause(&record, -1, &found, all->memory);
+    explain_cause(&record, NULL, &found, all->memory);
   }
   if (!damage) {
     found.count = (int64_t)(record.header->count & INT64_MAX);
     found.was_shown = record.header->flags & FPE_RECORD_SHOWN;
+    judge_unjudged_hits(&record, &found, all->memory);
   }
   add_finding(from, &found);
 }
@@ -291,6 +292,7 @@ bool report_load(report *all, const char *const *paths, size_t count, const char
     report_warn(all, "%s", *problem);
   LIST_EACH(found, all->findings)
     load_variables(all, found);
+  report_revoke_excuses(all);
   enforce_largest_counts(all);
   list_unused(all, from.rules, suppressions);
   report_sort(all);

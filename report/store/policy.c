@@ -4,8 +4,9 @@
 #include "report/explain/explain.h"
 #include "report/store/suppression.h"
 
-void policy_decide(const struct fpe_record *record, int channel, finding *found,
-                   struct fpe_decision *decision, arena *memory) {
+void policy_decide(const struct fpe_record *record, const consultation *live, finding *found,
+                   arena *memory) {
+  struct fpe_decision *decision = live->decision;
   suppression_list rules = {0};
   if (*record->suppressions)
     suppressions_read(record->suppressions, memory, &rules, stderr);
@@ -16,7 +17,7 @@ void policy_decide(const struct fpe_record *record, int channel, finding *found,
     return;
   }
   if (!found->suppressed || found->largest_count) {
-    explain_cause(record, channel, found, memory);
+    explain_cause(record, live, found, memory);
     suppressions_apply(rules, found); /* some rules need the verdict */
   }
   if (found->largest_count && found->count > found->largest_count)

@@ -2,12 +2,11 @@
 #ifndef REPORT_STORE_POLICY_H
 #define REPORT_STORE_POLICY_H
 
-#include "common/channel.h"
-#include "report/finding.h"
+#include "report/explain/judge.h"
 
 /* Takes a finding from explain_site(), marks it with the run's suppressions, and sets the
  * decision's `action` and `largest_count`. Calls explain_cause() if it may come to be shown. */
-void policy_decide(const struct fpe_record *record, int channel, finding *found,
-                   struct fpe_decision *decision, arena *memory);
+void policy_decide(const struct fpe_record *record, const consultation *live, finding *found,
+                   arena *memory);
 
 #endif

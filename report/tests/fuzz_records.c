@@ -13,7 +13,7 @@ static void add_record(report *all, const uint8_t *data, size_t size) {
   if (fpe_record_parse(aligned, size, &record))
     return;
   finding found = explain_site(&record, -1, modules, all->memory);
-  explain_cause(&record, -1, &found, all->memory);
+  explain_cause(&record, NULL, &found, all->memory);
   report_add(all, &found);
 }
 

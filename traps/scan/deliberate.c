@@ -62,7 +62,7 @@ static bool is_constant(scan_search *search, int at, const scan_operand *operand
 static bool inputs_are_constant(scan_search *search, int at, int depth) {
   const scan_instruction *instruction = &search->function->code.items[at];
   const scan_operand *first = &instruction->first, *last = &instruction->last;
-  const scan_operation operation = instruction->meaning.operation;
+  const enum fpe_doing operation = instruction->meaning.operation;
   if (depth == DEEPEST_CONSTANT || instruction->mask != PLACE_NONE)
     return false;
   if ((operation == DO_XOR || instruction->mnemonic == ZYDIS_MNEMONIC_XOR) &&

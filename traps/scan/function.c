@@ -41,12 +41,12 @@ bool scan_function_is_suspect(const scan_section *section, uint64_t start, uint6
   bool divides = false, tests = false;
   while (sweep_next(&self) && !(divides && tests)) {
     const ZydisDecodedInstruction *decoded = &self.decoded;
-    scan_meaning meaning = scan_meaning_of(decoded->mnemonic);
+    struct fpe_meaning meaning = fpe_meaning_of(decoded->mnemonic);
     if (meaning.operation == DO_MOVE && decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX &&
         decoded->raw.evex.aaa && !decoded->raw.evex.z)
       return true;
-    divides |= scan_meaning_needs_guard(meaning);
-    tests |= scan_meaning_compares(meaning);
+    divides |= fpe_meaning_needs_guard(meaning);
+    tests |= fpe_meaning_compares(meaning);
   }
   return divides && tests;
 }
@@ -159,7 +159,7 @@ static void convert(const sweep *self, const scan_image *image, scan_instruction
   *instruction = (scan_instruction){
       .address = self->address,
       .mnemonic = decoded->mnemonic,
-      .meaning = scan_meaning_of(decoded->mnemonic),
+      .meaning = fpe_meaning_of(decoded->mnemonic),
       .mask = PLACE_NONE,
       .is_zeroing = decoded->avx.mask.mode == ZYDIS_MASK_MODE_ZEROING,
       .is_legacy = decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY,

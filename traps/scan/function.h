@@ -3,7 +3,7 @@
 #define TRAPS_SCAN_FUNCTION_H
 
 #include "traps/scan/image.h"
-#include "traps/scan/meaning.h"
+#include "traps/x86_64/meaning.h"
 
 /* Registers have one numbering, so that a set of them is a uint64_t. */
 enum {
@@ -47,7 +47,7 @@ typedef enum scan_flow {
 typedef struct scan_instruction {
   uint64_t address;
   ZydisMnemonic mnemonic;
-  scan_meaning meaning;
+  struct fpe_meaning meaning;
   /* out = first OPERATION last, in every encoding. With one source, it is `last`. */
   scan_operand out, first, last;
   uint8_t selector; /* the register that a blendv chooses by */

@@ -134,7 +134,7 @@ static void follow_lane(walk *self, const lead_in *before, int suspect, int lane
 /* The test that comes too late for this lane, or NOWHERE. */
 static int late_guard(const lead_in *before, int suspect, int lane) {
   value_table *values = before->state.values;
-  scan_meaning meaning = instruction_at(before->state.search, suspect)->meaning;
+  struct fpe_meaning meaning = instruction_at(before->state.search, suspect)->meaning;
   value operand = before->operand.at[(lane + 1) * meaning.lane_slots - 1];
   bool is_root = meaning.operation == DO_ROOT;
   if (values->nodes[operand].kind == VALUE_CONSTANT ||
@@ -162,11 +162,11 @@ static int late_guard(const lead_in *before, int suspect, int lane) {
 static bool is_near_comparison(const scan_function *function, int suspect) {
   const scan_instruction *code = function->code.items;
   for (int at = suspect; at < suspect + GUARD_DISTANCE && at < (int)function->code.count; at++)
-    if (scan_meaning_compares(code[at].meaning))
+    if (fpe_meaning_compares(code[at].meaning))
       return true;
   bool are_flags_live = true;
   for (int at = suspect; at >= 0 && at > suspect - GUARD_DISTANCE; at--) {
-    if (scan_meaning_compares(code[at].meaning) &&
+    if (fpe_meaning_compares(code[at].meaning) &&
         (are_flags_live || code[at].meaning.operation != DO_COMPARE_TO_FLAGS))
       return true;
     are_flags_live &= code[at].flow == FLOW_NEXT && !(code[at].writes & PLACE_BIT(PLACE_FLAGS));
@@ -174,7 +174,7 @@ static bool is_near_comparison(const scan_function *function, int suspect) {
   return false;
 }
 
-static hazard_kind kind_of(scan_meaning meaning) {
+static hazard_kind kind_of(struct fpe_meaning meaning) {
   if (meaning.operation == DO_ROOT)
     return HAZARD_HOISTED_ROOT;
   return meaning.detail ? HAZARD_ROOT_ESTIMATE : HAZARD_HOISTED_DIVISION;
@@ -184,8 +184,8 @@ void scan_find_hoisted(scan_search *search, hazard_list *hazards) {
   static value_table values;
   for (int at = 0; at < (int)search->function->code.count; at++) {
     const scan_instruction *suspect = instruction_at(search, at);
-    scan_meaning meaning = suspect->meaning;
-    if (!scan_meaning_needs_guard(meaning) || suspect->mask != PLACE_NONE ||
+    struct fpe_meaning meaning = suspect->meaning;
+    if (!fpe_meaning_needs_guard(meaning) || suspect->mask != PLACE_NONE ||
         !is_near_comparison(search->function, at))
       continue;
     value_reset(&values);

@@ -273,7 +273,7 @@ static value computed_lane(scan_state *state, const inputs *in, int high) {
 
 static value result_slot(scan_state *state, const inputs *in, int i) {
   const scan_instruction *instruction = in->instruction;
-  scan_operation operation = instruction->meaning.operation;
+  enum fpe_doing operation = instruction->meaning.operation;
   int width = instruction->meaning.lane_slots, high = i - i % width + width - 1;
   if (instruction->meaning.is_scalar && i >= width && operation != DO_MOVE_LOW)
     return operation == DO_MOVE && instruction->last.type == OPERAND_MEMORY

@@ -1,6 +1,6 @@
 #include "traps/scan/value.h"
 
-#include "traps/scan/meaning.h"
+#include "traps/x86_64/meaning.h"
 
 enum { DEEPEST = 6 };
 static const uint32_t sign_bit = 0x80000000;

@@ -1,6 +1,6 @@
 // What becomes of a faulting result, in short pieces of assembly whose answer can be read off.
 #include "traps/tests/stopped.h"
-#include "traps/verdict/follow.h"
+#include "traps/x86_64/follow.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -93,6 +93,20 @@ _Alignas(64) float numbers[5][16] = {
   X(mask_selects, "avx512f", STORED, "vmovaps zmm0, " THREES "; vcmpps k2, zmm0, zmm0, 2; vmovaps " OUT "{k2}, zmm0", "") \
   X(scattered, "avx512f", STORED, WIDE MASK(4) "vpxord zmm1, zmm1, zmm1; vscatterdps [rbx+zmm1*4+256]{k1}, zmm0", "") \
   X(scattered_beside, "avx512f", GONE, WIDE MASK(3) "vpxord zmm1, zmm1, zmm1; vscatterdps [rbx+zmm1*4+256]{k1}, zmm0", "") \
+  X(mask_of_a_mask, "avx512f", STORED, WIDE "vcmpps k1, zmm0, " ONES ", 1; vmovaps zmm0, " ONES "; vcmpps k2{k1}, zmm0, zmm0, 0; kmovw " OUT ", k2", "") \
+  X(mask_of_a_false_test, "avx512f", GONE, WIDE "vcmpps k1, zmm0, " ONES ", 1; vmovaps zmm0, " ONES "; vcmpps k2{k1}, zmm0, zmm0, 4; kmovw " OUT ", k2", "") \
+  X(masked_minimum, "avx512f", STORED, WIDE "vcmpps k1, zmm0, " ONES ", 1; vmovaps zmm0, " ONES "; vminps zmm0{k1}, zmm0, " ZEROS "; vmovaps " OUT ", zmm0", "") \
+  X(maximum_of_it, "", STORED, SCALAR "movss xmm1, " ONES "; minss xmm1, xmm0; maxss xmm1, " ONES "; movss " OUT ", xmm1", "") \
+  X(returned_in_xmm3, "", STORED, PACKED "movaps xmm3, xmm0;" CLEAR, "movaps " OUT ", xmm3") \
+  X(returned_in_xmm14, "", STORED, PACKED "movaps xmm14, xmm0;" CLEAR, "call 1f; movaps " OUT ", xmm14; 1: ret") \
+  X(returned_in_rcx, "", STORED, "cvttss2si ecx, " NANS, "mov " OUT ", ecx") \
+  X(returned_in_flags, "", STORED, "movss xmm0, " NANS "; comiss xmm0, xmm0", "setc " OUT) \
+  X(returned_in_a_mask, "avx512f", STORED, "vmovaps zmm0, " THREES "; vcmpps k5, zmm0, zmm0, 2", "kmovw " OUT ", k5") \
+  X(left_in_the_red_zone, "", STORED, PACKED "movups [rsp-16], xmm0;" CLEAR, "mov eax, [rsp-16]; mov " OUT ", eax") \
+  X(hidden_by_another_fault, "", STORED, PACKED "xorps xmm1, xmm1; divps xmm1, " DIVISORS "; cmpeqps xmm0, " ONES "; cmpeqps xmm1, " ZEROS "; andps xmm0, xmm1; movaps " OUT ", xmm0", "") \
+  X(kept_by_a_shift_of_zero, "", BRANCH, "movss xmm0, " NANS "; mov ecx, 0; comiss xmm0, xmm0; shl edx, cl; jc 1f; 1:", "") \
+  X(divided_by_zero, "", CRASH, SCALAR "xor ecx, ecx; div ecx", "") \
+  X(up_to_the_clock, "", CLOCK, SCALAR "rdtsc; test edx, edx; jnz 1f; movss " OUT ", xmm0; 1:" CLEAR, "") \
   X(endless, "", TOO_LONG, SCALAR "1: jmp 1b", "") \
   X(other_system_call, "", SYSTEM_CALL, SCALAR "mov eax, 102; syscall", "") \
   X(after_a_false_answer, "", SYSTEM_CALL, SCALAR "mov eax, 5; syscall; test eax, eax; jnz 1f; movss " OUT ", xmm0; 1:" CLEAR, "") \
@@ -122,17 +136,21 @@ static const struct {
 // The first quotient is dropped and the second is stored.
 DEFINE(second_hit, , , "xor ecx, ecx; 1:" SCALAR "xor ecx, 1; jnz 1b; movss " OUT ", xmm0", "")
 
-static enum fpe_fate follow(void (*piece)(void), bool every_hit) {
+// The first holds whatever the operands are, and the second only for these.
+DEFINE(never_read, , , PACKED "mulps xmm0, xmm0;" CLEAR, "")
+DEFINE(masked_this_time, , , PACKED "andps xmm0, " DIVISORS "; movaps xmm1, xmm0;" CLEAR, "")
+
+static enum fpe_fate follow(void (*piece)(void), enum fpe_reach reach) {
   static struct stopped stopped;
   assert_true(stopped_run(piece, TRAP_DEFAULT, 0, &stopped));
-  const struct fpe_fault_site site = {.machine = &stopped.machine,
-                                      .instruction = &stopped.instruction,
-                                      .lanes = &stopped.lanes,
-                                      .frame_end = stopped_frame_end() - 16};
-  struct fpe_trail trail;
-  assert_true(fpe_execute_open(&stopped.machine));
-  fpe_follow(&site, every_hit, 10000, &trail);
-  fpe_execute_close();
+  const struct fpe_fault_site site = {
+      .machine = &stopped.machine, .instruction = &stopped.instruction, .lanes = &stopped.lanes};
+  const struct fpe_quest quest = {
+      .reach = reach, .budget = 10000, .frame_end = stopped_frame_end() - 16};
+  struct fpe_pursuit *pursuit = fpe_pursuit_open(&site);
+  assert_non_null(pursuit);
+  const struct fpe_trail trail = fpe_pursuit_follow(pursuit, &quest);
+  fpe_pursuit_close(pursuit);
   return trail.fate;
 }
 
@@ -141,7 +159,7 @@ static void finds_each_fate(void **state) {
   int wrong = 0;
   for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++) {
     const enum fpe_fate fate =
-        stopped_has(pieces[i].feature) ? follow(pieces[i].run, false) : pieces[i].fate;
+        stopped_has(pieces[i].feature) ? follow(pieces[i].run, FPE_REACH_THIS_HIT) : pieces[i].fate;
     if (fate != pieces[i].fate)
       print_error("%s: fate %d instead of %d\n", pieces[i].name, fate, pieces[i].fate);
     wrong += fate != pieces[i].fate;
@@ -152,12 +170,20 @@ static void finds_each_fate(void **state) {
 
 static void follows_later_hits_if_asked(void **state) {
   (void)state;
-  assert_int_equal(follow(piece_second_hit, false), FPE_FATE_GONE);
-  assert_int_equal(follow(piece_second_hit, true), FPE_FATE_STORED);
+  assert_int_equal(follow(piece_second_hit, FPE_REACH_THIS_HIT), FPE_FATE_GONE);
+  assert_int_equal(follow(piece_second_hit, FPE_REACH_THIS_CALL), FPE_FATE_STORED);
+}
+
+static void relies_on_no_value_for_a_proof(void **state) {
+  (void)state;
+  assert_int_equal(follow(piece_never_read, FPE_REACH_ANY_INPUT), FPE_FATE_GONE);
+  assert_int_equal(follow(piece_masked_this_time, FPE_REACH_THIS_HIT), FPE_FATE_GONE);
+  assert_int_not_equal(follow(piece_masked_this_time, FPE_REACH_ANY_INPUT), FPE_FATE_GONE);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(finds_each_fate),
-                                     cmocka_unit_test(follows_later_hits_if_asked)};
+                                     cmocka_unit_test(follows_later_hits_if_asked),
+                                     cmocka_unit_test(relies_on_no_value_for_a_proof)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -144,6 +144,40 @@ class Verdicts(JudgingTest):
           double q = 1 / zero; __asm__ volatile("" : "+x"(q)); if (wanted[i]) kept = q; } }"""
         self.check(text, "used", "faults again")
 
+    def check_with_clang(self, text, *flags):
+        source = self.write("program.c", "#include <stdio.h>\n" + text)
+        found = self.only_finding(self.compile("clang", source, "-O2", "-g", "-w", *flags))
+        self.assertEqual(found["verdict"], "used", found["verdict_reason"])
+
+    def test_a_mask_that_is_combined_with_another_is_used(self):
+        self.need_cpu("avx512vl")
+        text = """double pt[64], e[64], eta[64];
+        __attribute__((noinline)) long passing(int n) {
+          long count = 0;
+          for (int i = 0; i < n; i++) count += (pt[i] / e[i] > 0.1) & (eta[i] < 2.5);
+          return count;
+        }
+        int main(int argc, char **argv) {
+          for (int i = 0; i < 64; i++) pt[i] = 1, e[i] = 2, eta[i] = 1;
+          if (argc == 1) pt[5] = e[5] = 0;
+          printf("%ld", passing(64 + argc / 9));
+        }"""
+        self.check_with_clang(text, "-march=skylake-avx512")
+
+    def test_a_vector_that_is_returned_in_several_registers_is_used(self):
+        text = """enum { N = BYTES / 8 };
+        typedef double vec __attribute__((vector_size(BYTES)));
+        vec a, b;
+        __attribute__((noinline)) vec ratio(const vec *x, const vec *y) { return *x / *y; }
+        int main(int argc, char **argv) {
+          for (int i = 0; i < N; i++) a[i] = b[i] = N - argc - i;
+          printf("%g", ratio(&a, &b)[N - 1]);
+        }"""
+        self.check_with_clang(text, "-DBYTES=32")
+        self.check_with_clang(text, "-DBYTES=64")
+        self.need_cpu("avx2")
+        self.check_with_clang(text, "-DBYTES=64", "-mavx2")
+
     def test_the_dynamic_linker_and_stdio_are_followed(self):
         text = 'int main(void) { printf("%g", 1 / zero); }'
         self.check(text, "used", "decides a branch", "-Wl,-z,lazy")

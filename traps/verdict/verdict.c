@@ -6,35 +6,25 @@
 // In instructions followed, and in milliseconds of processor time for each copy. Neither depends on
 // the machine's load.
 enum {
-  FIRST_HIT_BUDGET = 2000000,
-  LATER_HITS_BUDGET = 100000,
+  BUDGET = 2000000,
+  GLANCE_BUDGET = 100000, // at later hits that the program will come to anyway
+  FLAG_WATCH = 20000,
   CHECKING_MILLISECONDS = 30,
   SEARCHING_MILLISECONDS = 500,
 };
 
-_Static_assert((int)FPE_REPLAY_XSAVE_SIZE == (int)FPE_XSAVE_SIZE, "a start holds all registers");
+// Each takes as long as thousands of hits that the signal handler judges.
+enum { MAX_CONSULTATIONS = 32 };
+
+struct hearing {
+  const struct fpe_verdict_request *request;
+  struct fpe_pursuit *pursuit;
+  struct fpe_verdict *verdict;
+};
 
 // Replays.
 
 enum replays { REPLAYS_SAY_NOTHING, REPLAYS_STORE_OTHERWISE, REPLAYS_ACT_OTHERWISE };
-
-// The first and the last copy keep the default result. The others get zeros, ones (a NaN, -1 or
-// "true"), and a large number of each sign.
-static void vary(const struct fpe_operation *operation, int copy, const struct fpe_registers *marks,
-                 struct fpe_registers *registers) {
-  if (copy == 0 || copy == FPE_REPLAY_COPIES - 1)
-    return;
-  uint8_t pattern[16];
-  memset(pattern, copy == 2 ? 0xff : 0, sizeof pattern);
-  const enum fpe_format format = fpe_format_of_size(operation->result_size);
-  const size_t size = fpe_format_size(format);
-  for (size_t start = 0; copy > 2 && start + size <= sizeof pattern; start += size)
-    fpe_number_store(format, copy == 3 ? 1e30L : -1e30L, pattern + start);
-  for (size_t i = 0; i < offsetof(struct fpe_registers, rip); i++) {
-    uint8_t *byte = fpe_registers_at(registers, (ptrdiff_t)i);
-    *byte ^= (*byte ^ pattern[i % sizeof pattern]) & ((const uint8_t *)marks)[i];
-  }
-}
 
 static bool differ_at(const struct fpe_replay_outcome *a, const struct fpe_replay_outcome *b,
                       uint32_t checkpoint) {
@@ -53,24 +43,17 @@ static enum replays compare(const struct fpe_replay_answer *answer) {
   return REPLAYS_SAY_NOTHING;
 }
 
-static enum replays replay(const struct fpe_verdict_request *request, bool is_only_a_check) {
-  const struct fpe_fault_site *site = &request->site;
-  struct fpe_registers finished, marks;
-  if (!fpe_follow_finish(site, &finished, &marks))
-    return REPLAYS_SAY_NOTHING;
-  struct fpe_replay_plan plan = {.return_slot = site->frame_end ? site->frame_end - 8 : 0,
+static enum replays replay(const struct hearing *hearing, bool is_only_a_check) {
+  const struct fpe_verdict_request *request = hearing->request;
+  struct fpe_replay_plan plan = {.frame_end = request->frame_end,
                                  .milliseconds = is_only_a_check ? CHECKING_MILLISECONDS
                                                                  : SEARCHING_MILLISECONDS,
                                  .runs_on = !is_only_a_check};
-  for (int copy = 0; copy < FPE_REPLAY_COPIES; copy++) {
-    struct fpe_registers registers = finished;
-    vary(&site->lanes->operation, copy, &marks, &registers);
-    fpe_machine_export(site->machine, &registers, plan.starts[copy].gregs);
-    memcpy(plan.starts[copy].xsave, registers.xsave, FPE_XSAVE_SIZE);
-  }
   struct fpe_replay_answer answer;
-  return request->replay(site->machine->context, &plan, &answer) ? compare(&answer)
-                                                                 : REPLAYS_SAY_NOTHING;
+  return fpe_pursuit_plan_replays(hearing->pursuit, &plan) &&
+                 request->replay(request->site.machine->context, &plan, &answer)
+             ? compare(&answer)
+             : REPLAYS_SAY_NOTHING;
 }
 
 // Words.
@@ -93,6 +76,8 @@ static const char *describe_fate(enum fpe_fate fate) {
     return "at a system call";
   case FPE_FATE_CRASH:
     return "where the program would crash, or reads memory that cannot be copied";
+  case FPE_FATE_CLOCK:
+    return "where the time of day decides a branch";
   case FPE_FATE_LEFT:
     return "where the program leaves the function without returning";
   default:
@@ -101,20 +86,45 @@ static const char *describe_fate(enum fpe_fate fate) {
 }
 
 #define CONCLUDE(conclusion, ...)                                                                  \
-  (verdict->answer = (conclusion), snprintf(verdict->reason, sizeof verdict->reason, __VA_ARGS__))
+  (hearing->verdict->answer = (conclusion),                                                        \
+   snprintf(hearing->verdict->reason, sizeof hearing->verdict->reason, __VA_ARGS__))
 #define UNKNOWN "Whether the result is used is unknown: "
 
-static void conclude_used(const struct fpe_trail *trail, struct fpe_verdict *verdict) {
-  CONCLUDE(FPE_USED, "The result is used: it, or a value made from it, %s%s.",
-           trail->was_returned ? "is returned and then " : "", describe_fate(trail->fate));
+// Trails.
+
+static struct fpe_trail follow(const struct hearing *hearing, enum fpe_reach reach) {
+  const struct fpe_verdict_request *request = hearing->request;
+  struct fpe_quest quest = {.reach = reach,
+                            .budget = BUDGET,
+                            .frame_end = request->frame_end,
+                            .returned = request->returned};
+  if (reach == FPE_REACH_THIS_CALL && request->greeting->keep_going)
+    quest.budget = GLANCE_BUDGET;
+  if (reach == FPE_REACH_THIS_CALL && request->flag_readers == FPE_READ_INLINE && request->module) {
+    quest.flag_readers.start = request->module->start;
+    quest.flag_readers.end = request->module->end;
+    quest.flag_readers.count = FLAG_WATCH;
+  }
+  return fpe_pursuit_follow(hearing->pursuit, &quest);
 }
 
-static void conclude_gone(const struct fpe_verdict_request *request, const struct fpe_trail *trail,
-                          struct fpe_verdict *verdict) {
-  struct fpe_trail later = {0};
-  if (request->site.lanes->unit == FPE_UNIT_VECTOR)
-    fpe_follow(&request->site, true, LATER_HITS_BUDGET, &later);
-  if (fpe_fate_is_use(later.fate))
+static void conclude_discarded(const struct hearing *hearing) {
+  const struct fpe_verdict_request *request = hearing->request;
+  const bool is_proven = request->site.lanes->unit == FPE_UNIT_VECTOR &&
+                         follow(hearing, FPE_REACH_ANY_INPUT).fate == FPE_FATE_GONE;
+  CONCLUDE(FPE_DISCARDED,
+           "The result is discarded: nothing that the program keeps, prints or decides depends on "
+           "it (shown for %s).",
+           is_proven ? "every input" : "each hit in this run");
+  hearing->verdict->judging = is_proven ? FPE_JUDGING_PROVEN : FPE_JUDGING_EACH_HIT;
+  if (!is_proven && request->may_run_on)
+    fpe_pursuit_teach(hearing->pursuit, FPE_CHANNEL_MAX_PAYLOAD, request->teach);
+}
+
+static void conclude_gone(const struct hearing *hearing, const struct fpe_trail *trail) {
+  const struct fpe_verdict_request *request = hearing->request;
+  const struct fpe_trail later = follow(hearing, FPE_REACH_THIS_CALL);
+  if (fpe_fate_is_use(later.fate) && !later.was_flag_read)
     CONCLUDE(FPE_USED,
              "The result is used, though not this time: the instruction faults again in the same "
              "call, and that result %s.",
@@ -122,49 +132,79 @@ static void conclude_gone(const struct fpe_verdict_request *request, const struc
   else if (request->is_in_runtime)
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "a library may raise an exception on a dummy value, to report "
                                   "an error in another.");
+  else if (fpe_fate_is_use(later.fate) || request->flag_readers == FPE_READ_BY_CALL)
+    CONCLUDE(FPE_UNKNOWN, UNKNOWN "nothing comes of the value, but the program reads the exception "
+                                  "flags, and this operation sets one.");
   else if (trail->was_in_variable)
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "it is kept on the stack, perhaps in a variable, but with this "
                                   "input nothing else comes of it.");
-  else if (replay(request, true) != REPLAYS_SAY_NOTHING)
+  else if (replay(hearing, true) != REPLAYS_SAY_NOTHING)
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "nothing was seen to depend on it, yet replays with other "
                                   "values ended otherwise.");
+  else if (request->greeting->consultations >= MAX_CONSULTATIONS)
+    CONCLUDE(FPE_UNKNOWN, UNKNOWN "judging each hit takes too long here.");
   else
-    CONCLUDE(FPE_DISCARDED, "The result is discarded: nothing that the program keeps, prints or "
-                            "decides depends on it (shown for this input, at the first hit).");
+    conclude_discarded(hearing);
 }
 
-static void conclude_unfinished(const struct fpe_verdict_request *request,
-                                const struct fpe_trail *trail, struct fpe_verdict *verdict) {
-  const enum replays replays = replay(request, false);
+static void conclude_unfinished(const struct hearing *hearing, const struct fpe_trail *trail) {
+  const enum replays replays = replay(hearing, false);
+  char last[128] = "";
+  if (trail->fate == FPE_FATE_UNSUPPORTED)
+    fpe_pursuit_describe(hearing->pursuit, trail->last_address, last, sizeof last);
   if (replays != REPLAYS_SAY_NOTHING)
     CONCLUDE(
         FPE_USED, "The result is used: replays with other values in its place changed what %s.",
         replays == REPLAYS_STORE_OTHERWISE ? "the function stores" : "the program goes on to do");
-  else if (!trail->instruction_count && request->site.lanes->unit == FPE_UNIT_X87)
+  else if (!trail->instruction_count && hearing->request->site.lanes->unit == FPE_UNIT_X87)
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "the x87 reports late, and other code may have read it already.");
   else if (!trail->instruction_count)
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "the instruction cannot be run again here.");
   else
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "it is still held %llu instructions later, %s%s%s%s.",
              (unsigned long long)trail->instruction_count, describe_fate(trail->fate),
-             trail->fate == FPE_FATE_UNSUPPORTED ? " (" : "",
-             trail->fate == FPE_FATE_UNSUPPORTED ? trail->last_instruction : "",
-             trail->fate == FPE_FATE_UNSUPPORTED ? ")" : "");
+             *last ? " (" : "", last, *last ? ")" : "");
+}
+
+static void judge_hit(const struct hearing *hearing) {
+  const struct fpe_trail trail = follow(hearing, FPE_REACH_THIS_HIT);
+  if (fpe_fate_is_use(trail.fate))
+    CONCLUDE(FPE_USED, "The result is used: it, or a value made from it, %s%s.",
+             trail.was_returned ? "is returned and then " : "", describe_fate(trail.fate));
+  else if (trail.fate == FPE_FATE_GONE)
+    conclude_gone(hearing, &trail);
+  else
+    conclude_unfinished(hearing, &trail);
+}
+
+// The gravest hit gives the site its verdict.
+static void add_earlier_hits(const struct hearing *hearing) {
+  struct fpe_verdict *verdict = hearing->verdict;
+  const enum fpe_answer earlier = hearing->request->greeting->earlier.answer;
+  const unsigned long long judged = hearing->request->hit - 1;
+  const size_t length = strlen(verdict->reason);
+  if (earlier == FPE_DISCARDED && verdict->answer != FPE_DISCARDED)
+    snprintf(verdict->reason + length, sizeof verdict->reason - length,
+             " Before this one, %llu %s judged, and discarded.", judged,
+             judged == 1 ? "hit was" : "hits were");
+  if (earlier <= verdict->answer)
+    return;
+  verdict->judging = FPE_JUDGING_OVER;
+  CONCLUDE(earlier, "%s",
+           earlier == FPE_USED ? "The result is used, though not this time: an earlier one was."
+                               : UNKNOWN "an earlier hit could not be judged.");
 }
 
 void fpe_verdict_reach(const struct fpe_verdict_request *request, struct fpe_verdict *verdict) {
-  if (!fpe_execute_open(request->site.machine)) {
+  const struct hearing *hearing =
+      &(struct hearing){request, fpe_pursuit_open(&request->site), verdict};
+  verdict->judging = FPE_JUDGING_OVER;
+  if (hearing->pursuit) {
+    judge_hit(hearing);
+    fpe_pursuit_close(hearing->pursuit);
+  } else {
     CONCLUDE(FPE_UNKNOWN,
              UNKNOWN "this system forbids the executable memory that it takes to tell.");
-    return;
   }
-  struct fpe_trail trail;
-  fpe_follow(&request->site, false, FIRST_HIT_BUDGET, &trail);
-  if (fpe_fate_is_use(trail.fate))
-    conclude_used(&trail, verdict);
-  else if (trail.fate == FPE_FATE_GONE)
-    conclude_gone(request, &trail, verdict);
-  else
-    conclude_unfinished(request, &trail, verdict);
-  fpe_execute_close();
+  add_earlier_hits(hearing);
 }

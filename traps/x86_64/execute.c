@@ -1,5 +1,8 @@
 #include "traps/x86_64/execute.h"
 
+#include "common/x86_64/step.h"
+#include "traps/x86_64/meaning.h"
+
 #include <cpuid.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -7,16 +10,8 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-// One mapping holds the memory operand, the signal stack and the code, within reach of a 32-bit
-// displacement.
-enum {
-  OPERAND_AREA = 4096,
-  STACK_AREA = 1 << 16,
-  SLOT_SIZE = 48,
-  MAPPING_SIZE = OPERAND_AREA + STACK_AREA + SLOT_SIZE * FPE_EXECUTE_CAPACITY,
-};
-
-enum saving { SAVE_NOTHING, SAVE_BY_FXSAVE, SAVE_BY_XSAVE };
+// One mapping holds the signal stack and the code.
+enum { STACK_AREA = 1 << 16, MAPPING_SIZE = STACK_AREA + FPE_MAX_CODE_SIZE * FPE_EXECUTE_CAPACITY };
 
 static const int caught_signals[] = {SIGFPE, SIGILL, SIGSEGV};
 enum { CAUGHT_COUNT = sizeof caught_signals / sizeof *caught_signals };
@@ -24,58 +19,12 @@ enum { CAUGHT_COUNT = sizeof caught_signals / sizeof *caught_signals };
 static struct {
   const struct fpe_machine *machine;
   uint8_t *mapping;
-  size_t slot_count;
+  size_t used;
   struct sigaction old_actions[CAUGHT_COUNT];
   stack_t old_stack;
   sigjmp_buf escape;
   volatile sig_atomic_t running, signal, mxcsr;
 } executor;
-
-// Loads every register, the stack pointer too, and jumps to `entry`, which ends by jumping to
-// fpe_execute_leave. Of the flags only the arithmetic ones and the direction are loaded.
-void fpe_execute_enter(const uint8_t *entry, uint8_t *xsave, uint64_t *general, enum saving saving);
-void fpe_execute_leave(void);
-_Static_assert(offsetof(struct fpe_registers, flags) ==
-                   offsetof(struct fpe_registers, general) + 128,
-               "the assembly finds the flags after the general registers");
-
-__asm__(
-    ".pushsection .text\n"
-    ".lcomm host_stack, 8; .lcomm guest_entry, 8; .lcomm guest_general, 8; .lcomm guest_rax, 8\n"
-    ".macro each_register operation\n"
-    "  .set place, 8\n"
-    "  .irp name, rcx,rdx,rbx,rsp,rbp,rsi,rdi,r8,r9,r10,r11,r12,r13,r14,r15\n"
-    "    \\operation \\name\n"
-    "    .set place, place + 8\n"
-    "  .endr\n"
-    ".endm\n"
-    ".macro load_register name\n mov place(%rax), %\\name\n.endm\n"
-    ".macro store_register name\n mov %\\name, place(%rax)\n.endm\n"
-    ".globl fpe_execute_enter, fpe_execute_leave\n"
-    ".hidden fpe_execute_enter, fpe_execute_leave\n"
-    "fpe_execute_enter:\n"
-    "  push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
-    "  push %rax; stmxcsr (%rsp); push %rsi; push %rcx\n"
-    "  mov %rsp, host_stack(%rip); mov %rdi, guest_entry(%rip); mov %rdx, guest_general(%rip)\n"
-    "  cmp $1, %ecx; jb 2f; ja 1f\n"
-    "  fxrstor64 (%rsi); jmp 2f\n"
-    "1:mov $0xe7, %eax; xor %edx, %edx; xrstor64 (%rsi)\n"
-    "2:mov guest_general(%rip), %rax\n"
-    "  mov 128(%rax), %rcx; and $0xcd5, %ecx; push %rcx; popf\n"
-    "  each_register load_register\n"
-    "  mov (%rax), %rax; jmp *guest_entry(%rip)\n"
-    "fpe_execute_leave:\n"
-    "  mov %rax, guest_rax(%rip); mov guest_general(%rip), %rax\n"
-    "  each_register store_register\n"
-    "  mov guest_rax(%rip), %rcx; mov %rcx, (%rax)\n"
-    "  mov host_stack(%rip), %rsp; pushf; pop 128(%rax); cld\n"
-    "  pop %rcx; pop %rsi\n"
-    "  cmp $1, %ecx; jb 3f; ja 1f\n"
-    "  fxsave64 (%rsi); jmp 2f\n"
-    "1:mov $0xe7, %eax; xor %edx, %edx; xsave64 (%rsi); vzeroupper\n"
-    "2:fninit; ldmxcsr (%rsp)\n"
-    "3:pop %rax; pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret\n"
-    ".popsection");
 
 static void catch_signal(int number, siginfo_t *info, void *context) {
   (void)info;
@@ -108,9 +57,8 @@ bool fpe_execute_open(const struct fpe_machine *machine) {
     return false;
   executor.machine = machine;
   executor.mapping = mapping;
-  executor.slot_count = 0;
-  sigaltstack(&(stack_t){.ss_sp = mapping + OPERAND_AREA, .ss_size = STACK_AREA},
-              &executor.old_stack);
+  executor.used = STACK_AREA;
+  sigaltstack(&(stack_t){.ss_sp = mapping, .ss_size = STACK_AREA}, &executor.old_stack);
   const struct sigaction action = {.sa_sigaction = catch_signal,
                                    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
   sigset_t caught;
@@ -194,38 +142,182 @@ static bool operand_is_contained(const struct fpe_instruction *instruction,
          operand->size <= 8 * FPE_VECTOR_SIZE && !is_bit_string;
 }
 
-static bool uses_xsave(const struct fpe_instruction *instruction) {
+static bool has_register_of(const struct fpe_instruction *instruction, ZydisRegisterClass first,
+                            ZydisRegisterClass last) {
   for (int i = 0; i < instruction->info.operand_count; i++) {
     const ZydisDecodedOperand *operand = &instruction->operands[i];
-    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-        fpe_machine_locate(executor.machine, operand->reg.value, 0) < FPE_XSAVE_SIZE)
+    const ZydisRegisterClass class = ZydisRegisterGetClass(operand->reg.value);
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && class >= first && class <= last)
       return true;
   }
-  ZydisInstructionCategory category = instruction->info.meta.category;
+  return false;
+}
+
+static bool uses_x87(const struct fpe_instruction *instruction) {
+  const ZydisInstructionCategory category = instruction->info.meta.category;
   return category == ZYDIS_CATEGORY_X87_ALU || category == ZYDIS_CATEGORY_MMX ||
-         category == ZYDIS_CATEGORY_SSE || category == ZYDIS_CATEGORY_AVX;
+         has_register_of(instruction, ZYDIS_REGCLASS_X87, ZYDIS_REGCLASS_MMX);
 }
 
-// Writes a ModRM byte and a displacement that reach our operand, in an instruction that has
-// `immediate_size` more bytes.
-static uint8_t *emit_operand(uint8_t *out, unsigned reg_field, size_t immediate_size) {
-  *out++ = (uint8_t)(reg_field << 3 | 5);
-  int32_t displacement = (int32_t)(executor.mapping - (out + 4 + immediate_size));
-  return mempcpy(out, &displacement, 4);
+bool fpe_execute_uses_modes(const struct fpe_instruction *instruction) {
+  const ZydisInstructionCategory category = instruction->info.meta.category;
+  const enum fpe_rule rule = fpe_meaning_of(instruction->info.mnemonic).rule;
+  return rule != FPE_RULE_COPY && rule != FPE_RULE_LOGIC &&
+         (category == ZYDIS_CATEGORY_SSE || category == ZYDIS_CATEGORY_AVX ||
+          category == ZYDIS_CATEGORY_CONVERT ||
+          instruction->info.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX ||
+          has_register_of(instruction, ZYDIS_REGCLASS_XMM, ZYDIS_REGCLASS_ZMM));
 }
 
-static uint8_t *emit_redirected(uint8_t *out, const struct fpe_instruction *instruction) {
+// The code loads just the registers that the instruction names, runs it, and stores its results.
+
+struct emitter {
+  uint8_t *out, *end;
+  ZydisRegister base; // points at the struct fpe_registers
+  bool has_failed;
+};
+
+static ZydisEncoderOperand named(ZydisRegister reg) {
+  return (ZydisEncoderOperand){.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg.value = reg};
+}
+
+static ZydisEncoderOperand number(uint64_t value) {
+  return (ZydisEncoderOperand){.type = ZYDIS_OPERAND_TYPE_IMMEDIATE, .imm.u = value};
+}
+
+static ZydisEncoderOperand saved(const struct emitter *emitter, ptrdiff_t offset, uint16_t size) {
+  return (ZydisEncoderOperand){
+      .type = ZYDIS_OPERAND_TYPE_MEMORY,
+      .mem = {.base = emitter->base, .displacement = offset, .size = size}};
+}
+
+static void emit(struct emitter *emitter, ZydisMnemonic mnemonic,
+                 const ZydisEncoderOperand operands[static ZYDIS_ENCODER_MAX_OPERANDS]) {
+  ZydisEncoderRequest request = {.machine_mode = ZYDIS_MACHINE_MODE_LONG_64, .mnemonic = mnemonic};
+  memcpy(request.operands, operands, sizeof request.operands);
+  while (request.operand_count < ZYDIS_ENCODER_MAX_OPERANDS && operands[request.operand_count].type)
+    request.operand_count++;
+  ZyanUSize size = (ZyanUSize)(emitter->end - emitter->out);
+  if (ZYAN_SUCCESS(ZydisEncoderEncodeInstruction(&request, emitter->out, &size)))
+    emitter->out += size;
+  else
+    emitter->has_failed = true;
+}
+
+#define EMIT(mnemonic, ...)                                                                        \
+  emit(emitter, ZYDIS_MNEMONIC_##mnemonic,                                                         \
+       (ZydisEncoderOperand[ZYDIS_ENCODER_MAX_OPERANDS]){__VA_ARGS__})
+#define FIELD(name, size) saved(emitter, offsetof(struct fpe_registers, name), size)
+
+// An XSAVE area keeps each of the first 16 vector registers in up to three pieces.
+static void transfer_vector(struct emitter *emitter, ZydisRegister reg, bool loads) {
+  const int id = (uint8_t)ZydisRegisterGetId(reg);
+  const ZydisEncoderOperand xmm = named(ZYDIS_REGISTER_XMM0 + id), one = number(1),
+                            ymm = named(ZYDIS_REGISTER_YMM0 + id),
+                            zmm = named(ZYDIS_REGISTER_ZMM0 + id), all = named(ZYDIS_REGISTER_K0);
+  const ptrdiff_t second = fpe_machine_locate(executor.machine, reg, 16);
+  const ptrdiff_t third = fpe_machine_locate(executor.machine, reg, 32);
+  const ZydisEncoderOperand first =
+      saved(emitter, fpe_machine_locate(executor.machine, reg, 0), id < 16 ? 16 : 64);
+  if (id >= 16)
+    EMIT(VMOVUPS, loads ? zmm : first, all, loads ? first : zmm);
+  else if (second < 0)
+    EMIT(MOVUPS, loads ? xmm : first, loads ? first : xmm);
+  else
+    EMIT(VMOVUPS, loads ? xmm : first, loads ? first : xmm);
+  if (id < 16 && second >= 0 && loads)
+    EMIT(VINSERTF128, ymm, ymm, saved(emitter, second, 16), one);
+  else if (id < 16 && second >= 0)
+    EMIT(VEXTRACTF128, saved(emitter, second, 16), ymm, one);
+  if (id < 16 && third >= 0 && loads)
+    EMIT(VINSERTF64X4, zmm, all, zmm, saved(emitter, third, 32), one);
+  else if (id < 16 && third >= 0)
+    EMIT(VEXTRACTF64X4, saved(emitter, third, 32), all, zmm, one);
+}
+
+static void transfer_vectors(struct emitter *emitter, const struct fpe_instruction *instruction,
+                             bool loads) {
+  for (int i = 0; i < instruction->info.operand_count; i++) {
+    const ZydisDecodedOperand *operand = &instruction->operands[i];
+    if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+        !(loads || (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)))
+      continue;
+    const ZydisRegister reg = operand->reg.value;
+    const ZydisRegisterClass class = ZydisRegisterGetClass(reg);
+    const bool is_wide = __builtin_cpu_supports("avx512bw");
+    const ZydisEncoderOperand mask =
+        saved(emitter, fpe_machine_locate(executor.machine, reg, 0), is_wide ? 8 : 2);
+    if (class >= ZYDIS_REGCLASS_XMM && class <= ZYDIS_REGCLASS_ZMM)
+      transfer_vector(emitter, reg, loads);
+    else if (class == ZYDIS_REGCLASS_MASK && is_wide)
+      EMIT(KMOVQ, loads ? named(reg) : mask, loads ? mask : named(reg));
+    else if (class == ZYDIS_REGCLASS_MASK)
+      EMIT(KMOVW, loads ? named(reg) : mask, loads ? mask : named(reg));
+  }
+}
+
+static void transfer_general(struct emitter *emitter, unsigned set, bool loads) {
+  for (int i = 0; i < 16; i++) {
+    const ZydisEncoderOperand reg = named(ZYDIS_REGISTER_RAX + i);
+    const ZydisEncoderOperand copy =
+        saved(emitter, (ptrdiff_t)offsetof(struct fpe_registers, general) + 8L * i, 8);
+    if (set >> i & 1)
+      EMIT(MOV, loads ? reg : copy, loads ? copy : reg);
+  }
+}
+
+static unsigned general_bit(ZydisRegister reg) {
+  const ZydisRegisterClass class = ZydisRegisterGetClass(reg);
+  if (class < ZYDIS_REGCLASS_GPR8 || class > ZYDIS_REGCLASS_GPR64)
+    return 0;
+  return 1U << (ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg) -
+                ZYDIS_REGISTER_RAX);
+}
+
+static unsigned find_general(const struct fpe_instruction *instruction) {
+  unsigned set = 0;
+  for (int i = 0; i < instruction->info.operand_count; i++) {
+    const ZydisDecodedOperand *operand = &instruction->operands[i];
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+      set |= general_bit(operand->reg.value);
+    else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+             operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+      set |= general_bit(operand->mem.base) | general_bit(operand->mem.index);
+  }
+  return set;
+}
+
+// A free register that the instruction's ModRM byte can name with its prefixes left as they are.
+static int choose_base(const ZydisDecodedInstruction *info, unsigned taken) {
+  const bool is_high = info->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX    ? !info->raw.vex.B
+                       : info->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX ? !info->raw.evex.B
+                       : info->encoding == ZYDIS_INSTRUCTION_ENCODING_XOP  ? !info->raw.xop.B
+                                                                           : info->raw.rex.B;
+  int base = is_high ? 11 : FPE_RDI;
+  while (taken >> base & 1 || base == FPE_RSP)
+    base = base == 8 ? 15 : base - 1;
+  return base;
+}
+
+static void emit_operand(struct emitter *emitter, unsigned reg_field) {
+  const int32_t displacement = offsetof(struct fpe_registers, operand);
+  *emitter->out++ = (uint8_t)(0x80 | reg_field << 3 | (emitter->base - ZYDIS_REGISTER_RAX) % 8);
+  emitter->out = mempcpy(emitter->out, &displacement, sizeof displacement);
+}
+
+static void emit_redirected(struct emitter *emitter, const struct fpe_instruction *instruction) {
   enum { PREFIX_FS = 0x64, PREFIX_ADDRESS_SIZE = 0x67 };
   const ZydisDecodedInstruction *info = &instruction->info;
   for (int i = 0; i < info->raw.modrm.offset; i++) {
     uint8_t byte = instruction->bytes[i];
-    if (i >= info->raw.prefix_count || (byte != PREFIX_FS && byte != PREFIX_ADDRESS_SIZE))
-      *out++ = byte;
+    if (i >= info->raw.prefix_count || (byte != PREFIX_FS && byte != PREFIX_ADDRESS_SIZE &&
+                                        info->raw.prefixes[i].type != ZYDIS_PREFIX_TYPE_IGNORED))
+      *emitter->out++ = byte;
   }
   size_t immediate = info->raw.modrm.offset + 1U + info->raw.disp.size / 8 +
                      !!(info->attributes & ZYDIS_ATTRIB_HAS_SIB);
-  out = emit_operand(out, info->raw.modrm.reg, info->length - immediate);
-  return mempcpy(out, instruction->bytes + immediate, info->length - immediate);
+  emit_operand(emitter, info->raw.modrm.reg);
+  emitter->out = mempcpy(emitter->out, instruction->bytes + immediate, info->length - immediate);
 }
 
 static bool is_jump_on_flags(const ZydisDecodedInstruction *info) {
@@ -234,56 +326,123 @@ static bool is_jump_on_flags(const ZydisDecodedInstruction *info) {
          (info->opcode >> 4 == 7 || info->opcode >> 4 == 8);
 }
 
-bool fpe_execute_prepare(const struct fpe_instruction *instruction, struct fpe_code *code) {
+static void emit_instruction(struct emitter *emitter, const struct fpe_instruction *instruction) {
   const ZydisDecodedInstruction *info = &instruction->info;
-  if (executor.slot_count == FPE_EXECUTE_CAPACITY)
-    return false;
-  uint8_t *out = executor.mapping + OPERAND_AREA + STACK_AREA + SLOT_SIZE * executor.slot_count;
-  *code = (struct fpe_code){.entry = out};
-  if (is_jump_on_flags(info)) {
-    *out++ = 0x0f; // setcc, with the same condition
-    *out++ = 0x90 | (info->opcode & 15);
-    out = emit_operand(out, 0, 0);
+  if (emitter->end - emitter->out < 2L * ZYDIS_MAX_INSTRUCTION_LENGTH) {
+    emitter->has_failed = true;
+  } else if (is_jump_on_flags(info)) {
+    *emitter->out++ = 0x0f; // setcc, with the same condition
+    *emitter->out++ = 0x90 | (info->opcode & 15);
+    emit_operand(emitter, 0);
+  } else if (fpe_instruction_memory(instruction)) {
+    emit_redirected(emitter, instruction);
   } else {
-    if (!category_is_contained(info))
+    emitter->out = mempcpy(emitter->out, instruction->bytes, info->length);
+  }
+}
+
+static void emit_code(struct emitter *emitter, const struct fpe_instruction *instruction) {
+  enum { PRESERVED = 0xf028, LOADED_FLAGS = FPE_ARITHMETIC_FLAGS | ZYDIS_CPUFLAG_DF };
+  const unsigned general = find_general(instruction);
+  const int base =
+      is_jump_on_flags(&instruction->info) ? FPE_RDI : choose_base(&instruction->info, general);
+  const unsigned pushed = (general | 1U << base) & PRESERVED;
+  const bool has_flags = has_register_of(instruction, ZYDIS_REGCLASS_FLAGS, ZYDIS_REGCLASS_FLAGS);
+  const bool has_x87 = uses_x87(instruction);
+  const bool has_modes = has_x87 || fpe_execute_uses_modes(instruction);
+  emitter->base = ZYDIS_REGISTER_RAX + base;
+  const ZydisEncoderOperand stack = named(ZYDIS_REGISTER_RSP), flags = FIELD(flags, 8);
+  const ZydisEncoderOperand mxcsr = saved(emitter, FPE_XSAVE_MXCSR, 4);
+  for (int i = 0; i < 16; i++)
+    if (pushed >> i & 1)
+      EMIT(PUSH, named(ZYDIS_REGISTER_RAX + i));
+  EMIT(MOV, named(emitter->base), named(ZYDIS_REGISTER_RDI));
+  if (has_modes) {
+    EMIT(STMXCSR, FIELD(host_mxcsr, 4));
+    EMIT(LDMXCSR, mxcsr);
+  }
+  if (has_x87)
+    EMIT(FXRSTOR64, FIELD(xsave, FPE_XSAVE_HEADER));
+  transfer_vectors(emitter, instruction, true);
+  if (has_flags) {
+    EMIT(AND, flags, number(LOADED_FLAGS));
+    EMIT(PUSH, flags);
+    EMIT(POPFQ, {0});
+  }
+  EMIT(MOV, FIELD(host_stack, 8), stack);
+  transfer_general(emitter, general, true);
+  emit_instruction(emitter, instruction);
+  transfer_general(emitter, general, false);
+  if (general >> FPE_RSP & 1)
+    EMIT(MOV, stack, FIELD(host_stack, 8));
+  if (has_flags) {
+    EMIT(PUSHFQ, {0});
+    EMIT(POP, flags);
+    EMIT(CLD, {0});
+  }
+  transfer_vectors(emitter, instruction, false);
+  if (has_x87) {
+    EMIT(FXSAVE64, FIELD(xsave, FPE_XSAVE_HEADER));
+    EMIT(FNINIT, {0});
+  }
+  if (has_modes) {
+    EMIT(STMXCSR, mxcsr);
+    EMIT(LDMXCSR, FIELD(host_mxcsr, 4));
+  }
+  if (has_register_of(instruction, ZYDIS_REGCLASS_XMM, ZYDIS_REGCLASS_ZMM) &&
+      fpe_machine_locate(executor.machine, ZYDIS_REGISTER_YMM0, 16) >= 0)
+    EMIT(VZEROUPPER, {0});
+  for (int i = 15; i >= 0; i--)
+    if (pushed >> i & 1)
+      EMIT(POP, named(ZYDIS_REGISTER_RAX + i));
+  EMIT(RET, {0});
+}
+
+static bool is_contained(const struct fpe_instruction *instruction) {
+  for (int i = 0; i < instruction->info.operand_count; i++)
+    if (!operand_is_contained(instruction, &instruction->operands[i]))
       return false;
-    for (int i = 0; i < info->operand_count; i++)
-      if (!operand_is_contained(instruction, &instruction->operands[i]))
-        return false;
-    code->uses_xsave = uses_xsave(instruction);
-    out = fpe_instruction_memory(instruction) ? emit_redirected(out, instruction)
-                                              : mempcpy(out, instruction->bytes, info->length);
-  }
-  static const uint8_t jump_to_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
-  void (*const leave)(void) = fpe_execute_leave;
-  memcpy(mempcpy(out, jump_to_next_word, sizeof jump_to_next_word), &leave, sizeof leave);
-  executor.slot_count++;
-  return true;
+  return category_is_contained(&instruction->info);
 }
 
-int fpe_execute(const struct fpe_code *code, struct fpe_registers *registers) {
-  if (sigsetjmp(executor.escape, 0)) {
-    executor.running = false;
-    fpe_registers_set_word(registers, FPE_XSAVE_MXCSR, (unsigned)executor.mxcsr);
-    return executor.signal;
+fpe_code *fpe_execute_prepare(const struct fpe_instruction *instruction, uint16_t *size) {
+  uint8_t *start = executor.mapping + executor.used;
+  struct emitter emitter = {.out = start, .end = start + FPE_MAX_CODE_SIZE};
+  if (executor.used + FPE_MAX_CODE_SIZE > MAPPING_SIZE ||
+      !(is_jump_on_flags(&instruction->info) || is_contained(instruction)))
+    return NULL;
+  emit_code(&emitter, instruction);
+  if (emitter.has_failed)
+    return NULL;
+  executor.used += (size_t)(emitter.out - start);
+  if (size)
+    *size = (uint16_t)(emitter.out - start);
+  return (fpe_code *)start;
+}
+
+int fpe_execute_guarded(void (*function)(void *), void *argument) {
+  executor.signal = 0;
+  if (!sigsetjmp(executor.escape, 0)) {
+    executor.running = true;
+    function(argument);
   }
-  bool has_avx = fpe_machine_locate(executor.machine, ZYDIS_REGISTER_YMM0, 16) >= 0;
-  enum saving saving = !code->uses_xsave ? SAVE_NOTHING : has_avx ? SAVE_BY_XSAVE : SAVE_BY_FXSAVE;
-  memcpy(executor.mapping, registers->operand, FPE_VECTOR_SIZE);
-  executor.running = true;
-  fpe_execute_enter(code->entry, registers->xsave, registers->general, saving);
   executor.running = false;
-  memcpy(registers->operand, executor.mapping, FPE_VECTOR_SIZE);
-  if (code->uses_xsave)
-    fpe_machine_expand(executor.machine, registers);
-  return 0;
+  return executor.signal;
 }
 
-void fpe_execute_mask_exceptions(struct fpe_registers *registers) {
-  enum { MXCSR_MASKS = 0x1f80, X87_MASKS = 0x3f, X87_PENDING = 0x8080 };
-  fpe_registers_set_word(registers, FPE_XSAVE_MXCSR,
-                         fpe_registers_word(registers, FPE_XSAVE_MXCSR) | MXCSR_MASKS);
-  registers->xsave[FPE_XSAVE_X87_CONTROL] |= X87_MASKS;
-  fpe_registers_set_word(registers, FPE_XSAVE_X87_STATUS,
-                         fpe_registers_word(registers, FPE_XSAVE_X87_STATUS) & ~X87_PENDING);
+struct run {
+  fpe_code *code;
+  struct fpe_registers *registers;
+};
+
+static void run_code(void *argument) {
+  const struct run *run = argument;
+  run->code(run->registers);
+}
+
+int fpe_execute(fpe_code *code, struct fpe_registers *registers) {
+  const int signal = fpe_execute_guarded(run_code, &(struct run){code, registers});
+  if (signal)
+    fpe_registers_set_word(registers, FPE_XSAVE_MXCSR, (unsigned)executor.mxcsr);
+  return signal;
 }

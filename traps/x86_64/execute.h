@@ -8,24 +8,24 @@
 
 enum { FPE_EXECUTE_CAPACITY = 1 << 15 }; // instructions that can be prepared
 
-struct fpe_code {
-  const uint8_t *entry;
-  bool uses_xsave;
-};
-
 // Takes over SIGFPE, SIGILL and SIGSEGV until it is closed, so there is one at a time. Fails where
 // the system forbids executable memory, and for the registers of another kind of processor.
 bool fpe_execute_open(const struct fpe_machine *machine);
 void fpe_execute_close(void);
 
-// Refuses what could reach beyond the copy: jumps, the stack, system calls, segments and the like.
-// A conditional jump is accepted, and sets `registers->operand[0]` to whether it is taken.
-bool fpe_execute_prepare(const struct fpe_instruction *instruction, struct fpe_code *code);
+// Gives code that lasts until the executor is closed, and unless NULL its size. It may be copied
+// anywhere, and be called by any thread. Gives NULL for what could reach beyond the copy: jumps,
+// the stack, system calls, segments and the like. A conditional jump is accepted, and sets
+// `registers->operand[0]` to whether it is taken.
+fpe_code *fpe_execute_prepare(const struct fpe_instruction *instruction, uint16_t *size);
 
-// Returns 0, or the signal that it raised; after a signal only the flags in MXCSR have changed.
-int fpe_execute(const struct fpe_code *code, struct fpe_registers *registers);
+// Whether the code depends on MXCSR, and can set its flags.
+bool fpe_execute_uses_modes(const struct fpe_instruction *instruction);
 
-// Masks every floating-point exception, and drops a pending x87 one.
-void fpe_execute_mask_exceptions(struct fpe_registers *registers);
+// Calls `function`, which may call such code. Returns 0, or the signal that cut it short.
+int fpe_execute_guarded(void (*function)(void *), void *argument);
+
+// The same for one instruction; after a signal only the flags in MXCSR have changed.
+int fpe_execute(fpe_code *code, struct fpe_registers *registers);
 
 #endif

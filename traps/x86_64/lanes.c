@@ -7,9 +7,7 @@
 #include <sys/ucontext.h>
 
 enum {
-  ALL_FLAGS = 0x3f,
   MXCSR_DENORMALS_ARE_ZERO = 1 << 6,
-  MXCSR_MASK_SHIFT = 7,
   MXCSR_FLUSH_TO_ZERO = 1 << 15,
   X87_STACK_FAULT = 1 << 6,
   X87_C1 = 1 << 9,
@@ -47,11 +45,12 @@ const char *fpe_raised_name(enum fpe_raised raised) {
   return kinds[find_gravest(raised)].name;
 }
 
-unsigned fpe_lanes_trapped(const struct fpe_registers *registers, enum fpe_unit unit) {
+// The exceptions that the registers leave unmasked in a unit.
+static unsigned find_trapped(const struct fpe_registers *registers, enum fpe_unit unit) {
   unsigned masks = unit == FPE_UNIT_X87
                        ? fpe_registers_word(registers, FPE_XSAVE_X87_CONTROL)
-                       : fpe_registers_word(registers, FPE_XSAVE_MXCSR) >> MXCSR_MASK_SHIFT;
-  return ~masks & ALL_FLAGS;
+                       : fpe_registers_word(registers, FPE_XSAVE_MXCSR) >> FPE_MXCSR_MASK_SHIFT;
+  return ~masks & FPE_MXCSR_FLAGS;
 }
 
 static const uint8_t *operand_bytes(const struct fpe_machine *machine,
@@ -155,19 +154,19 @@ static void isolate(const struct fpe_machine *machine, const struct fpe_operatio
   }
 }
 
-static unsigned find_raised(const struct fpe_code *code, struct fpe_registers *registers,
-                            unsigned trapped) {
-  unsigned modes =
-      fpe_registers_word(registers, FPE_XSAVE_MXCSR) & ~(ALL_FLAGS | ALL_FLAGS << MXCSR_MASK_SHIFT);
+static unsigned find_raised(fpe_code *code, struct fpe_registers *registers, unsigned trapped) {
+  unsigned modes = fpe_registers_word(registers, FPE_XSAVE_MXCSR) &
+                   ~(FPE_MXCSR_FLAGS | FPE_MXCSR_FLAGS << FPE_MXCSR_MASK_SHIFT);
   fpe_registers_set_word(registers, FPE_XSAVE_MXCSR,
-                         modes | (~trapped & ALL_FLAGS) << MXCSR_MASK_SHIFT);
+                         modes | (~trapped & FPE_MXCSR_FLAGS) << FPE_MXCSR_MASK_SHIFT);
   if (fpe_execute(code, registers) != SIGFPE)
     return 0;
   return fpe_registers_word(registers, FPE_XSAVE_MXCSR) & trapped;
 }
 
-void fpe_lanes_find(const struct fpe_machine *machine, const struct fpe_instruction *instruction,
-                    const struct fpe_code *code, unsigned trapped, struct fpe_lanes *lanes) {
+// Fills in all but the causes.
+static void find_lanes(const struct fpe_machine *machine, const struct fpe_instruction *instruction,
+                       fpe_code *code, unsigned trapped, struct fpe_lanes *lanes) {
   const struct fpe_operation *operation = &lanes->operation;
   struct fpe_registers registers = machine->registers;
   unsigned raised = find_raised(code, &registers, trapped);
@@ -199,12 +198,12 @@ void fpe_lanes_find(const struct fpe_machine *machine, const struct fpe_instruct
 
 static void explain_vector(struct fpe_machine *machine, const struct fpe_instruction *instruction,
                            struct fpe_lanes *lanes) {
-  struct fpe_code code;
   if (!fpe_execute_open(machine))
     return;
-  if (fpe_execute_prepare(instruction, &code))
-    fpe_lanes_find(machine, instruction, &code,
-                   fpe_lanes_trapped(&machine->registers, FPE_UNIT_VECTOR), lanes);
+  fpe_code *code = fpe_execute_prepare(instruction, NULL);
+  if (code)
+    find_lanes(machine, instruction, code, find_trapped(&machine->registers, FPE_UNIT_VECTOR),
+               lanes);
   fpe_execute_close();
   const unsigned mxcsr = fpe_registers_word(&machine->registers, FPE_XSAVE_MXCSR);
   for (int i = 0; i < lanes->count; i++) {
@@ -320,9 +319,9 @@ void fpe_lanes_explain(struct fpe_machine *machine, const struct fpe_instruction
   // be, and are only the last resort.
   const unsigned flags = fpe_registers_word(
       &machine->registers, unit == FPE_UNIT_X87 ? FPE_XSAVE_X87_STATUS : FPE_XSAVE_MXCSR);
-  const enum fpe_raised flagged =
-      unit == FPE_UNIT_INTEGER ? FPE_RAISED_INTEGER_DIVIDE
-                               : gravest(flags & fpe_lanes_trapped(&machine->registers, unit));
+  const enum fpe_raised flagged = unit == FPE_UNIT_INTEGER
+                                      ? FPE_RAISED_INTEGER_DIVIDE
+                                      : gravest(flags & find_trapped(&machine->registers, unit));
   *lanes = (struct fpe_lanes){.unit = unit, .raised = flagged};
   if (!instruction || !load_memory_operand(machine, instruction, unit))
     return;

@@ -43,14 +43,6 @@ struct fpe_lanes {
 void fpe_lanes_explain(struct fpe_machine *machine, const struct fpe_instruction *instruction,
                        struct fpe_lanes *lanes);
 
-// For a caller that has the executor open and the memory operand in place: finds the lanes of a
-// vector instruction that raise one of `trapped`. Fills in all but the causes.
-void fpe_lanes_find(const struct fpe_machine *machine, const struct fpe_instruction *instruction,
-                    const struct fpe_code *code, unsigned trapped, struct fpe_lanes *lanes);
-
-// The exceptions that the registers leave unmasked in a unit.
-unsigned fpe_lanes_trapped(const struct fpe_registers *registers, enum fpe_unit unit);
-
 // "invalid", "divide-by-zero", ..., "integer-divide".
 const char *fpe_raised_name(enum fpe_raised raised);
 

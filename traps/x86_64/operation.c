@@ -2,99 +2,13 @@
 
 #include <string.h>
 
-#define COMPARISON "comparison of A with B"
-
-struct row {
-  const char *stem;
-  const char *phrase;
-  enum fpe_family family;
-  enum fpe_shape shape;
-  const char *odd_phrase;
-};
-
-// Mnemonics without the "v", the operand order of FMA ("213") and the type ("ps").
-static const struct row vector_rows[] = {
-    {.stem = "add", "A + B"},
-    {.stem = "sub", "A - B"},
-    {.stem = "mul", "A * B"},
-    {.stem = "div", "A / B", FPE_FAMILY_DIVISION},
-    {.stem = "sqrt", "square root of A", FPE_FAMILY_ROOT},
-    {.stem = "min", "minimum of A and B", FPE_FAMILY_COMPARISON},
-    {.stem = "max", "maximum of A and B", FPE_FAMILY_COMPARISON},
-    {.stem = "range", "minimum or maximum of A and B", FPE_FAMILY_COMPARISON},
-    {.stem = "cmp", COMPARISON, FPE_FAMILY_COMPARISON},
-    {.stem = "comi", COMPARISON, FPE_FAMILY_COMPARISON},
-    {.stem = "ucomi", COMPARISON, FPE_FAMILY_COMPARISON},
-    {.stem = "round", "rounding of A"},
-    {.stem = "rndscale", "rounding of A"},
-    {.stem = "reduce", "fraction of A"},
-    {.stem = "frcz", "fraction of A"},
-    {.stem = "getexp", "exponent of A"},
-    {.stem = "getmant", "significand of A"},
-    {.stem = "scalef", "A * 2^B"},
-    {.stem = "exp2", "2^A"},
-    {.stem = "rcp28", "1 / A", FPE_FAMILY_DIVISION},
-    {.stem = "rsqrt28", "1 / square root of A", FPE_FAMILY_ROOT},
-    {.stem = "fmadd", "A * B + C"},
-    {.stem = "fmsub", "A * B - C"},
-    {.stem = "fnmadd", "-(A * B) + C"},
-    {.stem = "fnmsub", "-(A * B) - C"},
-    {.stem = "addsub", "A - B", .shape = FPE_SHAPE_ALTERNATING, "A + B"},
-    {.stem = "fmaddsub", "A * B - C", .shape = FPE_SHAPE_ALTERNATING, "A * B + C"},
-    {.stem = "fmsubadd", "A * B + C", .shape = FPE_SHAPE_ALTERNATING, "A * B - C"},
-    {.stem = "hadd", "A + B", .shape = FPE_SHAPE_HORIZONTAL},
-    {.stem = "hsub", "A - B", .shape = FPE_SHAPE_HORIZONTAL},
-    {.stem = "dp", "A * B", .shape = FPE_SHAPE_DOT_PRODUCT},
-    {.stem = NULL},
-};
-
-// Mnemonics without the "f" or "fi", and without the "p" of the forms that pop. A is the
-// destination of a form with two registers, and otherwise the top of the stack.
-static const struct row x87_rows[] = {
-    {.stem = "add", "A + B"},
-    {.stem = "sub", "A - B"},
-    {.stem = "subr", "B - A"},
-    {.stem = "mul", "A * B"},
-    {.stem = "div", "A / B", FPE_FAMILY_DIVISION},
-    {.stem = "divr", "B / A", FPE_FAMILY_DIVISION},
-    {.stem = "sqrt", "square root of A", FPE_FAMILY_ROOT},
-    {.stem = "com", COMPARISON, FPE_FAMILY_COMPARISON},
-    {.stem = "comi", COMPARISON, FPE_FAMILY_COMPARISON},
-    {.stem = "ucom", COMPARISON, FPE_FAMILY_COMPARISON},
-    {.stem = "ucomi", COMPARISON, FPE_FAMILY_COMPARISON},
-    {.stem = "tst", "comparison of A with 0", FPE_FAMILY_COMPARISON},
-    {.stem = "prem", "remainder of A / B"},
-    {.stem = "prem1", "remainder of A / B"},
-    {.stem = "rndint", "rounding of A"},
-    {.stem = "scale", "A * 2^B"},
-    {.stem = "xtract", "exponent of A"},
-    {.stem = "2xm1", "2^A - 1"},
-    {.stem = "yl2x", "B * log2(A)"},
-    {.stem = "yl2xp1", "B * log2(1 + A)"},
-    {.stem = "sin", "sine of A"},
-    {.stem = "cos", "cosine of A"},
-    {.stem = "sincos", "sine and cosine of A"},
-    {.stem = "ptan", "tangent of A"},
-    {.stem = "patan", "arc tangent of B / A"},
-    {.stem = NULL},
-};
-
-static const struct row conversion_row = {.phrase = "conversion of A"};
-
-static const struct row *find_row(const struct row *rows, const char *stem, size_t length) {
-  for (const struct row *row = rows; row->stem; row++)
-    if (strlen(row->stem) == length && memcmp(row->stem, stem, length) == 0)
-      return row;
-  return NULL;
-}
-
-static void apply_row(const struct row *row, struct fpe_operation *operation) {
-  operation->phrases[0] = row->phrase;
-  operation->phrases[1] = row->odd_phrase ? row->odd_phrase : row->phrase;
-  operation->family = row->family;
-  operation->shape = row->shape;
-  operation->source_count = strchr(row->phrase, 'C') ? 3 : strchr(row->phrase, 'B') ? 2 : 1;
-  operation->is_conversion = row == &conversion_row;
+static void apply_meaning(const struct fpe_meaning *meaning, struct fpe_operation *operation) {
+  operation->phrases[0] = meaning->phrase;
+  operation->phrases[1] = meaning->odd_phrase ? meaning->odd_phrase : meaning->phrase;
+  operation->family = meaning->family;
+  operation->shape = meaning->shape;
+  operation->source_count = meaning->source_count;
+  operation->is_conversion = meaning->converts;
 }
 
 // Reads a type such as "ps" or "sd".
@@ -136,17 +50,14 @@ static int count_packed_lanes(const struct fpe_instruction *instruction,
 static bool find_vector(const struct fpe_instruction *instruction,
                         struct fpe_operation *operation) {
   const char *name = fpe_instruction_name(instruction);
-  const bool converts = strncmp(name, "cvt", 3) == 0;
+  const struct fpe_meaning meaning = fpe_meaning_of(instruction->info.mnemonic);
+  const bool converts = meaning.converts;
   const char *end = converts ? strchr(name, '2') : name + strlen(name);
-  if (!end || end - name < 4 || !parse_format(end - 2, &operation->format))
+  if (!meaning.phrase || end - name < 4 || !parse_format(end - 2, &operation->format))
     return false;
   const char *type = end - 2;
   const bool has_order = name[0] == 'f' && type - name > 3 && strspn(type - 3, "123") == 3;
-  const struct row *row =
-      converts ? &conversion_row : find_row(vector_rows, name, type - name - (has_order ? 3 : 0));
-  if (!row)
-    return false;
-  apply_row(row, operation);
+  apply_meaning(&meaning, operation);
   parse_result(converts ? end + 1 : type, &instruction->operands[0], operation);
   operation->lane_count = type[0] == 's' ? 1 : count_packed_lanes(instruction, operation);
 
@@ -174,16 +85,12 @@ static ZydisDecodedOperand stack_operand(ZydisRegister reg) {
 static bool find_x87(const struct fpe_instruction *instruction, struct fpe_operation *operation) {
   const char *name = fpe_instruction_name(instruction);
   const bool is_integer = name[1] == 'i';
-  const char *stem = name + 1 + is_integer;
-  size_t length = strlen(stem);
-  while (length && stem[length - 1] == 'p')
-    length--;
-  const bool loads = strcmp(stem, "ld") == 0;
-  const bool stores = strncmp(stem, "stt", length) == 0 && length >= 2;
-  const struct row *row = loads || stores ? &conversion_row : find_row(x87_rows, stem, length);
-  if (!row)
+  const struct fpe_meaning meaning = fpe_meaning_of(instruction->info.mnemonic);
+  const bool loads = meaning.converts && name[1 + is_integer] == 'l';
+  const bool stores = meaning.converts && !loads;
+  if (!meaning.phrase)
     return false;
-  apply_row(row, operation);
+  apply_meaning(&meaning, operation);
   operation->lane_count = 1;
   operation->format = operation->result_format = FPE_EXTENDED;
   operation->result_size = fpe_format_size(FPE_EXTENDED);

@@ -4,18 +4,9 @@
 
 #include "common/number.h"
 #include "traps/x86_64/machine.h"
+#include "traps/x86_64/meaning.h"
 
 enum { FPE_MAX_SOURCES = 3 };
-
-enum fpe_shape {
-  FPE_SHAPE_LANEWISE,
-  FPE_SHAPE_ALTERNATING, // even and odd lanes do different things
-  FPE_SHAPE_HORIZONTAL,  // a lane combines two neighbours in one source
-  FPE_SHAPE_DOT_PRODUCT, // a lane is one product; their sum goes to several lanes
-};
-
-// Which helper of fpe/robust.h could stand in for it.
-enum fpe_family { FPE_FAMILY_OTHER, FPE_FAMILY_DIVISION, FPE_FAMILY_ROOT, FPE_FAMILY_COMPARISON };
 
 struct fpe_operation {
   // In words, with 'A', 'B' and 'C' for the sources; for even and for odd lanes.
