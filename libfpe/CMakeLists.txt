@@ -75,6 +75,7 @@ add_subdirectory(poison)
 fpe_add_command_test(preload_deliberate tests/test_deliberate.py)
 fpe_add_command_test(preload_x87 tests/test_x87.py)
 
+fpe_add_command_test(preload_imports tests/test_imports.py)
 foreach(name costs crashes defaults jobs keep_going losses modes no_reporter poison poison_job run surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()
