@@ -1,87 +1,139 @@
+// The stacks at one instruction and stack pointer form a tree. A shortcut holds the return
+// addresses that its stack does not share with those on the way to it. Where the live stack
+// differs from one, the place and what lies there give the key of the next. So a search reads the
+// stack once, however many stacks are known.
 #include "libfpe/fault/shortcuts.h"
 
-#include "libfpe/interpose/thread.h"
 #include "libfpe/x86_64/context.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-enum { INDEX_SIZE = 4096, WAYS = 32 };
+enum { BUCKETS = 4096, FIRST_SIZE = 64 << 10, LARGEST_SIZE = 8 << 20 };
 
 struct shortcut {
-  uint64_t pc, sp;
+  uint64_t key;
+  uint32_t next; // in its bucket
+  uint32_t slot_count;
   struct hit hit;
-  size_t slot_count;
   struct stack_slot slots[];
 };
 
-// Fills up, and then starts afresh.
+// Grows, and when it is full starts afresh. It may move, so it holds offsets from its start.
 struct cache {
-  size_t used;
-  uint32_t index[INDEX_SIZE]; // offsets from the start of the cache, or 0
+  size_t size, used;
+  uint64_t generation;
+  uint32_t buckets[BUCKETS];
 };
 
-static _Atomic uint64_t generation = 1;
-static _Thread_local uint64_t cache_generation;
+static _Atomic uint64_t generation;
+static _Thread_local struct cache *cache;
 
 void shortcuts_forget(void) {
   generation++;
 }
 
-static struct cache *cache_get(void) {
-  return thread.stack ? (struct cache *)(thread.stack + THREAD_STACK_SIZE) : NULL;
+// System calls, here and below, because a sanitizer intercepts mmap().
+void shortcuts_release(void) {
+  struct cache *old = __atomic_exchange_n(&cache, NULL, __ATOMIC_SEQ_CST);
+  if (old)
+    syscall(SYS_munmap, old, old->size);
 }
 
-static uint32_t *index_at(struct cache *cache, const struct fault *fault, size_t way) {
-  return &cache->index[(hash_add(hash_add(0, fault->pc), context_sp(fault->context)) + way) %
-                       INDEX_SIZE];
+static bool cache_make_room(size_t size) {
+  if (cache && (cache->generation != generation || cache->used + size > LARGEST_SIZE))
+    shortcuts_release();
+  if (cache && cache->used + size <= cache->size)
+    return true;
+  const size_t wanted = cache ? 2 * cache->size : FIRST_SIZE;
+  struct cache *room =
+      (struct cache *)(cache ? syscall(SYS_mremap, cache, cache->size, wanted, MREMAP_MAYMOVE)
+                             : syscall(SYS_mmap, NULL, wanted, PROT_READ | PROT_WRITE,
+                                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (room == MAP_FAILED)
+    return false;
+  if (!cache) {
+    room->used = sizeof *room;
+    room->generation = generation;
+  }
+  room->size = wanted;
+  cache = room;
+  return true;
 }
 
-static struct shortcut *shortcut_at(struct cache *cache, uint32_t offset) {
+static struct shortcut *shortcut_at(size_t offset) {
   return (struct shortcut *)((char *)cache + offset);
 }
 
-static bool shortcut_fits(const struct shortcut *shortcut, const struct fault *fault) {
-  if (shortcut->pc != fault->pc || shortcut->sp != context_sp(fault->context))
-    return false;
-  for (size_t i = 0; i < shortcut->slot_count; i++)
-    if (*shortcut->slots[i].address != shortcut->slots[i].value)
-      return false;
-  return !shortcut->hit.stub || resume_stub_fits(shortcut->hit.stub, fault->pc);
+static struct shortcut *shortcut_with(uint64_t key) {
+  uint32_t offset = cache->buckets[key % BUCKETS];
+  while (offset && shortcut_at(offset)->key != key)
+    offset = shortcut_at(offset)->next;
+  return offset ? shortcut_at(offset) : NULL;
 }
 
-const struct hit *shortcuts_find(const struct fault *fault, unsigned suspected, bool is_exact) {
-  struct cache *cache = cache_get();
-  if (!cache || cache_generation != generation)
-    return NULL;
-  for (size_t way = 0; way < WAYS && *index_at(cache, fault, way); way++) {
-    const struct shortcut *shortcut = shortcut_at(cache, *index_at(cache, fault, way));
-    unsigned raised = shortcut->hit.raised;
-    if ((is_exact ? raised == suspected : !(raised & ~suspected)) && shortcut_fits(shortcut, fault))
-      return &shortcut->hit;
+struct search {
+  const struct fault *fault;
+  unsigned suspected;
+  bool is_exact;
+  uint64_t key;              // where a search that has failed would have gone on
+  const struct stack *stack; // the unwound stack, or NULL
+  size_t checked;            // how many of its first slots lay on the way
+};
+
+static void slots_note_checked(struct search *search, const struct stack_slot *slots,
+                               size_t count) {
+  const struct stack *stack = search->stack;
+  for (size_t i = 0; stack && i < count && search->checked < stack->slot_count; i++)
+    search->checked += slots[i].address == stack->slots[search->checked].address;
+}
+
+static bool hit_fits(const struct hit *hit, const struct search *search) {
+  return (search->is_exact ? hit->raised == search->suspected
+                           : !(hit->raised & ~search->suspected)) &&
+         (!hit->stub || resume_stub_fits(hit->stub, search->fault->pc));
+}
+
+// A slot is read only after those before it have been found as they were, which shows it is there.
+static struct hit *search_run(struct search *search) {
+  search->key = hash_add(hash_add(0, search->fault->pc), context_sp(search->fault->context));
+  for (struct shortcut *at; (at = shortcut_with(search->key));) {
+    size_t same = 0;
+    while (same < at->slot_count && *at->slots[same].address == at->slots[same].value)
+      same++;
+    if (same == at->slot_count && hit_fits(&at->hit, search))
+      return &at->hit;
+    slots_note_checked(search, at->slots, same);
+    search->key = hash_add(hash_add(search->key, same + 1),
+                           same < at->slot_count ? *at->slots[same].address : 0);
   }
   return NULL;
 }
 
+const struct hit *shortcuts_find(const struct fault *fault, unsigned suspected, bool is_exact) {
+  return cache && cache->generation == generation
+             ? search_run(
+                   &(struct search){.fault = fault, .suspected = suspected, .is_exact = is_exact})
+             : NULL;
+}
+
 void shortcuts_add(const struct fault *fault, const struct stack *stack, struct hit hit) {
-  struct cache *cache = cache_get();
-  struct hit *known = (struct hit *)shortcuts_find(fault, hit.raised, true);
-  if (known)
-    *known = hit;
-  if (known || !cache)
+  if (!cache_make_room(sizeof(struct shortcut) + stack->slot_count * sizeof *stack->slots))
     return;
-  size_t slots_size = stack->slot_count * sizeof *stack->slots;
-  size_t size = sizeof(struct shortcut) + slots_size;
-  if (cache_generation != generation || cache->used + size > THREAD_CACHE_SIZE) {
-    cache_generation = generation;
-    memset(cache->index, 0, sizeof cache->index);
-    cache->used = sizeof *cache;
+  struct search search = {
+      .fault = fault, .suspected = hit.raised, .is_exact = true, .stack = stack};
+  struct hit *known = search_run(&search);
+  if (known) {
+    *known = hit;
+    return;
   }
-  size_t way = 0;
-  while (way < WAYS && *index_at(cache, fault, way))
-    way++;
-  *index_at(cache, fault, way < WAYS ? way : hash_add(0, cache->used) % WAYS) = cache->used;
-  struct shortcut *shortcut = shortcut_at(cache, cache->used);
-  *shortcut = (struct shortcut){fault->pc, context_sp(fault->context), hit, stack->slot_count};
-  memcpy(shortcut->slots, stack->slots, slots_size);
-  cache->used += size;
+  const size_t count = stack->slot_count - search.checked;
+  uint32_t *bucket = &cache->buckets[search.key % BUCKETS];
+  struct shortcut *added = shortcut_at(cache->used);
+  *added = (struct shortcut){search.key, *bucket, count, hit};
+  memcpy(added->slots, stack->slots + search.checked, count * sizeof *stack->slots);
+  *bucket = cache->used;
+  cache->used += sizeof *added + count * sizeof *stack->slots;
 }

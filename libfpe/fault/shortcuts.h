@@ -9,11 +9,14 @@
 void shortcuts_add(const struct fault *fault, const struct stack *stack, struct hit hit);
 
 // An earlier hit of this thread with this instruction and stack, or NULL. It raised `suspected`,
-// or, unless `is_exact`, a part of that.
+// or, unless `is_exact`, a part of that. Valid until the next shortcuts_add().
 const struct hit *shortcuts_find(const struct fault *fault, unsigned suspected, bool is_exact);
 
 // For all threads: an address may have come to mean other code.
 void shortcuts_forget(void);
+
+// As a thread ends: gives back its memory.
+void shortcuts_release(void);
 
 static inline uint64_t hash_add(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15;

@@ -1,5 +1,6 @@
 #include "libfpe/interpose/thread.h"
 
+#include "libfpe/fault/shortcuts.h"
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/signals.h"
@@ -17,10 +18,7 @@
 #include <unistd.h>
 
 enum { SMALLEST_STACK = 32 << 10 };
-enum {
-  GUARD_SIZE = 4096,
-  AREA_SIZE = GUARD_SIZE + THREAD_STACK_SIZE + THREAD_CACHE_SIZE + THREAD_POISON_SIZE
-};
+enum { GUARD_SIZE = 4096, AREA_SIZE = GUARD_SIZE + THREAD_STACK_SIZE + THREAD_CACHE_SIZE };
 
 _Thread_local struct thread thread;
 static pthread_key_t stack_key;
@@ -58,6 +56,7 @@ static void stack_install(void) {
 
 static void stack_release(void *stack) {
   watch_check_at_exit(false);
+  shortcuts_release();
   stack_t current, none = {.ss_flags = SS_DISABLE};
   alternate_stack_set(NULL, &current);
   if (current.ss_sp == stack && alternate_stack_set(&none, NULL) != 0)

@@ -7,8 +7,7 @@
 #include <signal.h>
 #include <stdint.h>
 
-enum { THREAD_STACK_SIZE = 1 << 20, THREAD_CACHE_SIZE = 1 << 19, THREAD_MAX_LABEL = 96 };
-enum { THREAD_POISON_SIZE = 320 << 10 }; // after the cache, for poison/heap.c
+enum { THREAD_STACK_SIZE = 1 << 20, THREAD_CACHE_SIZE = 320 << 10, THREAD_MAX_LABEL = 96 };
 
 struct thread {
   trap_set own;               // the traps that the program itself asked for
@@ -20,7 +19,7 @@ struct thread {
   bool is_dying;   // its fault has been reported, and libgfortran will raise the signal again
   bool is_resting; // traps are off because of too many tolerated hits
   uint64_t hidden_blocked; // signals that the program believes blocked, but that we must get
-  char *stack; // THREAD_STACK_SIZE bytes, then THREAD_CACHE_SIZE for shortcuts.c; or NULL
+  char *stack; // THREAD_STACK_SIZE bytes, then THREAD_CACHE_SIZE for poison/heap.c; or NULL
   struct delivery *delivery; // the innermost fault being handled by the program's own handler
   struct site *guessed_site; // where the instruction being resumed was counted
   bool label_has_number;

@@ -34,7 +34,7 @@ struct site {
   bool floats;
 };
 
-_Static_assert(sizeof(struct site[SITE_SETS][SITE_WAYS]) <= THREAD_POISON_SIZE, "they must fit");
+_Static_assert(sizeof(struct site[SITE_SETS][SITE_WAYS]) <= THREAD_CACHE_SIZE, "they must fit");
 
 struct walk {
   struct site site;
@@ -121,7 +121,7 @@ static struct site site_find(const uintptr_t *frame) {
   const uintptr_t caller = frame[1];
   if (!thread.stack) // the thread is ending
     return site_walk((uintptr_t)frame);
-  struct site *sites = (struct site *)(thread.stack + THREAD_STACK_SIZE + THREAD_CACHE_SIZE);
+  struct site *sites = (struct site *)(thread.stack + THREAD_STACK_SIZE);
   struct site *set = sites + ((uintptr_t)frame + caller) % SITE_SETS * SITE_WAYS;
   size_t way = 0;
   for (; way < SITE_WAYS && set[way].frame; way++)
