@@ -2,7 +2,7 @@
 #ifndef TRAPS_SCAN_SCAN_H
 #define TRAPS_SCAN_SCAN_H
 
-#include "traps/scan/function.h"
+#include "traps/scan/x86_64/function.h"
 
 typedef enum hazard_kind {
   HAZARD_STALE_LANES,      /* related: the masked load */

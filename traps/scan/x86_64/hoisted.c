@@ -2,8 +2,8 @@
  * followed twice: once supposing that the divisor was zero, which decides the tests of it, and once
  * supposing nothing. If the result is used only in the second case, a test guards its use but not
  * its computation. A square root is treated likewise, supposing a negative operand. */
-#include "traps/scan/interpret.h"
 #include "traps/scan/scan.h"
+#include "traps/scan/x86_64/interpret.h"
 
 enum {
   LONGEST_LEAD_IN = 160, /* instructions before the suspect */

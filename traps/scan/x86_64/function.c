@@ -1,4 +1,4 @@
-#include "traps/scan/function.h"
+#include "traps/scan/x86_64/function.h"
 
 #include <stdlib.h>
 

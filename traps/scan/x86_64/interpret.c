@@ -1,4 +1,4 @@
-#include "traps/scan/interpret.h"
+#include "traps/scan/x86_64/interpret.h"
 
 enum { BLOCK_SLOTS = 4, DEEPEST_CONSTANT = 3 };
 

@@ -1,6 +1,6 @@
 /* A function's instructions in a compact form, with the ways in which control passes among them. */
-#ifndef TRAPS_SCAN_FUNCTION_H
-#define TRAPS_SCAN_FUNCTION_H
+#ifndef TRAPS_SCAN_X86_64_FUNCTION_H
+#define TRAPS_SCAN_X86_64_FUNCTION_H
 
 #include "traps/scan/image.h"
 #include "traps/x86_64/meaning.h"

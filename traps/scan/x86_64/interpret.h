@@ -1,9 +1,9 @@
 /* Runs instructions on symbolic values, lane by lane. */
-#ifndef TRAPS_SCAN_INTERPRET_H
-#define TRAPS_SCAN_INTERPRET_H
+#ifndef TRAPS_SCAN_X86_64_INTERPRET_H
+#define TRAPS_SCAN_X86_64_INTERPRET_H
 
-#include "traps/scan/function.h"
 #include "traps/scan/value.h"
+#include "traps/scan/x86_64/function.h"
 
 enum { MOST_SLOTS = 16, MOST_STORES = 96 };
 

@@ -1,7 +1,7 @@
 #include "traps/scan/deliberate.h"
 
 #include "symbolize/debugfile.h"
-#include "traps/scan/function.h"
+#include "traps/scan/x86_64/function.h"
 
 #include <unistd.h>
 
