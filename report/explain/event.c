@@ -1,26 +1,26 @@
 #include "report/explain/event.h"
 
 #include "report/explain/instruction.h"
+#include "traps/x86_64/machine.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
-#include <ucontext.h>
 
 static const char *describe_access(const struct fpe_raw_fault *fault, arena *memory) {
-  enum { PAGE_FAULT = 14, WAS_WRITE = 2, WAS_FETCH = 16, NEAR_NULL = 1 << 16 };
-  if (fault->gregs[REG_TRAPNO] != PAGE_FAULT)
+  enum { NEAR_NULL = 1 << 16 };
+  const enum fpe_access access = fpe_fault_access(fault);
+  if (access == FPE_ACCESS_MALFORMED)
     return "the address is outside the address space, or is not aligned as the instruction needs";
-  uint64_t error = fault->gregs[REG_ERR];
   const char *why = fault->signal == SIGBUS
                         ? "which is past the end of a mapped file, or on a full disk"
                     : fault->address < NEAR_NULL ? "through a null pointer"
                     : fault->code == SEGV_MAPERR ? "where nothing is mapped"
                                                  : "which the page's protection forbids";
   return arena_printf(memory, "%s address 0x%" PRIx64 ", %s",
-                      error & WAS_FETCH   ? "jump to"
-                      : error & WAS_WRITE ? "write to"
-                                          : "read of",
+                      access == FPE_ACCESS_JUMP    ? "jump to"
+                      : access == FPE_ACCESS_WRITE ? "write to"
+                                                   : "read of",
                       fault->address, why);
 }
 

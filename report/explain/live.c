@@ -54,13 +54,7 @@ machine live_attach(const struct fpe_record *record, int channel, arena *memory)
   *process = (live_process){.record = record, .channel = channel, .memory = memory};
   machine stopped = {.context = process, .read = read_memory, .inspect = inspect_value};
   if (record->xsave) {
-    struct fpe_machine registers;
-    fpe_machine_load(&registers, record, read_memory, process);
-    for (int i = 0; i < VECTOR_REGISTERS; i++)
-      for (size_t byte = 0; byte < VECTOR_BYTES; byte++) {
-        ptrdiff_t at = fpe_machine_locate(&registers, ZYDIS_REGISTER_ZMM0 + i, byte);
-        process->vectors[i][byte] = at < 0 ? 0 : ((const uint8_t *)&registers.registers)[at];
-      }
+    fpe_record_vectors(record, process->vectors, VECTOR_REGISTERS);
     stopped.vectors = (const uint8_t(*)[VECTOR_BYTES])process->vectors;
   }
   return stopped;

@@ -1,13 +1,13 @@
 #include "report/explain/unset.h"
 
 #include "report/explain/poison.h"
+#include "traps/x86_64/machine.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <ucontext.h>
 
 /* Any 32 bits are the low half of some address in 4 GB of memory. So of a large mapping only the
  * part that most pointers point to counts: the top of a stack and the frames around its pointer,
@@ -30,7 +30,7 @@ static bool next_mapping(const struct fpe_record *record, const char **maps, map
     return false;
   found->end = strtoull(rest + 1, NULL, 16);
   *maps = end + (*end == '\n');
-  uint64_t stack_pointer = record->frame_count ? record->frames[0].registers[7] : 0;
+  uint64_t stack_pointer = fpe_record_stack_pointer(record);
   size_t length = (size_t)(end - line);
   found->is_reserved = memmem(line, length, " ---", 4);
   found->stack_pointer =
@@ -121,17 +121,12 @@ const char *unset_explain(const struct fpe_record *record, const scalar *value, 
 /* For a bad access that no note blames on such a value yet, notes a register that holds one: a
  * pointer, an index or a loop bound. */
 static void note_registers(const struct fpe_record *record, finding *found, arena *memory) {
-  static const char *const names[] = {
-      [REG_RAX] = "rax", [REG_RBX] = "rbx", [REG_RCX] = "rcx", [REG_RDX] = "rdx",
-      [REG_RSI] = "rsi", [REG_RDI] = "rdi", [REG_RBP] = "rbp", [REG_R8] = "r8",
-      [REG_R9] = "r9",   [REG_R10] = "r10", [REG_R11] = "r11", [REG_R12] = "r12",
-      [REG_R13] = "r13", [REG_R14] = "r14", [REG_R15] = "r15"};
   if ((found->kind != KIND_SEGV && found->kind != KIND_BUS) || finding_has_note(found, NOTE_UNSET))
     return;
-  const char *sentence = NULL;
-  for (size_t i = 0; i < sizeof names / sizeof *names && !sentence; i++) {
-    const uint64_t bits = record->fault->gregs[i];
-    const char *label = arena_printf(memory, "The 0x%" PRIx64 " in register %s", bits, names[i]);
+  const char *sentence = NULL, *name;
+  uint64_t bits;
+  for (size_t i = 0; !sentence && (name = fpe_record_register(record, i, &bits)); i++) {
+    const char *label = arena_printf(memory, "The 0x%" PRIx64 " in register %s", bits, name);
     sentence = unset_explain(record, &(scalar){label, bits, bits >> 32 ? 8 : 4, false}, memory);
   }
   finding_note(found, memory, NOTE_UNSET, sentence);
