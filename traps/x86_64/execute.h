@@ -1,10 +1,9 @@
 // Runs one instruction of the stopped program here, in the reporter, on a copy of its registers.
 // The processor itself thus says what an instruction gives and raises, and we need no model of it.
-// Its memory operand is redirected to `registers->operand`, so it can touch nothing else.
 #ifndef TRAPS_X86_64_EXECUTE_H
 #define TRAPS_X86_64_EXECUTE_H
 
-#include "traps/x86_64/machine.h"
+#include "traps/x86_64/code.h"
 
 enum { FPE_EXECUTE_CAPACITY = 1 << 15 }; // instructions that can be prepared
 
@@ -13,14 +12,9 @@ enum { FPE_EXECUTE_CAPACITY = 1 << 15 }; // instructions that can be prepared
 bool fpe_execute_open(const struct fpe_machine *machine);
 void fpe_execute_close(void);
 
-// Gives code that lasts until the executor is closed, and unless NULL its size. It may be copied
-// anywhere, and be called by any thread. Gives NULL for what could reach beyond the copy: jumps,
-// the stack, system calls, segments and the like. A conditional jump is accepted, and sets
-// `registers->operand[0]` to whether it is taken.
+// Gives code that lasts until the executor is closed, and unless NULL its size. Gives NULL for what
+// fpe_code_write() refuses, and once the executor is full.
 fpe_code *fpe_execute_prepare(const struct fpe_instruction *instruction, uint16_t *size);
-
-// Whether the code depends on MXCSR, and can set its flags.
-bool fpe_execute_uses_modes(const struct fpe_instruction *instruction);
 
 // Calls `function`, which may call such code. Returns 0, or the signal that cut it short.
 int fpe_execute_guarded(void (*function)(void *), void *argument);

@@ -297,7 +297,7 @@ static enum fpe_step_kind lower_computation(const struct fpe_machine *machine,
   case ZYDIS_MNEMONIC_RDTSCP:
     return FPE_STEP_READ_CLOCK;
   default:
-    step->can_raise = fpe_execute_uses_modes(instruction);
+    step->can_raise = fpe_code_uses_modes(instruction);
     return FPE_STEP_COMPUTE;
   }
 }
