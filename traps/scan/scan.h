@@ -28,7 +28,8 @@ static inline void hazard_add(hazard_list *hazards, hazard found) {
   *LIST_ADD(hazards->memory, hazards->all) = found;
 }
 
-/* Appends what the three searches below find in the whole image. Not safe in threads. */
+/* Appends what the three searches below find in the whole image, in the list's arena. Code that
+ * cannot be decoded is passed over. Not safe in threads. */
 void scan_image_hazards(const scan_image *image, hazard_list *hazards);
 
 /* Unmasked arithmetic on a register whose masked-off lanes a load left as they happened to be. */

@@ -41,6 +41,7 @@ struct fpe_verdict_request {
 };
 
 // The verdict is on all of the site's hits so far. What cannot be shown gives FPE_UNKNOWN.
+// It keeps nothing of the request, and opens the executor meanwhile.
 void fpe_verdict_reach(const struct fpe_verdict_request *request, struct fpe_verdict *verdict);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "common/search.h"
 
+// `bytes` are the request's. It stops at what cannot be decoded, or once the reply is full.
 void fpe_classes_search(const struct search_request *request, const uint8_t *bytes,
                         struct search_reply *reply);
 

@@ -39,7 +39,8 @@ struct fpe_lanes {
 };
 
 // Explains the fault in `machine`'s record. `instruction` is NULL if it could not be decoded.
-// `machine->registers.operand` is left holding its memory operand.
+// `machine->registers.operand` is left holding its memory operand. It opens the executor meanwhile,
+// and names no lane where that fails, or the operand cannot be read.
 void fpe_lanes_explain(struct fpe_machine *machine, const struct fpe_instruction *instruction,
                        struct fpe_lanes *lanes);
 

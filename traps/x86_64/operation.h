@@ -23,7 +23,8 @@ struct fpe_operation {
   bool is_unsigned;
 };
 
-// Knows SSE, AVX, FMA, AVX-512 and x87 arithmetic. Returns false for anything else.
+// Knows SSE, AVX, FMA, AVX-512 and x87 arithmetic. Returns false for anything else. The phrases
+// are constants, as is the name below.
 bool fpe_operation_find(const struct fpe_instruction *instruction, struct fpe_operation *operation);
 
 // The register that holds the result of x87 arithmetic once it is over and has popped the stack.

@@ -78,6 +78,7 @@ typedef struct scan_function {
  * Several times faster than decoding it, and false for most functions. */
 bool scan_function_is_suspect(const scan_section *section, uint64_t start, uint64_t end);
 
+/* The function lives in `memory`, and points to `image`. */
 scan_function scan_function_decode(const scan_image *image, const scan_section *section,
                                    uint64_t start, uint64_t end, arena *memory);
 
@@ -104,6 +105,7 @@ typedef struct scan_origins {
   bool is_partial;    /* there may be more */
 } scan_origins;
 
+/* The search lives in `memory`, and points to `function`. */
 scan_search scan_search_create(const scan_function *function, arena *memory);
 
 /* Where the value comes from that a register or a stack slot holds just before `at`. */

@@ -1,4 +1,5 @@
-/* Runs instructions on symbolic values, lane by lane. */
+/* Runs instructions on symbolic values, lane by lane. A state owns nothing, and starts as zeroes
+ * but for its first members. What is not modelled gives values that equal no other. */
 #ifndef TRAPS_SCAN_X86_64_INTERPRET_H
 #define TRAPS_SCAN_X86_64_INTERPRET_H
 
