@@ -156,7 +156,7 @@ static void conclude_unfinished(const struct hearing *hearing, const struct fpe_
     CONCLUDE(
         FPE_USED, "The result is used: replays with other values in its place changed what %s.",
         replays == REPLAYS_STORE_OTHERWISE ? "the function stores" : "the program goes on to do");
-  else if (!trail->instruction_count && hearing->request->site.lanes->unit == FPE_UNIT_X87)
+  else if (!trail->instruction_count && fpe_machine_is_past_fault(hearing->request->site.machine))
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "the x87 reports late, and other code may have read it already.");
   else if (!trail->instruction_count)
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "the instruction cannot be run again here.");

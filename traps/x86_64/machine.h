@@ -33,12 +33,12 @@ void fpe_record_vectors(const struct fpe_record *record, uint8_t (*vectors)[FPE_
 enum fpe_access { FPE_ACCESS_MALFORMED, FPE_ACCESS_READ, FPE_ACCESS_WRITE, FPE_ACCESS_JUMP };
 enum fpe_access fpe_fault_access(const struct fpe_raw_fault *fault);
 
-// The rest is for this folder.
-
 // Whether the thread stopped after the faulting instruction, as with a trap of the x87.
 static inline bool fpe_machine_is_past_fault(const struct fpe_machine *stopped) {
   return stopped->registers.rip != stopped->fault->pc;
 }
+
+// The rest is for this folder.
 
 // Where byte `index` of a general, flags, vector, mask or x87 register lies in `registers`, as an
 // offset from its start. Gives -1 for any other register, and for a part that the processor lacks.
