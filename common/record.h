@@ -18,6 +18,7 @@
 
 #define FPE_RECORD_MAGIC "FPEFAULT"
 #define FPE_RECORD_SUFFIX ".fault"
+#define FPE_FINDING_SUFFIX ".finding" // in its place, for what the reporter has made of the record
 // Beside the records, a sentence that the user must see. A gap says that something was not watched,
 // and keeps the run from passing.
 #define FPE_NOTICE_SUFFIX ".notice"
@@ -40,6 +41,7 @@ enum fpe_record_flag {
   FPE_RECORD_SHOWN = 1,    // the full report reached the standard error of `fpe run`
   FPE_RECORD_RESUMED = 2,  // the program ran on past this fault
   FPE_RECORD_UNJUDGED = 4, // a later hit needed the reporter, which gave no verdict
+  FPE_RECORD_FOLLOWS = 8,  // its finding may be that of another process with the same fault
 };
 
 struct fpe_record_header {

@@ -16,6 +16,7 @@ add_library(fpe_preload OBJECT
   fault/handler.c
   fault/later_hits.c
   fault/passed.c
+  fault/precedents.c
   fault/reporter.c
   fault/shortcuts.c
   fault/sites.c

@@ -6,6 +6,7 @@
 #include "libfpe/defaults/rest.h"
 #include "libfpe/fault/capture.h"
 #include "libfpe/fault/handler.h"
+#include "libfpe/fault/precedents.h"
 #include "libfpe/fault/sites.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/hooks.h"
@@ -94,6 +95,12 @@ static bool options_load(struct text *error) {
   return true;
 }
 
+static void fork_prepare(void) {
+  sites_hold();
+  if (process.watching)
+    precedents_open();
+}
+
 static void fork_finish(void) {
   process.pid = getpid();
   rest_forget();
@@ -115,7 +122,7 @@ static void start(void *unused) {
   next_resolve_libc();
   process.pid = getpid();
   library_locate();
-  pthread_atfork(sites_hold, sites_release, fork_finish);
+  pthread_atfork(fork_prepare, sites_release, fork_finish);
 
   const struct options *options = &process.options;
   const char *started_as = (const char *)getauxval(AT_EXECFN);

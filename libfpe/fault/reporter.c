@@ -1,6 +1,7 @@
 #include "libfpe/fault/reporter.h"
 
 #include "libfpe/fault/later_hits.h"
+#include "libfpe/fault/precedents.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/hooks.h"
 #include "libfpe/memory.h"
@@ -102,6 +103,7 @@ static bool requests_serve(int fd, ucontext_t *context, struct fpe_decision *dec
       return request.size == sizeof *decision && fpe_channel_receive(fd, decision, request.size);
     if (request.type == FPE_REQUEST_TEACH && fpe_channel_receive(fd, plan, request.size)) {
       later_hits_learn(plan, request.size);
+      precedents_add_lessons(plan, request.size);
       continue;
     }
     if (request.type == FPE_REQUEST_READ)

@@ -3,6 +3,7 @@
 #include "libfpe/defaults/excuses.h"
 #include "libfpe/fault/capture.h"
 #include "libfpe/fault/later_hits.h"
+#include "libfpe/fault/precedents.h"
 #include "libfpe/fault/reporter.h"
 #include "libfpe/fault/shortcuts.h"
 #include "libfpe/fault/store.h"
@@ -125,9 +126,24 @@ static enum fpe_task task_choose(const struct site *site, bool runs_on) {
   return site->is_tolerated ? FPE_TASK_DECODE : printed_later ? FPE_TASK_STORE : FPE_TASK_REPORT;
 }
 
+// Asks the reporter, unless a related process has asked the same. Returns whether it is decided.
+static bool site_consult(const struct hit *hit, const struct fault *fault,
+                         const struct fpe_greeting *greeting, const struct fpe_record *record,
+                         struct fpe_decision *decision) {
+  const uint64_t key = fault->can_resume ? precedent_key(hit->site, greeting, record) : 0;
+  if (greeting->consultations == 0 && precedent_follow(key, greeting, fault, hit, decision))
+    return true;
+  if (!reporter_consult(greeting, record, fault->context, decision))
+    return false;
+  if (!fpe_decision_stands(&greeting->earlier, decision))
+    precedent_set(key, greeting, decision);
+  return true;
+}
+
 // For a site's first hit, for the first above a suppression's limit, and for one to be judged.
-static void site_report(struct site *site, const struct fault *fault) {
+static void site_report(const struct hit *hit, const struct fault *fault) {
   static struct fpe_greeting greeting;
+  struct site *site = hit->site;
   struct fpe_record record;
   struct fpe_record_header *captured = capture_record(fault, &stack);
   bool is_new = !site->time_ns, runs_on = fault->can_resume && process.options.keep_going;
@@ -153,7 +169,7 @@ static void site_report(struct site *site, const struct fault *fault) {
     site->header->flags |= FPE_RECORD_UNJUDGED;
 
   struct fpe_decision decision = {.action = FPE_ACTION_REPORT};
-  bool decided = reporter_consult(&greeting, &record, fault->context, &decision);
+  bool decided = site_consult(hit, fault, &greeting, &record, &decision);
   site->may_be_suppressed = !decided && fault->can_resume && *process.options.suppressions;
   if (site->is_tolerated)
     decision.action = FPE_ACTION_IGNORE;
@@ -170,7 +186,7 @@ static void site_report(struct site *site, const struct fault *fault) {
   bool is_finding = decision.action == FPE_ACTION_REPORT;
   bool is_shown =
       decided && is_finding && greeting.task == FPE_TASK_REPORT && store_is_on_console();
-  site->header->flags = (site->header->flags & FPE_RECORD_UNJUDGED) |
+  site->header->flags = (site->header->flags & (FPE_RECORD_UNJUDGED | FPE_RECORD_FOLLOWS)) |
                         (is_shown ? FPE_RECORD_SHOWN : 0) |
                         (fault->can_resume && site_lets_run_on(site) ? FPE_RECORD_RESUMED : 0);
   if (decision.action == FPE_ACTION_IGNORE && !site->passed)
@@ -206,7 +222,7 @@ static void site_visit(void *argument) {
   }
   visit->hit = (struct hit){.site = site, .raised = fault->raised, .frame_end = frame_end_find()};
   if (!hit_is_covered(fault, &visit->hit))
-    site_report(site, fault);
+    site_report(&visit->hit, fault);
   if (!fault->raised)
     return;
   if (!trap_is_x87(fault->context) && site_count < MAX_SITES)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from harness import main
-from watched import WatchedTest
+from harness import LIBFPE, main
+from watched import Run, WatchedTest
 
 
 class RecordSizes(WatchedTest):
@@ -47,6 +47,69 @@ class ManyStacks(WatchedTest):
             counts[outer * count + inner, found["kind"]] = found["count"]
         expected = {(i, "divide-by-zero"): i + 1 for i in range(count * count)}
         self.assertEqual(counts, {**expected, (20, "divide-by-zero"): 14, (20, "invalid"): 7})
+
+
+class ForkedChildren(WatchedTest):
+    """Argument N says what process N does: the parent is the first, and the rest its children."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.program = self.build("""
+            __attribute__((noinline)) void divide(volatile int *keeps) {
+              double ratio = one / zero; // FAULT
+              __asm__ volatile("" : "+x"(ratio));
+              if (*keeps) sink = ratio;
+              __asm__ volatile("pxor %0, %0" : "+x"(ratio)); // or it would be followed further
+            }
+            int main(int count, char **words) {
+              for (int i = 1; i < count; i++) {
+                if (i == 1 || !fork()) {
+                  for (char *step = words[i]; *step; step++)
+                    *step == 'K' ? (void)raise(SIGKILL) : divide(&(int){*step == 'u'});
+                  if (i > 1) _exit(0);
+                }
+                wait(NULL);
+              }
+            }""", "-O2")
+
+    def explained(self, run: Run) -> int:
+        """How many findings the reporter wrote; the rest are links to those."""
+        return len({path.stat().st_ino for path in run.out.rglob("*.finding")})
+
+    def summary(self, run: Run) -> list[tuple[str, int, int]]:
+        return [(found["verdict"], found["count"], found["process_count"]) for found in run.findings]
+
+    def test_a_known_fault_is_explained_once_and_counted_in_each(self) -> None:
+        for verdict, step in ("used", "u"), ("discarded", "d"):
+            for parent in step, "":
+                with self.subTest(verdict=verdict, parent=parent):
+                    run = self.keep_going(self.program, parent, step, step * 3 + "K", step * 2)
+                    self.assertEqual(self.summary(run), [(verdict, 6 + len(parent), 3 + len(parent))])
+                    self.assertEqual(self.explained(run), 1)
+
+    def test_a_result_that_only_one_child_uses(self) -> None:
+        rules = ["--suppressions", self.write("rules", "discarded:*\n")]
+        for steps in ["d", "d", "u", "d"], ["", "d", "du", "d"]:
+            with self.subTest(steps):
+                run = self.keep_going(self.program, *steps, flags=rules)
+                self.assertEqual((run.returncode, run.findings[0]["verdict"]), (1, "used"))
+                self.assertEqual(sum(found["count"] for found in run.findings), 4)
+
+    def test_a_limit_holds_for_a_child_and_for_all_together(self) -> None:
+        rules = ["--suppressions", self.write("rules", "*:divide max=3\n")]
+        run = self.watch(self.program, "u", "u", "u", flags=rules)
+        self.assertEqual((run.returncode, self.explained(run)), (0, 1))
+        self.assert_finds(self.watch(self.program, "u", "u", "u", "u", flags=rules), "divide-by-zero", 1, 4)
+        run = self.watch(self.program, "", "u", "uuuuu", flags=rules)  # the fourth hit ends it
+        self.assert_finds(run, "divide-by-zero", 1, 5)
+
+    def test_each_child_that_a_fault_ends_is_explained(self) -> None:
+        self.assertEqual(self.explained(self.watch(self.program, "", "u", "u")), 2)
+
+    def test_a_bare_preload_prints_it_once(self) -> None:
+        env = {"LD_PRELOAD": str(LIBFPE), "FPE_OPTIONS": "keep_going=1:out=out"}
+        self.assertEqual(self.call(self.program, "u", "u", "u", env=env).stderr.count("1 / 0"), 1)
+        self.assertEqual([found["count"] for found in self.findings(self.dir / "out")], [3])
 
 
 if __name__ == "__main__":

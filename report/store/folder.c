@@ -3,6 +3,7 @@
 #include "common/folder.h"
 #include "common/passed.h"
 #include "report/explain/explain.h"
+#include "report/explain/process.h"
 #include "report/formats/json.h"
 #include "report/store/suppression.h"
 #include "symbolize/debugfile.h"
@@ -31,7 +32,7 @@ static bool has_suffix(const char *name, const char *suffix) {
 /* What the reporter derives while the process lives is stored beside the record, as JSON. */
 static const char *finding_path(arena *memory, const char *record_path) {
   const char *dot = strrchr(record_path, '.');
-  return arena_printf(memory, "%.*s.finding",
+  return arena_printf(memory, "%.*s" FPE_FINDING_SUFFIX,
                       (int)(dot ? (size_t)(dot - record_path) : strlen(record_path)), record_path);
 }
 
@@ -117,6 +118,8 @@ static void load_record(loader *from, const char *path) {
   }
   if (!damage) {
     found.count = (int64_t)(record.header->count & INT64_MAX);
+    if (record.header->flags & FPE_RECORD_FOLLOWS)
+      found.process = process_describe(&record, all->memory);
     found.was_shown = record.header->flags & FPE_RECORD_SHOWN;
     judge_unjudged_hits(&record, &found, all->memory);
   }
