@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 enum { CAPACITY = 7 << 20, MAX_MAPS = 1 << 20, MAX_COMMAND = 1 << 18, MAX_MESSAGE = 4096 };
+enum { MOST_STORED_ORIGINS = 256 };
 
 // Static, because a process that is out of memory must be reported too. Unused pages cost nothing.
 static union {
@@ -24,6 +25,7 @@ static union {
 } record;
 
 static const char *maps;
+static bool has_origins;
 
 // glibc's own, which holds the text of a failed assertion or of a corrupted heap.
 static struct abort_message {
@@ -221,6 +223,19 @@ static void message_add(const struct fault *fault) {
   text_section_add(FPE_SECTION_MESSAGE, fault->message ? fault->message : message);
 }
 
+// Returns false if there are too many.
+static bool origins_add(size_t most) {
+  const struct fpe_poison_origin *origins;
+  const uint64_t *ids;
+  size_t count =
+      process.options.poison && fpe_poison_origins ? fpe_poison_origins(&origins, &ids) : 0;
+  if (count > 0 && count <= most) {
+    section_add(FPE_SECTION_POISON, origins, count * sizeof *origins);
+    section_add(FPE_SECTION_POISON_IDS, ids, count * sizeof *ids);
+  }
+  return count <= most;
+}
+
 struct fpe_record_header *capture_record(const struct fault *fault, const struct stack *stack) {
   record.header = (struct fpe_record_header){.version = FPE_RECORD_VERSION,
                                              .size = sizeof record.header,
@@ -246,12 +261,10 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   maps = file_add(FPE_SECTION_MAPS, "/proc/thread-self/maps", MAX_MAPS);
   bool seeking_flush_setter = fault->info && context_flushes(fault->context);
   modules_each(module_add, &seeking_flush_setter);
-  if (process.options.poison && fpe_poison_origins) {
-    const struct fpe_poison_origin *origins;
-    const uint64_t *ids;
-    size_t count = fpe_poison_origins(&origins, &ids);
-    section_add(FPE_SECTION_POISON, origins, count * sizeof *origins);
-    section_add(FPE_SECTION_POISON_IDS, ids, count * sizeof *ids);
-  }
+  has_origins = origins_add(MOST_STORED_ORIGINS);
   return &record.header;
+}
+
+void capture_complete(void) {
+  has_origins = has_origins || origins_add(SIZE_MAX);
 }

@@ -113,7 +113,7 @@ static struct site *site_find(const struct fault *fault, const struct passed_fil
   if (site_count < MAX_SITES) {
     *entry = ++site_count;
   } else if (!site->header) {
-    store_notice(process.executable, "has more faulting instructions than can be told apart");
+    store_gap(process.executable, "has more faulting instructions than can be told apart");
   } else {
     return site;
   }
@@ -157,6 +157,8 @@ static void site_report(const struct hit *hit, const struct fault *fault) {
       is_new && !site->is_tolerated ? store_record(greeting.path, captured) : NULL;
   if (stored)
     site->header = stored;
+  capture_complete();
+  fpe_record_parse(captured, captured->size, &record);
   bool is_stored = site->header != &site->unstored;
   if (!is_stored)
     greeting.path[0] = '\0';

@@ -15,6 +15,14 @@ class RecordSizes(WatchedTest):
         self.assertEqual(len(sizes), 60)
         self.assertLess(max(sizes) - min(sizes), 1000)
 
+    def test_a_record_does_not_list_every_origin_of_poison(self) -> None:
+        allocations = "block = malloc(8);\n" * 2000
+        program = self.build(f"int main(void) {{ double *volatile block;\n{allocations}sink = *block * 2; }}")
+        run = self.watch(program, flags=["--poison"])
+        self.assertIn("allocated in main at program.c:2001", run.stderr)
+        (record,) = run.out.rglob("*.fault")
+        self.assertLess(record.stat().st_size, 40_000)
+
 
 class ManyStacks(WatchedTest):
     def test_each_stack_keeps_its_own_count(self) -> None:
