@@ -13,6 +13,7 @@ enum { SEARCH_MAX_BYTES = 1 << 16, SEARCH_MAX_FOUND = 1024 };
 
 enum instruction_class {
   CLASS_MODE_ACCESS, // reads or writes the vector unit's modes and masks
+  CLASS_LATE_X87,    // needs a wait after it if the x87's traps are on; see traps/x86_64/late.h
 };
 
 // Enough to run an instruction at another address.

@@ -6,6 +6,7 @@
 #include "libfpe/x86_64/context.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +15,13 @@
 bool memory_is_readable(uint64_t address) {
   uint64_t word = address & ~(uint64_t)7;
   return word && syscall(SYS_rt_sigprocmask, -1, word, NULL, sizeof word) < 0 && errno == EINVAL;
+}
+
+// The kernel ORs the word with 0, or says that it may not.
+bool memory_is_writable(uint64_t address) {
+  uint64_t word = address & ~(uint64_t)3;
+  return syscall(SYS_futex, word, FUTEX_WAKE_OP_PRIVATE, 0, NULL, word,
+                 FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
 size_t memory_read(uint64_t address, void *buffer, size_t size) {

@@ -10,6 +10,7 @@
 enum { MEMORY_PAGE = 4096 };
 
 bool memory_is_readable(uint64_t address);
+bool memory_is_writable(uint64_t address);
 
 // Copies as many leading bytes as are readable, and returns how many.
 size_t memory_read(uint64_t address, void *buffer, size_t size);

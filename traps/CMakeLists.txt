@@ -9,6 +9,7 @@ add_library(fpe_decode STATIC
   x86_64/follow.c
   x86_64/lanes.c
   x86_64/lowering.c
+  x86_64/late.c
   x86_64/machine.c
   x86_64/meaning.c
   x86_64/operation.c

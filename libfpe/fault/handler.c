@@ -198,8 +198,8 @@ static void simd_handle(struct fault *fault, const struct sigaction *action) {
   unsigned raised = simd_raised(fault, handled), counted = resume_masked();
   if (!raised)
     return;
-  resume_cancel(context);
   if (raised & handled) {
+    resume_cancel(context);
     handled_trap_pass_on(fault, action, raised);
     return;
   }
@@ -209,6 +209,7 @@ static void simd_handle(struct fault *fault, const struct sigaction *action) {
     hit = trap_count(fault, trap_gravest(raised & ~counted));
     counted |= hit.raised;
   } while ((raised & ~counted) && hit_lets_run_on(hit));
+  resume_cancel(context);
   uint64_t pc = context_pc(context);
   if (hit_lets_run_on(hit) || (program_handle(fault, action, true) && context_pc(context) == pc &&
                                traps_suspected_in(context) && handler_is_still_set(fault)))

@@ -5,6 +5,7 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/modes.h"
+#include "libfpe/x86_64/x87/x87.h"
 
 #include <errno.h>
 
@@ -44,6 +45,8 @@ static int module_prepare(struct dl_phdr_info *module, size_t size, void *data) 
     fpe_poison_meet_module(module);
   if (process.watched && module_needs_guards(module))
     modes_guard(module);
+  if (process.watched)
+    x87_module_arrives(module);
   return 0;
 }
 
@@ -70,6 +73,9 @@ static void arrival_serve(void *caller) {
 // module's constructors. Wrapping dlopen() would be too late for those, and change its search path.
 EXPORTED void __gmon_start__(void);
 void __gmon_start__(void) {
-  if (process.watching)
-    thread_call(arrival_serve, __builtin_return_address(0));
+  if (!process.watching)
+    return;
+  x87_hide();
+  thread_call(arrival_serve, __builtin_return_address(0));
+  x87_unhide();
 }

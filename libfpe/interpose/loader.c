@@ -5,6 +5,7 @@
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/interpose/watch.h"
+#include "libfpe/patch/search.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/gates.h"
 
@@ -27,7 +28,9 @@ symbol_finder *dlsym_prepare(void *library, const char *name, uint64_t caller) {
 }
 
 EXPORTED int dlclose(void *library) {
+  search_unload_begin();
   int result = NEXT(dlclose)(library);
+  search_unload_end();
   sites_forget_addresses();
   return result;
 }

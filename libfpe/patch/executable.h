@@ -24,6 +24,10 @@ struct window window_around(uint64_t target);
 // the system forbids such memory.
 void *executable_allocate(size_t size, struct window window);
 
+// Whether any executable memory is neither ours nor a module's, as generated code is. Needs no
+// lock.
+bool executable_has_strangers(void);
+
 // Lets the bytes be written, and then puts their protection back. They can be run throughout.
 // Openings do not nest.
 bool code_open(void *start, size_t size);

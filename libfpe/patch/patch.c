@@ -12,10 +12,11 @@ enum { MAX_PATCHES = 1 << 16 };
 
 struct patch {
   struct located_instruction instruction;
-  const uint8_t *stub, *copy;
+  const uint8_t *stub, *copy, *end;
   uint8_t original[LONGEST_ENTRY];
   uint8_t written[LONGEST_ENTRY];
-  uint8_t size; // of what leads into the stub; a jump's may reach into the next instructions
+  uint8_t size;    // of what leads into the stub; a jump's may reach into the next instructions
+  bool is_removed; // it stays known, for a thread that is still on its way in
 };
 
 // By address, under executable_lock(). Those of an unloaded module stay, and are known by its
@@ -33,7 +34,8 @@ static size_t patch_changed_size(const struct patch *patch) {
 
 static bool patch_is_live(const struct patch *patch) {
   const uint64_t address = patch->instruction.address, size = patch_changed_size(patch);
-  return memory_is_readable(address) && memory_is_readable(address + size - 1) &&
+  return !patch->is_removed && memory_is_readable(address) &&
+         memory_is_readable(address + size - 1) &&
          memcmp(patch_start(patch), patch->written, size) == 0;
 }
 
@@ -120,7 +122,10 @@ static bool patch_apply(struct patch *patch) {
     at++;
   const bool is_applied = at > patch;
   while (is_applied && at-- > first)
-    patch_make_jump(at);
+    if (at->is_removed)
+      patch_write(at, at->original, patch_changed_size(at));
+    else
+      patch_make_jump(at);
   return is_applied;
 }
 
@@ -138,13 +143,14 @@ static bool patch_add(const struct located_instruction *instruction,
   if (!stub)
     return false;
   uint8_t *copy = mempcpy(stub, code->before, code->before_size);
-  stub_write_jump(mempcpy(stub_write_copy(copy, instruction, bytes), code->after, code->after_size),
-                  instruction->address + instruction->length);
+  uint8_t *end = stub_write_jump(
+      mempcpy(stub_write_copy(copy, instruction, bytes), code->after, code->after_size),
+      instruction->address + instruction->length);
   if (!patch) {
     patch = patch_search(instruction->address);
     memmove(patch + 1, patch, (size_t)(patches + patch_count++ - patch) * sizeof *patch);
   }
-  *patch = (struct patch){.instruction = *instruction, .stub = stub, .copy = copy};
+  *patch = (struct patch){.instruction = *instruction, .stub = stub, .copy = copy, .end = end};
   memcpy(patch->original, bytes, patch_changed_size(patch));
   memcpy(patch->written, bytes, patch_changed_size(patch));
   patch->written[0] = BREAKPOINT;
@@ -157,6 +163,36 @@ bool patch_install(const struct located_instruction *instruction, const struct p
   const bool is_patched = patch_add(instruction, code);
   executable_unlock(&mask);
   return is_patched;
+}
+
+void patch_remove(uint64_t address) {
+  sigset_t mask;
+  executable_lock(&mask);
+  struct patch *patch = patch_at(address);
+  if (patch && patch_is_live(patch)) {
+    patch->is_removed = true;
+    patch->is_removed = patch_apply(patch);
+  }
+  executable_unlock(&mask);
+}
+
+bool patch_is_jump(uint64_t address) {
+  return *(const volatile uint8_t *)address != BREAKPOINT;
+}
+
+struct patch_place patch_place_of(uint64_t pc) {
+  struct patch_place place = {0};
+  if (!patch_count)
+    return place;
+  sigset_t mask;
+  executable_lock(&mask);
+  for (const struct patch *at = patches; at < patches + patch_count; at++)
+    if (pc >= (uintptr_t)at->stub && pc < (uintptr_t)at->end)
+      place = (struct patch_place){at->instruction.address,
+                                   at->instruction.address +
+                                       (pc > (uintptr_t)at->copy ? at->instruction.length : 0)};
+  executable_unlock(&mask);
+  return place;
 }
 
 bool patch_claim_signal(const siginfo_t *info, ucontext_t *context) {

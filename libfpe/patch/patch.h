@@ -21,6 +21,19 @@ struct patch_code {
 // that already was stays as it is.
 bool patch_install(const struct located_instruction *instruction, const struct patch_code *code);
 
+// Puts the instruction back. A thread that is in its stub finishes there.
+void patch_remove(uint64_t address);
+
+// Whether the way into the stub of the patch at `address` costs no signal.
+bool patch_is_jump(uint64_t address);
+
+// Where a thread that is in a stub would be without it. All zeros if `pc` is in no stub.
+struct patch_place {
+  uint64_t address;    // of the instruction
+  uint64_t resumption; // the same, or that of the next once the copy has run
+};
+struct patch_place patch_place_of(uint64_t pc);
+
 // Offered each signal, and returns whether it was a patch's breakpoint. If the signal is for a bad
 // address in a stub's copy of an instruction, moves `context` to the original and returns false.
 bool patch_claim_signal(const siginfo_t *info, ucontext_t *context);

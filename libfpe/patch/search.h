@@ -15,6 +15,8 @@ struct search {
   const uint8_t *(*guess)(const uint8_t *code, size_t size);
   // Called in the order of addresses. Gives false to fail the search.
   bool (*take)(const struct located_instruction *found);
+  // Also decodes what lies between functions, and ends as partial at one that seems to be there.
+  bool reads_gaps;
 };
 
 enum search_result {
@@ -25,5 +27,15 @@ enum search_result {
 
 // The module must stay loaded meanwhile.
 enum search_result search_module(const struct dl_phdr_info *module, const struct search *search);
+
+// For searching all modules: no other thread does so meanwhile. The second
+// fails if it would have to wait, or if a module is being unloaded; and none is while it holds.
+void search_lock(void);
+bool search_try_lock(void);
+void search_unlock(void);
+
+// Around dlclose().
+void search_unload_begin(void);
+void search_unload_end(void);
 
 #endif

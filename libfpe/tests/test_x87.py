@@ -23,7 +23,7 @@ WARM = """
     #define WARM() warm(count, arguments)
     #define APART __attribute__((noipa))
 """
-PRECISE = ["stepping"]
+PRECISE = ["stepping", "unmasked"]
 
 # The kind, and a program whose last x87 instruction raises it.
 LAST = {
@@ -116,6 +116,41 @@ class X87(WatchedTest):
                     self.assert_finds(self.keep_going(program, mode), kind, 1)
                     self.assert_finds(self.watch(program, mode), kind, 136)
                 self.assert_finds_somewhere(self.keep_going(program, "masked"), kind)
+
+    def test_conversions_in_a_loop_go_on_trapping(self):
+        """The loop has saved a control word with the tripwire. A trap in each round would take minutes."""
+        self.assert_finds(self.keep_going(self.build("""
+            volatile long double x = 1.5, huge_x = 1e30L;
+            int main(void) {
+              long total = 0;
+              for (long i = 0; i <= 50000000; i++)
+                total += (long)(i < 50000000 ? x : huge_x); // FAULT
+              printf("%ld\\n", total);
+            }""")), "invalid", 1)
+
+    def test_a_library_that_is_loaded_later(self):
+        library = self.library("""
+            double narrow(long double x) {
+              return x; // FAULT
+            }""")
+        program = self.build_warm(f"""
+            MAIN {{
+              WARM();
+              double (*narrow)(long double) = dlsym(dlopen("{library}", RTLD_NOW), "narrow");
+              printf("%g\\n", narrow(long_huge));
+            }}""", "-ldl")
+        script = f"""if True:
+            import ctypes
+            print(sum(len(repr(i / 7)) for i in range(5000)))
+            narrow = ctypes.CDLL("{library}").narrow
+            narrow.argtypes, narrow.restype = [ctypes.c_longdouble], ctypes.c_double
+            print(narrow(ctypes.c_longdouble.from_buffer_copy(bytes([255] * 8 + [0, 127] + [0] * 6))))"""
+        for command in [[program, mode] for mode in PRECISE] + [[sys.executable, "-c", script]]:
+            self.assert_finds(self.keep_going(*command), "overflow", 1)
+
+    def test_code_without_unwind_tables_stays_exact(self):
+        program = self.build_warm(LAST["bin"][1], "-fno-asynchronous-unwind-tables")
+        self.assert_finds_somewhere(self.keep_going(program, "unmasked"), "invalid")
 
     def test_a_suppression_hides_only_its_own(self):
         program = self.build_warm("""

@@ -5,6 +5,7 @@
 #include "libfpe/patch/patch.h"
 #include "libfpe/patch/search.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/resume.h"
 #include "libfpe/x86_64/stubs.h"
 
 #include <string.h>
@@ -52,6 +53,7 @@ STUB_CALLED static void access_end(void) {
   mxcsr &= ~(thread.hidden_for_access << MXCSR_MASK_SHIFT);
   __asm__ volatile("ldmxcsr %0" : : "m"(mxcsr) : "memory");
   thread.hidden_for_access = 0;
+  resume_note_flags(mxcsr);
 }
 
 static bool access_guard(const struct located_instruction *access) {
@@ -62,7 +64,8 @@ static bool access_guard(const struct located_instruction *access) {
 }
 
 void modes_guard(const struct dl_phdr_info *module) {
-  static const struct search accesses = {CLASS_MODE_ACCESS, access_guess_unknown, access_guard};
+  static const struct search accesses = {CLASS_MODE_ACCESS, access_guess_unknown, access_guard,
+                                         .reads_gaps = false};
   if (search_module(module, &accesses) == SEARCH_FAILED)
     store_gap(module_path(module),
               "sets the floating-point modes itself and could not be patched, so it may have "

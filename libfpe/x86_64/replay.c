@@ -7,6 +7,7 @@
 #include "common/replay_plan.h"
 
 #include "libfpe/hooks.h"
+#include "libfpe/mappings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,34 +63,6 @@ static _Noreturn void quit(void) {
 
 // Mappings.
 
-struct mapping {
-  uint64_t start, end;
-  bool is_shared;
-};
-
-// Calls `visit` on each writable mapping, until it returns false. Returns whether all were seen.
-static bool visit_writable(int maps, bool (*visit)(const struct mapping *, void *), void *context) {
-  char text[PAGE_BYTES];
-  uint64_t numbers[2] = {0};
-  size_t field = 0; // 0 and 1 are the addresses; each letter of "rwxp" is a field from there on
-  bool is_writable = false;
-  ssize_t size;
-  for (off_t offset = 0; (size = pread(maps, text, sizeof text, offset)) > 0; offset += size)
-    for (const char *c = text; c < text + size; c++) {
-      if (*c == '\n') {
-        field = numbers[0] = numbers[1] = 0;
-      } else if (field < 2 && *c != '-' && *c != ' ') {
-        numbers[field] = 16 * numbers[field] + (*c <= '9' ? *c - '0' : *c - 'a' + 10);
-      } else if (field++ == 3) {
-        is_writable = *c == 'w';
-      } else if (field == 6 && is_writable &&
-                 !visit(&(struct mapping){numbers[0], numbers[1], *c == 's'}, context)) {
-        return false;
-      }
-    }
-  return size == 0;
-}
-
 static bool protect_if_shared(const struct mapping *mapping, void *context) {
   (void)context;
   return !mapping->is_shared || mapping->start == (uint64_t)work ||
@@ -131,7 +104,7 @@ static bool mix_written_pages(const struct mapping *mapping, void *context) {
 }
 
 static void pass_checkpoint(struct digest digest) {
-  if (!visit_writable(work->maps, mix_written_pages, &digest))
+  if (!mappings_each(work->maps, 'w', mix_written_pages, &digest))
     quit();
   work->outcome->digests[work->outcome->count] = digest.sum;
   work->outcome->count++;
@@ -294,7 +267,7 @@ static bool isolate(void) {
   const int maps = open("/proc/self/maps", O_RDONLY);
   return sched_setaffinity(0, sizeof only, &only) == 0 &&
          prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0 && // so that a page fault costs one page
-         visit_writable(maps, protect_if_shared, NULL);
+         mappings_each(maps, 'w', protect_if_shared, NULL);
 }
 
 static _Noreturn void supervise(const ucontext_t *context, const struct fpe_replay_plan *plan) {

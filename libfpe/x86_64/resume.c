@@ -77,10 +77,6 @@ const struct resume_stub *resume_stub_get(uint64_t pc, unsigned length,
   return newest = stub;
 }
 
-void resume_note_flags(unsigned mxcsr) {
-  resume_state.mxcsr = mxcsr;
-}
-
 // A subnormal result that is exact traps and sets the flag, but would set none when masked. While
 // underflows trap we see each way in which the flag gets set. A flag that has gone since shows that
 // the program has cleared them.

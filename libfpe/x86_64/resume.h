@@ -50,7 +50,10 @@ bool resume_take_back(ucontext_t *context);
 void resume_cancel(ucontext_t *context);
 
 // Must be told the sticky flags whenever they may have changed other than by a trap.
-void resume_note_flags(unsigned mxcsr);
+__attribute__((always_inline, target("general-regs-only"))) static inline void
+resume_note_flags(unsigned mxcsr) {
+  resume_state.mxcsr = mxcsr;
+}
 
 // Has the instruction trap again with the sticky flags cleared, to see which ones it raises.
 void resume_retry(ucontext_t *context);

@@ -1,13 +1,18 @@
 #include "traps/x86_64/classes.h"
 
 #include "symbolize/x86_64/decode.h"
+#include "traps/x86_64/late.h"
 
-static bool is_in_class(const ZydisDecodedInstruction *instruction, enum instruction_class class) {
+static bool is_in_class(const ZydisDecodedInstruction *instruction,
+                        const struct search_request *request, const uint8_t *bytes, uint32_t at) {
   const ZydisMnemonic name = instruction->mnemonic;
-  switch (class) {
+  switch ((enum instruction_class)request->class) {
   case CLASS_MODE_ACCESS:
     return name == ZYDIS_MNEMONIC_LDMXCSR || name == ZYDIS_MNEMONIC_VLDMXCSR ||
            name == ZYDIS_MNEMONIC_STMXCSR || name == ZYDIS_MNEMONIC_VSTMXCSR;
+  case CLASS_LATE_X87:
+    return instruction->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
+           (instruction->opcode & 0xf8) == 0xd8 && fpe_x87_must_wait(bytes, request->size, at);
   }
   return false;
 }
@@ -24,7 +29,7 @@ void fpe_classes_search(const struct search_request *request, const uint8_t *byt
             ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, request->size - at, &each)))
       break;
     struct fpe_instruction whole;
-    if (is_in_class(&each, request->class) &&
+    if (is_in_class(&each, request, bytes, at) &&
         fpe_instruction_decode(&whole, request->address + at, bytes + at, each.length))
       reply->found[reply->count++] = (struct located_instruction){
           whole.address, each.length, fpe_instruction_displacement_offset(&whole)};

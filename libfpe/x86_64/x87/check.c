@@ -3,6 +3,7 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/x87/tripwire.h"
+#include "libfpe/x86_64/x87/unmask.h"
 #include "libfpe/x86_64/x87/x87.h"
 
 #include <dirent.h>
@@ -65,10 +66,8 @@ static void requests_send_to_others(int folder) {
 
 void x87_check_all_threads(void) {
   x87_check();
-  bool all_trap =
-      x87_mode == X87_STEPPING ||
-      (x87_mode == X87_UNMASKED && !(process.watched & (TRAP_DENORMAL | TRAP_UNDERFLOW)));
-  int folder = all_trap ? -1 : open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  int folder =
+      unmask_left_any_masked() ? open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
   if (folder < 0)
     return;
   requests_send_to_others(folder);

@@ -3,7 +3,11 @@
 #define LIBFPE_X86_64_X87_ENCODING_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <ucontext.h>
+
+enum { X87_WAIT = 0x9b };
 
 // Whether the instruction at `pc` loads the control word: fldcw, fldenv or frstor.
 bool x87_loads_control(uint64_t pc);
@@ -14,5 +18,15 @@ bool x87_spans(uint64_t start, uint64_t end);
 // Whether `pc` is an fwait directly after a load of the control word. That is how software raises
 // an exception.
 bool x87_waits_after_load(uint64_t pc);
+
+// Where the fldcw at `pc` reads, if that is a register plus a constant, as for a local variable.
+// NULL otherwise.
+uint16_t *x87_control_source(const ucontext_t *context, uint64_t pc);
+
+// Whether a comparison that traps sets its flags all the same. Resets the running thread's x87.
+bool x87_comparisons_are_timely(void);
+
+// The first place in `code` whose bytes could start an x87 instruction, or NULL.
+const uint8_t *x87_guess(const uint8_t *code, size_t size);
 
 #endif

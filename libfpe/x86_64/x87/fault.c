@@ -2,7 +2,10 @@
 #include "libfpe/x86_64/x87/x87.h"
 
 #include "libfpe/fault/store.h"
+#include "libfpe/interpose/thread.h"
+#include "libfpe/memory.h"
 #include "libfpe/modules.h"
+#include "libfpe/patch/patch.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
 #include "libfpe/x86_64/resume.h"
@@ -15,7 +18,16 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { STACK_FAULT_BITS = 0x240 }; // of the status word: whether there was one, and which
+enum { LATE_STEPS = 256, MAX_LATE_STEPS = 8 * LATE_STEPS };
+
+// Of the status word: whether the register stack was full or empty; and with that, which.
+enum { STACK_FAULT = 0x40, STACK_FAULT_BITS = 0x240 };
+
+static void gap_tell(const char *what) {
+  static atomic_flag is_told = ATOMIC_FLAG_INIT;
+  if (!atomic_flag_test_and_set(&is_told))
+    store_gap(process.executable, what);
+}
 
 bool x87_claims(const siginfo_t *info, const ucontext_t *context) {
   if (info->si_signo == SIGTRAP)
@@ -38,9 +50,35 @@ static void moment_swap(ucontext_t *context, struct x87_moment *moment) {
   context->uc_mcontext.gregs[REG_EFL] = other.flags;
 }
 
+// Compilers save the control word once, before a loop of conversions, and load it in each round.
+// One that was saved with the tripwire would trap each time. So a thread that meets the tripwire
+// after the process has stopped stepping takes a few more steps, to find such words and renew them.
+static bool step_is_due(bool has_tripwire) {
+  struct x87_state *own = &resume_state.x87;
+  if (!x87_watched())
+    return false;
+  if (x87_mode == X87_STEPPING)
+    unmask_count_step();
+  if (x87_mode == X87_STEPPING)
+    return true;
+  if (own->late_steps % LATE_STEPS == 0 && (!has_tripwire || own->late_steps == MAX_LATE_STEPS))
+    return false;
+  own->steps_on = ++own->late_steps % LATE_STEPS != 0;
+  return true;
+}
+
+static void saved_control_renew(const ucontext_t *context) {
+  uint16_t *saved = x87_control_source(context, context_pc(context));
+  if (saved && memory_is_writable((uintptr_t)saved) &&
+      tripwire_is_in(context->uc_mcontext.fpregs, *saved))
+    *saved = x87_control_for_mode(*saved | TRAP_INEXACT);
+}
+
 static void step_begin(ucontext_t *context, unsigned handled) {
   struct x87_state *own = &resume_state.x87;
   struct _libc_fpstate *state = context->uc_mcontext.fpregs;
+  if (x87_mode != X87_STEPPING)
+    saved_control_renew(context);
   moment_save(context, &own->other_moment);
   own->step_masks = ~state->cwd & TRAP_ALL & ~handled;
   if (own->step_masks && x87_loads_control(context_pc(context)))
@@ -74,6 +112,16 @@ static unsigned step_end(struct fault *fault, unsigned handled) {
   return raised;
 }
 
+// Whether the code that ran before a late trap is unknown to the survey, and could have told.
+static bool trap_is_too_late(const struct fault *fault) {
+  const struct _libc_fpstate *state = fault->context->uc_mcontext.fpregs;
+  if ((state->fop & 0xff) >= 0xc0 || !(x87_pending(state) & ~traps_x87(thread.own)) ||
+      x87_spans(state->rip, context_pc(fault->context)))
+    return false;
+  return x87_mode != X87_UNMASKED || (state->swd & STACK_FAULT) ||
+         !module_path_at(state->rip, NULL);
+}
+
 static unsigned flags_examine(struct fault *fault, unsigned handled, bool is_request) {
   struct x87_state *own = &resume_state.x87;
   struct _libc_fpstate *state = fault->context->uc_mcontext.fpregs;
@@ -87,8 +135,12 @@ static unsigned flags_examine(struct fault *fault, unsigned handled, bool is_req
   if (x87_pending(state) && !is_untouched && !is_loaded) {
     own->cause = X87_CAUSE_TRAP;
     fault->pc = state->rip;
+    if (x87_mode != X87_STEPPING && trap_is_too_late(fault))
+      gap_tell("raised an exception in x87 code that could not be prepared for its late trap");
     return x87_pending(state);
   }
+  if (is_loaded)
+    x87_flags_settle(state, TRAP_ALL & state->cwd & ~x87_watched());
   own->cause = is_loaded ? X87_CAUSE_LOAD : X87_CAUSE_FLAG;
   fault->is_flag_only = true;
   fault->message = is_loaded ? "raised by a library routine, or by software floating point"
@@ -98,18 +150,21 @@ static unsigned flags_examine(struct fault *fault, unsigned handled, bool is_req
   return x87_pending(state) | (state->swd & x87_watched() & ~handled);
 }
 
+// A stub has no place in the program, and no unwind table.
+static void stubs_leave(struct fault *fault) {
+  struct patch_place cause = patch_place_of(fault->pc),
+                     stop = patch_place_of(context_pc(fault->context));
+  fault->pc = cause.address ? cause.resumption : fault->pc;
+  if (stop.address)
+    context_set_pc(fault->context, stop.resumption);
+}
+
 static void fault_describe(struct fault *fault, unsigned raised) {
   static const int codes[] = {FPE_FLTINV, FPE_FLTUND, FPE_FLTDIV,
                               FPE_FLTOVF, FPE_FLTUND, FPE_FLTRES};
   *fault->info = (siginfo_t){.si_signo = SIGFPE, .si_code = codes[__builtin_ctz(raised)]};
   fault->info->si_addr = (void *)context_pc(fault->context);
   fault->context->uc_mcontext.gregs[REG_TRAPNO] = VECTOR_X87;
-}
-
-static void gap_tell(const char *what) {
-  static atomic_flag is_told = ATOMIC_FLAG_INIT;
-  if (!atomic_flag_test_and_set(&is_told))
-    store_gap(process.executable, what);
 }
 
 static void request_answer(const ucontext_t *context) {
@@ -129,14 +184,14 @@ unsigned x87_fault_open(struct fault *fault, unsigned handled) {
     request_answer(context); // its own signal is on the way
     return 0;
   }
+  bool has_tripwire = tripwire_is_in(state, state->cwd);
   unsigned raised =
       ends_step ? step_end(fault, handled) : flags_examine(fault, handled, is_request);
   if (raised) {
+    stubs_leave(fault);
     fault_describe(fault, raised);
   } else if (!ends_step) {
-    if (!is_request && x87_mode == X87_STEPPING && x87_watched())
-      unmask_count_step();
-    if (!is_request && x87_mode == X87_STEPPING && x87_watched())
+    if (!is_request && step_is_due(has_tripwire))
       step_begin(context, handled);
     else
       x87_arm(state);

@@ -8,21 +8,18 @@
 #include <fenv.h>
 #include <xmmintrin.h>
 
-// Stands for the address of the last x87 instruction, and so tells the tripwire from a true inexact
-// result. Saved environments keep it, and no code lies so low.
-enum { TRIPWIRE_MARK = 0xfe };
-
-// After a denormal operand or an underflow, the default result cannot always be reconstructed.
-enum { UNMASKABLE = TRAP_INVALID | TRAP_DIVIDE_BY_ZERO | TRAP_OVERFLOW };
+// These stand for the address of the last x87 instruction, and say whether the inexact flag is only
+// the tripwire's. Saved environments keep them, and no code lies so low.
+enum { MARK_EXACT = 0xfe, MARK_INEXACT };
 
 _Atomic enum x87_mode x87_mode;
 
 unsigned x87_watched(void) {
-  return thread.is_resting ? 0 : traps_simd(process.watched) & ~resume_state.x87.unwatched;
+  return traps_simd(process.watched) & ~resume_state.x87.unwatched;
 }
 
 bool tripwire_is_untouched(const struct _libc_fpstate *state) {
-  return state->rip == TRIPWIRE_MARK;
+  return state->rip == MARK_EXACT || state->rip == MARK_INEXACT;
 }
 
 // Whoever asks for inexact traps asks both units.
@@ -30,15 +27,23 @@ static bool inexact_is_programs(const struct _libc_fpstate *state) {
   return !(state->mxcsr >> MXCSR_MASK_SHIFT & TRAP_INEXACT);
 }
 
+bool tripwire_is_in(const struct _libc_fpstate *state, uint16_t control) {
+  return !(control & TRAP_INEXACT) && !inexact_is_programs(state);
+}
+
+uint16_t x87_control_for_mode(uint16_t control) {
+  return x87_mode == X87_UNMASKED ? control & ~(x87_watched() & X87_UNMASKABLE) : control;
+}
+
 static void summary_update(struct _libc_fpstate *state) {
   state->swd = x87_pending(state) ? state->swd | X87_PENDING : state->swd & ~X87_PENDING;
 }
 
 void tripwire_remove(struct _libc_fpstate *state) {
-  if (tripwire_is_untouched(state)) {
+  if (state->rip == MARK_EXACT)
     state->swd &= ~TRAP_INEXACT;
+  if (tripwire_is_untouched(state))
     state->rip = 0;
-  }
   if (!inexact_is_programs(state))
     state->cwd |= TRAP_INEXACT;
   summary_update(state);
@@ -55,7 +60,7 @@ void x87_flags_settle(struct _libc_fpstate *state, unsigned flags) {
 
 static void disarm(struct _libc_fpstate *state) {
   if (x87_mode != X87_STEPPING)
-    state->cwd |= UNMASKABLE & traps_simd(process.watched) & ~resume_state.x87.unwatched &
+    state->cwd |= X87_UNMASKABLE & traps_simd(process.watched) & ~resume_state.x87.unwatched &
                   ~traps_x87(thread.own);
   tripwire_remove(state);
 }
@@ -66,13 +71,12 @@ void x87_arm(struct _libc_fpstate *state) {
   if (!watched || x87_pending(state))
     return;
   x87_flags_settle(state, watched);
-  if (x87_mode == X87_UNMASKED) {
-    state->cwd &= ~(watched & UNMASKABLE);
-  } else if (x87_mode == X87_STEPPING && !inexact_is_programs(state)) {
-    x87_flags_settle(state, TRAP_ALL);
+  if (x87_mode != X87_STEPPING && !resume_state.x87.steps_on) {
+    state->cwd = x87_control_for_mode(state->cwd);
+  } else if (!inexact_is_programs(state)) {
+    state->rip = state->swd & TRAP_INEXACT ? MARK_INEXACT : MARK_EXACT;
     state->cwd &= ~TRAP_INEXACT;
     state->swd |= TRAP_INEXACT | X87_PENDING;
-    state->rip = TRIPWIRE_MARK;
   }
 }
 
@@ -94,9 +98,15 @@ static void live_change(void (*change)(struct _libc_fpstate *)) {
     _mm_setcsr(state.mxcsr);
 }
 
+// With no old flag left, a trap that the program switches on cannot arrive in a stub's wait.
+static void disarm_and_settle(struct _libc_fpstate *state) {
+  disarm(state);
+  x87_flags_settle(state, TRAP_ALL & ~x87_pending(state));
+}
+
 static void live_disarm(void) {
-  if (process.watched && (traps_x87(traps_enabled()) || traps_x87(traps_raised()) & TRAP_INEXACT))
-    live_change(disarm);
+  if (process.watched && traps_x87(traps_enabled() | traps_raised()))
+    live_change(disarm_and_settle);
 }
 
 void x87_hide(void) {

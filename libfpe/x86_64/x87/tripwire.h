@@ -5,10 +5,14 @@
 #include "common/exceptions.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <ucontext.h>
 
 enum x87_mode { X87_STEPPING, X87_UNMASKED, X87_MASKED }; // x87.h describes them
 extern _Atomic enum x87_mode x87_mode;
+
+// After a denormal operand or an underflow, the default result cannot always be reconstructed.
+enum { X87_UNMASKABLE = TRAP_INVALID | TRAP_DIVIDE_BY_ZERO | TRAP_OVERFLOW };
 
 // The exceptions that this thread watches.
 unsigned x87_watched(void);
@@ -20,6 +24,12 @@ static inline unsigned x87_pending(const struct _libc_fpstate *state) {
 
 // Whether no x87 instruction has computed anything since the tripwire was set.
 bool tripwire_is_untouched(const struct _libc_fpstate *state);
+
+// Whether a control word is that of the tripwire, and not the program's own.
+bool tripwire_is_in(const struct _libc_fpstate *state, uint16_t control);
+
+// Adds the traps of the unmasked mode, if that is the process's.
+uint16_t x87_control_for_mode(uint16_t control);
 
 // Takes the tripwire away, or what the program has left of it.
 void tripwire_remove(struct _libc_fpstate *state);

@@ -13,11 +13,12 @@
 // - Masked, where that cannot be done. The sticky flags are checked before anything can lose them.
 //   The same checks cover a thread whose code has cleared the tripwire.
 //
-// A flag that is accounted for moves to MXCSR, where the program's tests look too.
+// A watched flag that is accounted for moves to MXCSR, where the program's tests look too.
 #ifndef LIBFPE_X86_64_X87_X87_H
 #define LIBFPE_X86_64_X87_X87_H
 
 #include "libfpe/fault/fault.h"
+#include "libfpe/modules.h"
 
 #include <stddef.h>
 
@@ -39,6 +40,8 @@ enum x87_cause {
 struct x87_state {
   unsigned unwatched;
   bool is_stepping;
+  bool steps_on;                  // though the process has stopped
+  unsigned late_steps;            // those that it took then
   unsigned step_masks;            // the program's own traps, masked during the step
   struct x87_moment other_moment; // before the step; or after it, while its fault is open
   enum x87_cause cause;           // of the open fault
@@ -59,6 +62,10 @@ void x87_check_all_threads(void);
 // Checks, and then leaves the registers as the program believes them to be; and undoes that.
 void x87_hide(void);
 void x87_unhide(void);
+
+// Within thread_call(), before the module's code has run. The mode may change, so the thread must
+// have x87_hide() in force.
+void x87_module_arrives(const struct dl_phdr_info *module);
 
 // For the signal handler.
 
