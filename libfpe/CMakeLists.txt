@@ -1,3 +1,4 @@
+add_subdirectory(tests/differential)
 add_subdirectory(tests/robust)
 
 # All that is loaded into the user's process. It needs libc only.

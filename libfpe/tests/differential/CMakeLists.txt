@@ -1,0 +1,6 @@
+if(FPE_TESTS)
+  add_executable(list_forms list_forms.c)
+  target_link_libraries(list_forms PRIVATE Zydis::Zydis)
+  set_target_properties(list_forms PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+endif()
+fpe_add_command_test(differential test_differential.py)
