@@ -220,7 +220,8 @@ class Running(BridgeTest):
     def test_fpe_run_swaps_it_in(self):
         if not (BUILD / "lib/libfpe_poison.so").exists():
             self.skipTest("this build has no fpe run --poison")
-        ours = self.drive(FPE, "run", "--engine", "--poison", "--", engine=False)
+        ours = self.drive(FPE, "run", "--engine", "--poison", "--", "env", "-i", engine=False)
+        self.assertNotIn("No process used the engine", ours.stderr)
         self.assertIn("32 events agree", ours.stderr)
         self.assert_same(ours, self.drive(engine=False))
 
