@@ -1,5 +1,6 @@
 add_executable(fpe
   cases.c
+  child.c
   env.c
   explain.c
   launch.c

@@ -22,7 +22,8 @@ static int options_check(const struct options *given) {
   options.engine = false; // LD_PRELOAD carries it
   for (const struct option_row *row = option_rows; row->name; row++) {
     char buffer[OPTIONS_MAX_VALUE];
-    if (row->scope == OPTION_COMMAND_ONLY && options_get(&options, row, buffer))
+    if ((row->scope == OPTION_COMMAND_ONLY || row->scope == OPTION_PASSED_ON) &&
+        options_get(&options, row, buffer))
       return command_fail("--%s works only with `fpe run`", row->flag);
   }
   return GO_ON;

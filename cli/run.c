@@ -1,3 +1,4 @@
+#include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/repeated_input.h"
@@ -20,7 +21,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -38,19 +38,17 @@ static const char help_ending[] =
     "  fpe run --poison --repeat 20 -- ./madevent < input.txt\n"
     "  fpe run --keep-going -- mpirun -n 4 ./solver\n";
 
-enum { STATUS_SIGNALLED = 128, PATIENCE_MS = 3000, INTERRUPTED_PATIENCE_MS = 300 };
+enum { PATIENCE_MS = 3000, INTERRUPTED_PATIENCE_MS = 300 };
 
 struct job {
   struct options options;
-  char **command;
+  struct child child;
   report *all;
   struct run_folder folder; // of this job alone
   const char *input_copy;   // where --repeat keeps what it read from a pipe
   const char *straggler;    // a program that outlived the command
   const char *obstacle;     // a sentence, if the command itself cannot be watched
-  sigset_t awaited, original_mask;
-  struct sigaction original_sigchld;
-  bool is_interrupted, was_killed;
+  bool was_killed;
 };
 
 // Gives GO_ON, or an exit status.
@@ -58,13 +56,13 @@ static int options_read(struct job *job, int argc, char **argv) {
   int status = launch_options_read(job->all->memory,
                                    &(launch_syntax){&command_run, .help_ending = help_ending}, argc,
                                    argv, &job->options);
-  job->command = argv + optind;
+  job->child.command = argv + optind;
   if (status == GO_ON && optind == argc)
     return command_fail("name a command to run, as in: fpe run -- ./program");
   return status;
 }
 
-static bool run_prepare(const struct job *job, const char *folder) {
+static bool run_prepare(struct job *job, const char *folder) {
   static struct options options;
   static char value[OPTIONS_MAX_TEXT];
   options = job->options;
@@ -73,63 +71,25 @@ static bool run_prepare(const struct job *job, const char *folder) {
   text_add(&out, folder);
   if (!folder_add_console(&console))
     text_add(&console, "closed");
+  if (options.timeout) {
+    struct text deadline = TEXT_ON(options.deadline);
+    job->child.deadline_ms = clock_ms() + options.timeout * INT64_C(1000);
+    text_add_decimal(&deadline, job->child.deadline_ms);
+  }
   struct text text = TEXT_ON(value);
   options_format(&options, &text);
   return setenv(OPTIONS_VARIABLE, value, 1) == 0;
-}
-
-// These signals are meant for the command. We outlive it, to report.
-static void signals_take(struct job *job) {
-  static const int numbers[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-  sigemptyset(&job->awaited);
-  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-    sigaddset(&job->awaited, numbers[i]);
-  sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &job->original_sigchld);
-  sigprocmask(SIG_BLOCK, &job->awaited, &job->original_mask);
-}
-
-static _Noreturn void command_exec(const struct job *job, int input) {
-  if (input >= 0) {
-    dup2(input, STDIN_FILENO);
-    close(input);
-  }
-  sigaction(SIGCHLD, &job->original_sigchld, NULL);
-  sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
-  execvp(job->command[0], job->command);
-  int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-  command_fail("cannot run %s: %m", job->command[0]);
-  _exit(status);
-}
-
-static int command_wait(struct job *job, pid_t child) {
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    siginfo_t info;
-    int number = sigwaitinfo(&job->awaited, &info);
-    if (number < 0 || number == SIGCHLD)
-      continue;
-    job->is_interrupted |= number != SIGUSR1 && number != SIGUSR2;
-    // What the terminal sends has reached the command too.
-    if (info.si_code != SI_KERNEL || number == SIGHUP)
-      kill(child, number);
-  }
-  return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 // Closes `input`, unless that is -1 for our own standard input.
 static int run_once(struct job *job, const char *folder, int input) {
   if (!run_prepare(job, folder))
     return EXIT_OWN_ERROR;
-  pid_t child = fork();
-  if (child == 0)
-    command_exec(job, input);
-  if (input >= 0)
-    close(input);
-  int status = child < 0 ? command_fail("cannot start a process: %m") : command_wait(job, child);
+  int status = child_run(&job->child, input);
   job->was_killed |= status == STATUS_SIGNALLED + SIGKILL;
-  const char *left = stragglers_wait(job->folder.path, &job->options,
-                                     job->is_interrupted ? INTERRUPTED_PATIENCE_MS : PATIENCE_MS,
-                                     job->all->memory);
+  const char *left = stragglers_wait(
+      job->folder.path, &job->options,
+      job->child.is_interrupted ? INTERRUPTED_PATIENCE_MS : PATIENCE_MS, job->all->memory);
   job->straggler = left ? left : job->straggler;
   return status;
 }
@@ -158,7 +118,7 @@ static int run_repeatedly(struct job *job) {
     return command_fail("cannot write %s: %m", job->input_copy);
   int first_failure = 0;
   unsigned runs = 0, failures = 0;
-  while (runs < job->options.repeat && !job->is_interrupted) {
+  while (runs < job->options.repeat && !job->child.is_interrupted) {
     int fd = repeated_input_begin(&input);
     if (fd < 0)
       return command_fail("cannot repeat standard input: %m");
@@ -177,8 +137,8 @@ static int run_repeatedly(struct job *job) {
 static const char *obstacle_describe(const struct job *job) {
   char buffer[PATH_MAX];
   struct text program = TEXT_ON(buffer);
-  if (!program_find(job->command[0], getenv("PATH"), &program))
-    return arena_printf(job->all->memory, "%s could not be run.", job->command[0]);
+  if (!program_find(job->child.command[0], getenv("PATH"), &program))
+    return arena_printf(job->all->memory, "%s could not be run.", job->child.command[0]);
   const char *obstacle = options_select(&job->options, buffer) ? program_obstacle(buffer) : NULL;
   return obstacle ? arena_printf(job->all->memory, "%s %s.", buffer, obstacle) : NULL;
 }
@@ -194,6 +154,9 @@ static void job_close(struct job *job) {
   else if (*job->options.only && !job->folder.has_match)
     TELL(job, "only" FPE_GAP_SUFFIX, "%s matched no program, so nothing was watched.",
          job->options.only);
+  if (job->child.has_timed_out)
+    TELL(job, "timeout" FPE_GAP_SUFFIX, "The job was ended after %u s, by --timeout.",
+         job->options.timeout);
   if (job->was_killed)
     TELL(job, "killed" FPE_GAP_SUFFIX, "The command was killed, so it was not watched to its end.");
   if (job->straggler)
@@ -217,6 +180,22 @@ static void input_copy_name(const struct job *job) {
                                       shell_quote(job->all->memory, job->input_copy));
 }
 
+static void interim_report(const struct child *child) {
+  report *so_far = report_create();
+  if (report_load(so_far, &child->folder, 1, NULL))
+    text_write_unshown(so_far, stderr);
+  report_destroy(so_far);
+}
+
+// A job that goes well may end its own helpers, and nobody asks where those were.
+static void terminations_drop(report *all) {
+  size_t kept = 0;
+  LIST_EACH(found, all->findings)
+    if (found->kind != KIND_TERMINATED)
+      all->findings.items[kept++] = *found;
+  all->findings.count = kept;
+}
+
 static int job_report(struct job *job, int status) {
   report *all = job->all;
   const char *suppressions = job->options.suppressions;
@@ -227,9 +206,13 @@ static int job_report(struct job *job, int status) {
   if (job->folder.has_loss && !folder_is_marked_lost(job->folder.path))
     report_note_loss(all, job->folder.path);
   input_copy_name(job);
+  if (status == 0 && !job->child.is_interrupted)
+    terminations_drop(all);
   text_write_unshown(all, stderr);
-  bool has_failed = report_count_failures(all) > 0;
-  if (!*job->options.out && !has_failed)
+  bool has_failed = report_count_failures(all) > 0, is_kept = has_failed;
+  LIST_EACH(found, all->findings)
+    is_kept |= found->kind == KIND_TERMINATED;
+  if (!*job->options.out && !is_kept)
     folder_remove(job->folder.path);
   else if (!*job->options.out)
     fprintf(stderr, "fpe: to see this again: fpe report %s\n",
@@ -247,7 +230,9 @@ static int job_run(struct job *job, int argc, char **argv) {
   if (!path || !run_folder_open(&job->folder, memory, path))
     return EXIT_OWN_ERROR;
   job->obstacle = obstacle_describe(job);
-  signals_take(job);
+  job->child.folder = path;
+  job->child.on_lingering = interim_report;
+  child_take_signals(&job->child);
   status = job->options.repeat > 1 ? run_repeatedly(job) : run_once(job, path, -1);
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);

@@ -1,6 +1,7 @@
 #include "cli/stragglers.h"
 
 #include <dirent.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,9 +55,10 @@ static enum membership environment_judge(const char *pid, const char *token) {
   return answer;
 }
 
+// With a signal, sends that to every member but `spared`, and finds none.
 // Older processes are not read: reading the memory of one that hangs on a file system would hang.
 static enum membership processes_search(const char *token, const struct options *options,
-                                        char program[PATH_MAX]) {
+                                        int signal_number, pid_t spared, char program[PATH_MAX]) {
   struct status own, status;
   DIR *all = status_read("self", &own) ? opendir("/proc") : NULL;
   enum membership found = OUTSIDER;
@@ -68,7 +70,9 @@ static enum membership processes_search(const char *token, const struct options 
     enum membership answer = environment_judge(pid, token);
     if (answer == UNDECIDED && status.group == own.group)
       found = UNDECIDED;
-    if (answer != MEMBER)
+    if (answer == MEMBER && signal_number && decimal_read(pid) != spared)
+      kill((pid_t)decimal_read(pid), signal_number);
+    if (answer != MEMBER || signal_number)
       continue;
     char link[sizeof entry->d_name + sizeof "/exe"];
     snprintf(link, sizeof link, "%s/exe", pid);
@@ -85,7 +89,7 @@ const char *stragglers_wait(const char *folder, const struct options *options, i
                             arena *memory) {
   char program[PATH_MAX];
   for (int waited = 0, doubted = 0;; waited += POLL_MS) {
-    enum membership found = processes_search(file_name(folder), options, program);
+    enum membership found = processes_search(file_name(folder), options, 0, 0, program);
     doubted = found == UNDECIDED ? doubted + POLL_MS : 0;
     if (found == OUTSIDER || doubted > EXEC_MS)
       return NULL;
@@ -93,4 +97,9 @@ const char *stragglers_wait(const char *folder, const struct options *options, i
       return arena_strdup(memory, program);
     nanosleep(&(struct timespec){.tv_nsec = POLL_MS * 1000000L}, NULL);
   }
+}
+
+void stragglers_signal(const char *folder, int number, pid_t spared) {
+  char program[PATH_MAX];
+  processes_search(file_name(folder), NULL, number, spared, program);
 }

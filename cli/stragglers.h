@@ -6,9 +6,14 @@
 #include "common/arena.h"
 #include "common/options.h"
 
+#include <sys/types.h>
+
 // Waits up to `patience_ms` for the processes whose FPE_OPTIONS name `folder`, and that `only`
 // selects. Gives the program of one that is left then, or NULL.
 const char *stragglers_wait(const char *folder, const struct options *options, int patience_ms,
                             arena *memory);
+
+// Sends a signal to each process whose FPE_OPTIONS name `folder`, but for `spared`.
+void stragglers_signal(const char *folder, int number, pid_t spared);
 
 #endif

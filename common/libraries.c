@@ -32,3 +32,7 @@ bool path_is_system(const char *path) {
       "/usr/lib /usr/lib64 /usr/libexec /usr/bin /usr/sbin /usr/include /lib /lib64 /bin /sbin",
       "/");
 }
+
+bool path_is_openmp(const char *path) {
+  return path && starts_with_word(file_name(path), "libgomp libomp libiomp5", ".-");
+}

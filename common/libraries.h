@@ -6,6 +6,7 @@
 
 // Whether it names the runtime of a language or a sanitizer, which may lie anywhere.
 bool path_is_runtime(const char *path);
+bool path_is_openmp(const char *path); // which is one of those
 
 // Whether it lies where the system's own programs, libraries or headers do. False for NULL.
 bool path_is_system(const char *path);

@@ -13,10 +13,11 @@
 enum { OPTIONS_MAX_TEXT = 10 * PATH_MAX, OPTIONS_MAX_MESSAGE = 512, OPTIONS_MAX_VALUE = 64 };
 
 struct options {
-  unsigned traps;                  // enum trap
-  unsigned repeat, poison_entries; // 0 if not given
+  unsigned traps;                           // enum trap
+  unsigned repeat, timeout, poison_entries; // 0 if not given
   bool keep_going, poison, poison_floats, strict, quiet, engine;
   char console[48];
+  char deadline[24]; // in milliseconds since the epoch
   char out[PATH_MAX], suppressions[PATH_MAX], only[PATH_MAX];
   char library[PATH_MAX]; // folders, with colons between them
 };

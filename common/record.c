@@ -31,7 +31,7 @@ static bool section_take(const struct fpe_section *section, struct fpe_record *r
   switch (section->type) {
   case FPE_SECTION_FAULT:
     record->fault = payload;
-    return size >= sizeof *record->fault && record->fault->event <= FPE_EVENT_FORTRAN_RUNTIME &&
+    return size >= sizeof *record->fault && record->fault->event < FPE_EVENT_COUNT &&
            record->fault->instruction_size <= sizeof record->fault->instruction;
   case FPE_SECTION_XSAVE:
     record->xsave = payload;

@@ -82,6 +82,11 @@ enum fpe_raw_event {
   FPE_EVENT_SIGNAL,          // see `signal`; for SIGFPE the instruction decides the kind
   FPE_EVENT_STACK_OVERFLOW,  // a SIGSEGV at the end of the thread's stack
   FPE_EVENT_FORTRAN_RUNTIME, // libgfortran is ending the program; no signal and no XSAVE area
+  FPE_EVENT_FORTRAN_EXIT,    // a Fortran runtime calls exit(), with the status in `code`; likewise
+  FPE_EVENT_FORTRAN_ABORT,   // the SIGABRT with which flang's runtime ends the program for an error
+  FPE_EVENT_TERMINATED,      // no fault: where a thread was when its process got `signal`
+  FPE_EVENT_TIMEOUT,         // the same, when the job's time ran out
+  FPE_EVENT_COUNT
 };
 
 struct fpe_raw_fault {

@@ -43,6 +43,13 @@ void text_add_hex(struct text *text, uint64_t number, unsigned least_digits) {
   digits_add(text, number, 16, least_digits);
 }
 
+int64_t decimal_read(const char *digits) {
+  int64_t number = 0;
+  for (; *digits >= '0' && *digits <= '9' && number < INT64_MAX / 100; digits++)
+    number = number * 10 + (*digits - '0');
+  return number;
+}
+
 bool string_starts_with(const char *string, const char *prefix) {
   return strncmp(string, prefix, strlen(prefix)) == 0;
 }

@@ -23,6 +23,9 @@ void text_add_hex(struct text *text, uint64_t number, unsigned least_digits);
 #define text_add(text, ...) text_add_all(text, (const char *const[]){__VA_ARGS__, NULL})
 void text_add_all(struct text *text, const char *const *strings);
 
+// The number that the leading digits make, up to 18 of them; 0 if there are none.
+int64_t decimal_read(const char *digits);
+
 bool string_starts_with(const char *string, const char *prefix);
 
 // The last component of a path. NULL for NULL.

@@ -22,6 +22,7 @@ add_library(fpe_preload OBJECT
   fault/reporter.c
   fault/shortcuts.c
   fault/sites.c
+  fault/snapshot.c
   fault/store.c
   fault/unwind.c
   interpose/arrivals.c
@@ -79,6 +80,6 @@ fpe_add_command_test(preload_deliberate tests/test_deliberate.py)
 fpe_add_command_test(preload_x87 tests/test_x87.py)
 
 fpe_add_command_test(preload_imports tests/test_imports.py)
-foreach(name costs crashes defaults jobs keep_going losses modes no_reporter poison poison_job run surroundings unchanged)
+foreach(name costs crashes defaults jobs keep_going losses modes no_reporter poison poison_job run stopping surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()

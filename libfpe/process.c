@@ -8,6 +8,7 @@
 #include "libfpe/fault/handler.h"
 #include "libfpe/fault/precedents.h"
 #include "libfpe/fault/sites.h"
+#include "libfpe/fault/snapshot.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/arrivals.h"
@@ -107,6 +108,7 @@ static void fork_finish(void) {
   holds_forget_other_threads();
   handler_forget_parent();
   sites_forget();
+  snapshot_start();
 }
 
 static void start(void *unused) {
@@ -147,6 +149,7 @@ static void start(void *unused) {
   process.watching = true;
   capture_start();
   signals_start();
+  snapshot_start();
   arrivals_start();
   if (options->poison && fpe_poison_start)
     fpe_poison_start();

@@ -10,10 +10,12 @@ add_library(fpe_report STATIC
   explain/deliberate.c
   explain/event.c
   explain/explain.c
+  explain/fortran.c
   explain/instruction.c
   explain/judge.c
   explain/live.c
   explain/origins.c
+  explain/overflow.c
   explain/poison.c
   explain/process.c
   explain/unset.c
@@ -34,6 +36,7 @@ target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode fpe_scan PkgCon
 
 fpe_add_unit_test(report_suppression SOURCES tests/test_suppression.c LIBRARIES fpe_report)
 fpe_add_unit_test(report_unset SOURCES tests/test_unset.c LIBRARIES fpe_report)
+fpe_add_command_test(report_causes tests/test_causes.py)
 fpe_add_command_test(report_command tests/test_report.py)
 fpe_add_command_test(report_formats tests/test_formats.py)
 fpe_add_fuzz_test(suppressions SOURCES tests/fuzz_suppressions.c LIBRARIES fpe_report

@@ -41,11 +41,19 @@ const frame *finding_blame(const finding *found) {
 }
 
 bool finding_fails(const finding *found) {
-  return !found->suppressed && !found->is_in_baseline;
+  return !found->suppressed && !found->is_in_baseline && found->kind != KIND_TERMINATED;
 }
 
 const char *finding_kind_name(const finding *found) {
   return found->kind == KIND_OTHER ? found->stored_kind : kind_rows[found->kind].name;
+}
+
+bool finding_is_stopped_thread(const finding *found) {
+  return found->kind == KIND_TIMEOUT || found->kind == KIND_TERMINATED;
+}
+
+const char *finding_site_kind(const finding *found) {
+  return found->kind == KIND_BUS ? kind_rows[KIND_SEGV].name : finding_kind_name(found);
 }
 
 const char *verdict_name(finding_verdict verdict) {
@@ -169,14 +177,14 @@ static const char *identify_line(finding *found, const frame *blamed, arena *mem
                       blamed->function ? blamed->symbol_offset : blamed->offset);
 }
 
-static void complete(finding *found, frame_test *is_library, arena *memory) {
+static void complete(finding *found, const char *kind, frame_test *is_library, arena *memory) {
   const frame *blamed = find_blame(found, is_library);
   size_t depth = found->frames.count ? (size_t)(blamed - found->frames.items) : 0;
   found->called = depth > 0 ? blamed[-1].function : NULL;
   const frame *caller = depth + 1 < found->frames.count ? blamed + 1 : NULL;
   const char *parts[] = {
-      finding_kind_name(found), blamed->function,
-      file_name(blamed->file ? blamed->file : blamed->module), identify_line(found, blamed, memory),
+      kind, blamed->function, file_name(blamed->file ? blamed->file : blamed->module),
+      identify_line(found, blamed, memory),
       caller && !caller->runtime && !is_library(caller) ? caller->function : NULL};
   uint64_t hash = HASH_START;
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
@@ -187,12 +195,12 @@ static void complete(finding *found, frame_test *is_library, arena *memory) {
 void finding_complete(finding *found, arena *memory) {
   finding by_folder = {
       .kind = found->kind, .stored_kind = found->stored_kind, .frames = found->frames};
-  bool differs = false;
+  bool differs = found->kind == KIND_BUS;
   LIST_EACH(place, found->frames)
     differs |= place->system != is_in_system_folder(place);
   if (differs)
-    complete(&by_folder, is_in_system_folder, memory);
-  complete(found, is_a_librarys, memory);
+    complete(&by_folder, finding_kind_name(found), is_in_system_folder, memory);
+  complete(found, finding_site_kind(found), is_a_librarys, memory);
   found->other_fingerprint = differs && strcmp(by_folder.fingerprint, found->fingerprint) != 0
                                  ? by_folder.fingerprint
                                  : NULL;

@@ -20,6 +20,8 @@ typedef enum note_topic {
   NOTE_OTHER,
   NOTE_UNSET,            /* a value was never written, or looks so */
   NOTE_FLUSH_BY_LIBRARY, /* a library switched on flush-to-zero */
+  NOTE_ABSENT,           /* an optional argument is absent */
+  NOTE_RECURSION,        /* a recursion has used up the stack */
 } note_topic;
 
 typedef struct note {
@@ -52,7 +54,7 @@ typedef struct finding {
   finding_kind kind;
   const char *stored_kind; /* the name that was read, which is all that is known of a KIND_OTHER */
   const char *fingerprint;
-  const char *other_fingerprint; /* in baselines that know only the system's folders as libraries */
+  const char *other_fingerprint; /* if release 0.1.0 gave it another, which old baselines have */
   int64_t count;
   bool suppressed;
   const char *suppressed_by; /* the rule, and where it is written; see the next */
@@ -98,7 +100,14 @@ void finding_note(finding *found, arena *memory, note_topic topic, const char *s
 
 bool finding_has_note(const finding *found, note_topic topic);
 
+/* Whether it is no fault, but only where a thread was when the job was stopped. */
+bool finding_is_stopped_thread(const finding *found);
+
 const char *finding_kind_name(const finding *found);
+
+/* The same for telling sites apart. A wild address gives a segv in one run and a bus error in the
+ * next, so those are one. */
+const char *finding_site_kind(const finding *found);
 
 /* "used", "unknown" or "discarded"; NULL for VERDICT_NONE. */
 const char *verdict_name(finding_verdict verdict);
@@ -109,7 +118,7 @@ finding_verdict verdict_find(const char *name);
 /* Whether the blamed line reads a variable of this name, as far as its text shows. */
 bool finding_reads(const finding *found, const char *name);
 
-/* Whether it should fail a run: neither suppressed nor in the baseline. */
+/* Whether it should fail a run: neither suppressed, nor in the baseline, nor only told to stop. */
 bool finding_fails(const finding *found);
 
 #endif

@@ -19,6 +19,9 @@ typedef enum finding_kind {
   KIND_ILLEGAL_INSTRUCTION,
   KIND_ABORT,
   KIND_FORTRAN_RUNTIME,
+  KIND_STOP,
+  KIND_TIMEOUT,
+  KIND_TERMINATED,
   KIND_STALE_LANES,
   KIND_HOISTED_DIVISION,
   KIND_HOISTED_ROOT,
@@ -29,7 +32,7 @@ typedef enum finding_kind {
 typedef struct kind_row {
   const char *name;
   const char *description; /* a sentence */
-  bool can_resume;         /* the program can run on past it, so it can be suppressed */
+  bool can_resume;         /* the program can go on as it would have, so it can be suppressed */
 } kind_row;
 
 /* KIND_OTHER's row is empty. */

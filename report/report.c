@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "common/libraries.h"
 #include "report/escape.h"
 #include "symbolize/names.h"
 
@@ -50,18 +51,18 @@ static const char *or_empty(const char *text) {
 static const char *site_key(const finding *found, arena *memory) {
   text_buffer key;
   FILE *out = text_buffer_open(&key);
-  fprintf(out, "site %s\n%s\n%s", finding_kind_name(found), or_empty(found->called),
+  fprintf(out, "site %s\n%s\n%s", finding_site_kind(found), or_empty(found->called),
           or_empty(found->suppressed_by));
   const frame *blamed = finding_blame(found);
-  static const char *const thread_pools[] = {"libgomp[.-]*", "libomp[.-]*", "libiomp5.*", NULL};
+  const bool is_stopped = finding_is_stopped_thread(found); /* anywhere in its line, by chance */
   LIST_EACH(place, found->frames) {
-    if (place > blamed && text_matches_any(file_name(place->module), thread_pools))
+    if (place > blamed && path_is_openmp(place->module))
       break;
     if (place != blamed && (place < blamed || place->runtime))
       continue;
     if (place->line)
       fprintf(out, "\n%s %s:%" PRId64 ":%" PRId64, or_empty(place->function), or_empty(place->file),
-              place->line, place->column);
+              place->line, is_stopped ? 0 : place->column);
     else if (place->module)
       fprintf(out, "\n%s+%" PRIx64, place->build_id ? place->build_id : place->module,
               place->offset);

@@ -1,4 +1,5 @@
 #include "symbolize/activation.h"
+#include "symbolize/debugfile.h"
 #include "symbolize/module.h"
 #include "symbolize/names.h"
 #include "symbolize/variables.h"
@@ -55,6 +56,25 @@ static void describe_result(Dwarf_Die *function, frame *place) {
   place->result_is_float = encoding == DW_ATE_float || encoding == DW_ATE_complex_float;
 }
 
+static bool has_symbol_table(Elf *elf) {
+  GElf_Shdr header;
+  for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+    if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
+      return true;
+  return false;
+}
+
+static void explain_lack(module *code, frame *place) {
+  Dwarf_Addr bias;
+  place->unread = !code && place->module;
+  if (!code || !code->wants_lines)
+    return;
+  bool is_read = dwfl_module_getdwarf(code->file, &bias);
+  place->has_debug_info = is_read || elf_has_dwarf(code->elf);
+  place->unread = place->has_debug_info && !is_read;
+  place->stripped = !place->has_debug_info && !has_symbol_table(code->elf);
+}
+
 void activation_describe(const activation *call, arena *memory, frame_list *frames) {
   frame place = {.module = arena_strdup(memory, call->path),
                  .build_id = arena_strdup(memory, call->build_id),
@@ -65,6 +85,7 @@ void activation_describe(const activation *call, arena *memory, frame_list *fram
   symbol holder;
   if (call->code && module_find_symbol(call->code, address, &holder)) {
     place.function = name_from_symbol(memory, holder.name);
+    place.has_fortran_name = symbol_is_fortran(memory, holder.name);
     place.symbol_offset = call->address - holder.start;
   }
   scope_chain chain = {.count = 0};
@@ -73,6 +94,8 @@ void activation_describe(const activation *call, arena *memory, frame_list *fram
     place.compiler = arena_strdup(memory, die_string(&chain.unit, DW_AT_producer));
     locate_instruction(memory, &chain, &place);
   }
+  if (!place.file)
+    explain_lack(call->code, &place);
   if (chain.count == 0) {
     frame_classify(&place);
     *LIST_ADD(memory, *frames) = place;

@@ -14,6 +14,7 @@ typedef struct variable {
   const char *value;
   bool argument;
   const char *warning; /* a sentence, if the value looks as if it was never set */
+  bool is_absent;      /* a Fortran argument whose address is null */
 } variable;
 
 typedef struct frame {
@@ -29,8 +30,13 @@ typedef struct frame {
   bool is_return_address; /* `offset` is the instruction after a call */
   bool inlined;           /* into the next frame */
   bool tail_call;         /* it left the stack by a jump, and was inferred from the code */
-  bool runtime;         /* of the language: libc, libm, libgfortran, the compiler's headers, ... */
-  bool system;          /* a library's or an interpreter's, so hardly the user's own code */
+  bool runtime;          /* of the language: libc, libm, libgfortran, the compiler's headers, ... */
+  bool system;           /* a library's or an interpreter's, so hardly the user's own code */
+  bool has_fortran_name; /* its symbol is as a Fortran compiler writes it */
+  /* Why a frame has no file. With none of these, its module was built without -g. */
+  bool stripped;        /* the module has no symbol table either */
+  bool has_debug_info;  /* the module has some, but not for this address */
+  bool unread;          /* the module, or the debug information that it has, cannot be read */
   const char *unit;     /* the file that was compiled, where `file` may be a header */
   const char *compiler; /* with its flags, as recorded in the debug information */
   size_t result_size;   /* of the number or pointer that the function returns, in bytes */

@@ -28,6 +28,12 @@ bool symbols_name_one_function(const char *a, const char *b) {
   return stem_length(a) == stem_length(b) && !strncmp(a, b, stem_length(a));
 }
 
+bool symbol_is_fortran(arena *memory, const char *linker_name) {
+  static const char *const marked[] = {"MAIN__", "__*_MOD_*", "*_mp_*_", "_Q[MFPQ]*", NULL};
+  const char *name = arena_strndup(memory, linker_name, stem_length(linker_name));
+  return text_matches_any(name, marked) || is_fortran_external(name);
+}
+
 const char *name_from_symbol(arena *memory, const char *linker_name) {
   char *name = arena_strndup(memory, linker_name, stem_length(linker_name));
   char *demangled = cplus_demangle_v3(name, DMGL_ANSI);

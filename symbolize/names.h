@@ -14,6 +14,8 @@ const char *name_from_symbol(arena *memory, const char *linker_name);
 /* "Box<double>::volume" gives "Box::volume". `bare` has room for the name. */
 char *name_without_templates(const char *name, char *bare);
 
+bool symbol_is_fortran(arena *memory, const char *linker_name);
+
 bool symbols_name_one_function(const char *a, const char *b);
 
 /* The readable name, from a function's or an inlined call's DIE. NULL if it has none. */

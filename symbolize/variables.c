@@ -368,11 +368,13 @@ static void collect_scope(evaluation at, Dwarf_Die *scope, arena *memory, frame 
     printer out = {
         .at = at, .memory = memory, .is_fortran = die_is_fortran(&child), .items_left = MAX_ITEMS};
     const char *text = location_of_variable(at, &child, &where) ? format_item(&out, value) : NULL;
+    bool is_absent = text && is_argument && out.is_fortran && where.in_memory && !where.address;
+    text = is_absent ? "<absent>" : text;
     if (out.any_known || is_argument)
       *LIST_ADD(memory, place->variables) =
           (variable){arena_strdup(memory, value.name),
                      text && (out.any_known || where.in_memory) ? text : OPTIMISED_OUT, is_argument,
-                     out.warning};
+                     out.warning, is_absent};
   }
 }
 

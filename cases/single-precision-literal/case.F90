@@ -6,5 +6,5 @@ program flux
   real(8), parameter :: pi = 3.141592653589793 ! FAULT
 #endif
   print *, 'sin(pi) =', sin(pi)
-  if (abs(sin(pi)) > 1d-15) stop 3
+  if (abs(sin(pi)) > 1d-15) call exit(3)
 end program

@@ -129,6 +129,7 @@ static void fault_add(const struct fault *fault) {
   struct fpe_raw_fault raw = {
       .event = fault->event,
       .trapped = process.options.traps | fault->raised,
+      .code = fault->exit_status,
       .pc = fault->pc,
       .pid = getpid(),
       .tid = gettid(),

@@ -8,8 +8,15 @@
 static const char *kind_name(const struct fpe_raw_fault *fault, unsigned raised) {
   if (raised)
     return options_trap_name(raised);
-  if (fault->event != FPE_EVENT_SIGNAL)
-    return fault->event == FPE_EVENT_STACK_OVERFLOW ? "stack-overflow" : "fortran-runtime";
+  static const char *const events[FPE_EVENT_COUNT] = {[FPE_EVENT_STACK_OVERFLOW] = "stack-overflow",
+                                                      [FPE_EVENT_FORTRAN_RUNTIME] =
+                                                          "fortran-runtime",
+                                                      [FPE_EVENT_FORTRAN_EXIT] = "stop",
+                                                      [FPE_EVENT_FORTRAN_ABORT] = "fortran-runtime",
+                                                      [FPE_EVENT_TERMINATED] = "terminated",
+                                                      [FPE_EVENT_TIMEOUT] = "timeout"};
+  if (events[fault->event])
+    return events[fault->event];
   switch (fault->signal) {
   case SIGFPE:
     return fault->code > 0 ? "integer-divide" : "SIGFPE";

@@ -15,6 +15,7 @@ struct fault {
   unsigned raised;     // the exceptions of a floating-point trap; 0 for any other fault
   bool can_resume;     // it is ours to step over, if the options or a suppression say so
   bool is_flag_only;   // the exception is known by its flag, and `pc` is only a place
+  int exit_status;     // of FPE_EVENT_FORTRAN_EXIT
   const char *message; // or NULL
 };
 

@@ -3,7 +3,9 @@
 #include "libfpe/defaults/rest.h"
 #include "libfpe/fault/passed.h"
 #include "libfpe/fault/sites.h"
+#include "libfpe/fault/snapshot.h"
 #include "libfpe/hooks.h"
+#include "libfpe/interpose/fortran.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/memory.h"
@@ -252,6 +254,8 @@ static void crash_handle(struct fault *fault, const struct sigaction *action) {
     return;
   if (fault_is_stack_overflow(fault))
     fault->event = FPE_EVENT_STACK_OVERFLOW;
+  if (number == SIGABRT)
+    fortran_explain_abort(fault);
   // abort() does not come back from a handler; only a virtual machine divides by zero on purpose.
   bool is_certain = number == SIGABRT || !handler_may_recover(action) ||
                     (number == SIGFPE && !was_sent && process.class == PROGRAM_PLAIN &&
@@ -293,7 +297,7 @@ void handler_on_signal(int number, siginfo_t *info, void *context) {
   if (memory_guard_takes(info, context) || rest_takes(info, context))
     return;
   int saved_errno = errno;
-  if (!patch_claim_signal(info, context))
+  if (!snapshot_claim_signal(info, context) && !patch_claim_signal(info, context))
     signal_handle(info, context);
   errno = saved_errno;
 }

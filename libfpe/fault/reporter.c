@@ -67,7 +67,9 @@ static int reporter_exec(void *unused) {
   if (!launch.has_stderr)
     syscall(SYS_dup2, null, STDERR_FILENO);
   syscall(SYS_dup2, channel, FPE_CHANNEL_FD);
-  uint64_t blocked = 1 << (SIGPIPE - 1) | 1 << (SIGXFSZ - 1) | 1 << (SIGTTOU - 1);
+  // A batch system ends a whole group, and the report of that must outlast it.
+  uint64_t blocked = 1 << (SIGTERM - 1) | 1 << (SIGXCPU - 1) | 1 << (SIGPIPE - 1) |
+                     1 << (SIGXFSZ - 1) | 1 << (SIGTTOU - 1);
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
   char *arguments[] = {launch.command, (char *)launch.subcommand, NULL};
   return (int)syscall(SYS_execve, launch.command, arguments, launch.environment);

@@ -147,6 +147,7 @@ static void site_report(const struct hit *hit, const struct fault *fault) {
   struct fpe_record record;
   struct fpe_record_header *captured = capture_record(fault, &stack);
   bool is_new = !site->time_ns, runs_on = fault->can_resume && process.options.keep_going;
+  bool is_snapshot = fault->event == FPE_EVENT_TERMINATED || fault->event == FPE_EVENT_TIMEOUT;
   captured->count = site->header->count;
   fpe_record_parse(captured, captured->size, &record);
   if (is_new)
@@ -162,7 +163,7 @@ static void site_report(const struct hit *hit, const struct fault *fault) {
   bool is_stored = site->header != &site->unstored;
   if (!is_stored)
     greeting.path[0] = '\0';
-  greeting.task = task_choose(site, runs_on);
+  greeting.task = task_choose(site, runs_on || is_snapshot);
   greeting.keep_going = runs_on;
   greeting.own_traps = traps_simd(thread.own) | traps_x87(thread.own);
   greeting.consultations = site->consultations++;
@@ -191,11 +192,12 @@ static void site_report(const struct hit *hit, const struct fault *fault) {
   site->header->flags = (site->header->flags & (FPE_RECORD_UNJUDGED | FPE_RECORD_FOLLOWS)) |
                         (is_shown ? FPE_RECORD_SHOWN : 0) |
                         (fault->can_resume && site_lets_run_on(site) ? FPE_RECORD_RESUMED : 0);
-  if (decision.action == FPE_ACTION_IGNORE && !site->passed)
+  if (decision.action == FPE_ACTION_IGNORE && !site->passed && fault->raised)
     site->passed = defaults_count_deliberate(fault);
   if (is_stored && decision.action == FPE_ACTION_IGNORE)
     unlink(greeting.path);
-  if (is_finding || decision.largest_count != UINT64_MAX) // a limit is on the whole job's count
+  // A suppression's limit is on the whole job's count.
+  if ((is_finding && fault->event != FPE_EVENT_TERMINATED) || decision.largest_count != UINT64_MAX)
     store_account_for(greeting.path);
 }
 

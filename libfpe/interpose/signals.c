@@ -1,6 +1,7 @@
 #include "libfpe/interpose/signals.h"
 
 #include "libfpe/fault/handler.h"
+#include "libfpe/fault/snapshot.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/interpose/watch.h"
@@ -19,6 +20,8 @@ int __sigaction(int number, const struct sigaction *action, struct sigaction *ol
 // The kernel kills a thread that causes one of these while it is blocked.
 #define CAUSED (BIT(SIGFPE) | BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGTRAP))
 #define CAUGHT (CAUSED | BIT(SIGABRT))
+// How a batch system ends a job. These go to relay() even if their action is the default.
+#define ENDINGS (BIT(SIGTERM) | BIT(SIGXCPU))
 
 // Valid for the signals in CAUGHT, and for any other whose real handler is relay().
 static struct sigaction actions[NSIG];
@@ -67,13 +70,20 @@ static void handler_call(const struct sigaction *action, siginfo_t *info, uconte
   resume_state = interrupted;
 }
 
-// The real handler of every signal that the program handles and we do not.
+// The real handler of every signal that the program handles and we do not, and of ENDINGS.
 static void relay(int number, siginfo_t *info, void *context) {
   struct sigaction action = actions[number];
   handler_forget_abandoned(context);
   mask_change(SIG_UNBLOCK, CAUSED); // sigsuspend() and ppoll() may have blocked them
+  if (BIT(number) & ENDINGS) {
+    int error = errno;
+    snapshot_on_signal(info, context, action.sa_handler == SIG_DFL);
+    errno = error;
+  }
   if (action_has_handler(&action))
     handler_call(&action, info, context, number);
+  else if ((BIT(number) & ENDINGS) && action.sa_handler == SIG_DFL)
+    signals_hand_over(&action, info, context);
 }
 
 static int action_install(int number, const struct sigaction *wanted) {
@@ -87,6 +97,11 @@ static int action_install(int number, const struct sigaction *wanted) {
   } else if (action_has_handler(wanted)) {
     real.sa_sigaction = relay;
     real.sa_flags |= SA_SIGINFO;
+  } else if ((BIT(number) & ENDINGS) && wanted->sa_handler == SIG_DFL && getpid() != 1) {
+    // The first process of a container never gets a signal that it does not handle.
+    real =
+        (struct sigaction){.sa_sigaction = relay, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    *bits_of(&real.sa_mask) = ~CAUSED;
   }
   return __sigaction(number, &real, NULL);
 }
@@ -94,8 +109,8 @@ static int action_install(int number, const struct sigaction *wanted) {
 void signals_start(void) {
   struct sigaction found;
   for (int number = 1; number < NSIG; number++)
-    if ((BIT(number) & CAUGHT) && __sigaction(number, NULL, &found) == 0 &&
-        found.sa_sigaction != handler_on_signal) {
+    if ((BIT(number) & (CAUGHT | ENDINGS)) && __sigaction(number, NULL, &found) == 0 &&
+        found.sa_sigaction != handler_on_signal && found.sa_sigaction != relay) {
       actions[number] = found;
       action_install(number, &found);
     }
@@ -159,7 +174,7 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
   } else if (action) {
     // relay() may run in another thread until the kernel has the new action, and then needs the
     // old.
-    if (action_has_handler(action) || (BIT(number) & CAUGHT))
+    if (action_has_handler(action) || (BIT(number) & (CAUGHT | ENDINGS)))
       actions[number] = *action;
     if (action_install(number, action) != 0)
       return -1;

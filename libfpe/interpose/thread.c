@@ -9,7 +9,9 @@
 #include "libfpe/x86_64/context.h"
 #include "libfpe/x86_64/resume.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -165,4 +167,20 @@ EXPORTED int thrd_create(thrd_t *id, thrd_start_t routine, void *argument) {
   if (result != thrd_success)
     stack_unmap((char *)launch);
   return result;
+}
+
+void threads_each_other(void (*visit)(pid_t id)) {
+  int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0)
+    return;
+  _Alignas(struct dirent64) char entries[1024];
+  for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+    for (long at = 0; at < size;) {
+      const struct dirent64 *entry = (const void *)(entries + at);
+      const pid_t id = (pid_t)decimal_read(entry->d_name);
+      if (id && id != gettid())
+        visit(id);
+      at += entry->d_reclen;
+    }
+  close(folder);
 }

@@ -34,4 +34,7 @@ void thread_start_main(void);
 // Calls `function` on this thread's own large stack, with `busy` set. Async-signal-safe.
 void thread_call(void (*function)(void *), void *argument);
 
+// Calls `visit` for each of the process's other threads. Async-signal-safe.
+void threads_each_other(void (*visit)(pid_t id));
+
 #endif

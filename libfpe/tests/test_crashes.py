@@ -100,7 +100,7 @@ class Crashes(WatchedTest):
                 self.assertEqual((run.sites, run.returncode), ([("fortran-runtime", line, 1)], status))
                 self.assertIn(message, run.findings[0]["cause"])
             run = self.watch(program, "stop")
-            self.assertEqual((run.findings, run.returncode), ([], 2))
+            self.assertEqual(([site["kind"] for site in run.findings], run.returncode), (["stop"], 2))
 
     def test_libgfortran_handler_runs_after_one_report(self):
         program = self.build("""

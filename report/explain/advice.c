@@ -49,9 +49,22 @@ static bool clang_respects_traps(const char *compiler) {
   return last && find_last_flag(last, flags + 4);
 }
 
+/* Without -g, the linker's name still tells. */
+static bool is_fortran(const frame *place) {
+  static const char *const compilers[] = {"*Fortran*", "*flang*", "*F90*", "*ifx*", NULL};
+  static const char *const files[] = {"*.[fF]", "*.[fF][0-9][0-9]", "*.[fF][oO][rR]", NULL};
+  return place->compiler
+             ? text_matches_any(place->compiler, compilers) || text_matches_any(place->file, files)
+             : place->has_fortran_name;
+}
+
 static const char *advise_flag(const frame *place, arena *memory) {
   const char *compiler = place->compiler ? place->compiler : "";
   const char *file = place->unit ? file_name(place->unit) : "this code";
+  if (is_fortran(place) && *compiler && !strstr(compiler, "GNU ")) /* flang has no such flag */
+    return NULL;
+  if (is_fortran(place) && !*compiler)
+    return arena_printf(memory, "build %s with " GCC_FLAG " after any -ffast-math", file);
   if (strstr(compiler, "clang"))
     return clang_respects_traps(compiler) ? NULL
                                           : arena_printf(memory, "build %s with " CLANG_FLAG, file);
@@ -62,10 +75,6 @@ static const char *advise_flag(const frame *place, arena *memory) {
   const char *culprit = find_gcc_culprit(compiler);
   return culprit ? arena_printf(memory, "build %s with " GCC_FLAG " after its %s", file, culprit)
                  : NULL;
-}
-
-static bool is_fortran(const frame *place) {
-  return place->compiler && strstr(place->compiler, "Fortran");
 }
 
 static const char *name_helper(const frame *place, const char *helper, arena *memory) {

@@ -35,8 +35,16 @@ static const char *tidy_message(const char *message, arena *memory) {
 void event_explain(const struct fpe_record *record, int channel, finding *found, arena *memory) {
   const struct fpe_raw_fault *fault = record->fault;
   found->cause = tidy_message(record->message, memory);
-  if (fault->event == FPE_EVENT_FORTRAN_RUNTIME) {
-    found->kind = KIND_FORTRAN_RUNTIME;
+  if (fault->event == FPE_EVENT_FORTRAN_RUNTIME || fault->event == FPE_EVENT_FORTRAN_EXIT) {
+    found->kind = fault->event == FPE_EVENT_FORTRAN_EXIT ? KIND_STOP : KIND_FORTRAN_RUNTIME;
+    return;
+  }
+  if (fault->event == FPE_EVENT_TERMINATED || fault->event == FPE_EVENT_TIMEOUT) {
+    found->kind = fault->event == FPE_EVENT_TIMEOUT ? KIND_TIMEOUT : KIND_TERMINATED;
+    found->cause = fault->event == FPE_EVENT_TIMEOUT
+                       ? "it was here when the time of --timeout ran out"
+                   : fault->signal == SIGXCPU ? "it was here when its CPU time ran out (SIGXCPU)"
+                                              : "it was here when it was told to stop (SIGTERM)";
     return;
   }
   bool was_sent = fault->code <= 0;

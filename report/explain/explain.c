@@ -1,8 +1,10 @@
 #include "report/explain/explain.h"
 
 #include "report/explain/event.h"
+#include "report/explain/fortran.h"
 #include "report/explain/instruction.h"
 #include "report/explain/live.h"
+#include "report/explain/overflow.h"
 #include "report/explain/process.h"
 #include "report/explain/unset.h"
 #include "symbolize/ownership.h"
@@ -16,6 +18,9 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
   ownership_set_folders(process_options(record, memory)->library);
   symbolizer_describe(modules, record, channel >= 0 ? &stopped : NULL, memory, &found.frames);
   finding_complete(&found, memory);
+  fortran_explain(record, channel >= 0 ? &stopped : NULL, &found, memory);
+  if (found.kind == KIND_STACK_OVERFLOW)
+    overflow_explain(record, channel >= 0, &found, memory);
   unset_note_values(record, &found, memory);
   return found;
 }

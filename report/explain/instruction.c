@@ -14,8 +14,7 @@ static size_t read_from_channel(void *channel, uint64_t address, void *buffer, s
 
 static bool decode(const struct fpe_record *record, struct fpe_instruction *instruction) {
   const struct fpe_raw_fault *fault = record->fault;
-  return fault->event != FPE_EVENT_FORTRAN_RUNTIME &&
-         fault->instruction_size <= sizeof fault->instruction &&
+  return fault->signal && fault->instruction_size <= sizeof fault->instruction &&
          fpe_instruction_decode(instruction, fault->pc, fault->instruction,
                                 fault->instruction_size);
 }

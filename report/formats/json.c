@@ -57,6 +57,9 @@ static const field frame_fields[] = {
     IF_SET(frame, tail_call, FLAG),
     IF_SET(frame, runtime, FLAG),
     IF_SET(frame, system, FLAG),
+    IF_SET(frame, stripped, FLAG),
+    IF_SET(frame, has_debug_info, FLAG),
+    IF_SET(frame, unread, FLAG),
     FIELD(frame, variables, ARRAY, true, &variable_item, 0),
     {0},
 };

@@ -111,12 +111,14 @@ static json_t *fingerprints(const finding *found, json_t *seen, arena *memory) {
 }
 
 static json_t *result(const report *all, const finding *found, json_t *seen, arena *memory) {
-  json_t *value =
-      json_pack("{s:o, s:s, s:o, s:[o], s:o, s:I}", "ruleId", escape_json(finding_kind_name(found)),
-                "level", found->verdict == VERDICT_DISCARDED ? "warning" : "error", "message",
-                message(word_message(memory, all, found), memory), "locations",
-                primary_location(all, found, memory), "partialFingerprints",
-                fingerprints(found, seen, memory), "occurrenceCount", (json_int_t)found->count);
+  json_t *value = json_pack(
+      "{s:o, s:s, s:o, s:[o], s:o, s:I}", "ruleId", escape_json(finding_kind_name(found)), "level",
+      found->kind == KIND_TERMINATED        ? "note"
+      : found->verdict == VERDICT_DISCARDED ? "warning"
+                                            : "error",
+      "message", message(word_message(memory, all, found), memory), "locations",
+      primary_location(all, found, memory), "partialFingerprints",
+      fingerprints(found, seen, memory), "occurrenceCount", (json_int_t)found->count);
   add_calls(value, all, found, memory);
   if (all->has_baseline)
     json_object_set_new(value, "baselineState",
@@ -131,7 +133,7 @@ static json_t *result(const report *all, const finding *found, json_t *seen, are
 }
 
 static bool is_result(const report *all, const finding *found) {
-  return !found->suppressed || all->is_full;
+  return (!found->suppressed && found->kind != KIND_TERMINATED) || all->is_full;
 }
 
 static json_t *rule(const kind_row *kind, arena *memory) {

@@ -210,8 +210,23 @@ void text_write_finding(const report *all, const finding *found, FILE *out) {
   fputs(render(to, found), out);
 }
 
+static bool was_stopped(const finding *found, bool in_users_code) {
+  const frame *blamed = finding_blame(found);
+  return finding_is_stopped_thread(found) && in_users_code == (!blamed->runtime && !blamed->system);
+}
+
+/* A launcher or an idle thread gets only a line, if some thread was in the user's code. */
+static bool is_bystander(const report *all, const finding *found) {
+  LIST_EACH(other, all->findings)
+    if (!was_stopped(found, false) || was_stopped(other, true))
+      return was_stopped(found, false);
+  return false;
+}
+
 static void put_brief(page *to, const finding *found) {
-  const char *why = finding_fails(found) ? "shown above" : word_status(found);
+  const char *why = is_bystander(to->all, found) ? "also stopped"
+                    : finding_fails(found)       ? "shown above"
+                                                 : word_status(found);
   const char *often = to->all->run_count > 1
                           ? arena_printf(to->memory, "in %" PRId64 " of %" PRId64 " runs",
                                          found->run_count, to->all->run_count)
@@ -230,8 +245,9 @@ static void write_report(const report *all, bool ends_run, FILE *out) {
              .has_colour = takes_colour(out)};
   LIST_EACH(found, all->findings) {
     arena_clear(to.memory);
+    bool is_wanted = finding_fails(found) || found->kind == KIND_TERMINATED;
     bool is_repeat = ends_run && found->was_shown;
-    if (all->is_full || (finding_fails(found) && !is_repeat))
+    if (all->is_full || (is_wanted && !is_repeat && !is_bystander(all, found)))
       fprintf(out, "%s\n", render(to, found));
     else if (!ends_run || !found->suppressed)
       put_brief(&to, found);

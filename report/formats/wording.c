@@ -47,6 +47,8 @@ const char *word_call(arena *memory, const frame *place) {
 }
 
 const char *word_status(const finding *found) {
+  if (found->kind == KIND_TERMINATED)
+    return "no failure";
   return found->suppressed ? "suppressed" : found->is_in_baseline ? "in the baseline" : "new";
 }
 
@@ -128,7 +130,8 @@ string_list word_explanation(arena *memory, const report *all, const finding *fo
   string_list lines = {0};
   /* A name such as __assert_fail says nothing that its message does not. */
   if (found->called && (*found->called != '_' || found->lanes.count))
-    SAY(lines, "It happened inside %s, which this %s calls%s.", shorten(memory, found->called),
+    SAY(lines, "It %s inside %s, which this %s calls%s.",
+        finding_is_stopped_thread(found) ? "was" : "happened", shorten(memory, found->called),
         finding_blame(found)->line ? "line" : "function",
         found->lanes.count && finding_blame(found) > found->frames.items &&
                 !finding_blame(found)[-1].file
@@ -167,6 +170,30 @@ const char *word_message(arena *memory, const report *all, const finding *found)
 
 static bool lacks_lines(const frame *place) {
   return place->module && !place->file && !place->runtime && !place->system;
+}
+
+/* Why a frame has no line, and the cure. MadGraph's programs are known by where it builds them. */
+static const char *word_lack(arena *memory, const frame *place) {
+  static const char *const next_order[] = {
+      "*/SubProcesses/P*/madevent_mint??", "*/SubProcesses/P*/check_poles",
+      "*/SubProcesses/P*/test_soft_col_limits", "*/SubProcesses/P*/reweight_xsec_events", NULL};
+  static const char *const leading_order[] = {"*/SubProcesses/P*/madevent",
+                                              "*/SubProcesses/P*/madevent_forhel", NULL};
+  if (place->unread)
+    return place->has_debug_info ? "it has debug information, which cannot be read."
+                                 : "the file that ran cannot be read.";
+  if (place->has_debug_info)
+    return arena_printf(
+        memory, "it has debug information, but none for %s, whose own source file lacked -g.",
+        place->function ? shorten(memory, place->function) : "this code");
+  if (text_matches_any(place->module, next_order))
+    return "add -g to FFLAGS in Source/make_opts, delete the lines that run strip in "
+           "SubProcesses/makefile_fks_dir, and rebuild.";
+  if (text_matches_any(place->module, leading_order))
+    return "add the line `-O -g = global_flag` to Cards/run_card.dat.";
+  return place->stripped ? "it is stripped. Keep it unstripped, with -g, or give its debug file to "
+                           "fpe report --debug-dir."
+                         : "build it with -g, or give its debug file to fpe report --debug-dir.";
 }
 
 /* Without the flags that the compiler's driver adds: to every command, and for -march=native, which
@@ -212,19 +239,20 @@ string_list word_circumstances(arena *memory, const report *all, const finding *
            !(lacks_lines(first) && place->module && !strcmp(first->module, place->module)))
       first++;
     if (first == place && lacks_lines(place))
-      SAY(lines,
-          "No lines for %s%s%s%s: build it with -g, or give its debug file to fpe report "
-          "--debug-dir.",
-          file_name(place->module), place->build_id ? " (build ID " : "",
-          place->build_id ? place->build_id : "", place->build_id ? ")" : "");
+      SAY(lines, "No lines for %s%s%s%s: %s", file_name(place->module),
+          place->build_id ? " (build ID " : "", place->build_id ? place->build_id : "",
+          place->build_id ? ")" : "", word_lack(memory, place));
   }
   return lines;
 }
 
 const char *word_summary(arena *memory, const report *all) {
-  int64_t failing = 0, suppressed = 0, known = 0;
+  int64_t failing = 0, suppressed = 0, known = 0, stopped = 0;
   LIST_EACH(found, all->findings)
-    (*(finding_fails(found) ? &failing : found->suppressed ? &suppressed : &known))++;
+    (*(finding_fails(found)             ? &failing
+       : found->kind == KIND_TERMINATED ? &stopped
+       : found->suppressed              ? &suppressed
+                                        : &known))++;
   const char *noun = known || all->gone.count ? "new finding" : "finding";
   const char *text =
       failing ? word_count(memory, failing, noun) : arena_printf(memory, "no %ss", noun);
@@ -233,11 +261,9 @@ const char *word_summary(arena *memory, const report *all) {
   const struct {
     int64_t count;
     const char *what;
-  } others[] = {{suppressed, "suppressed"},
-                {known, "in the baseline"},
-                {(int64_t)all->gone.count, "gone"},
-                {(int64_t)all->lost_count, "lost"},
-                {(int64_t)all->gap_count, "not watched"}};
+  } others[] = {{suppressed, "suppressed"},         {known, "in the baseline"},
+                {stopped, "told to stop"},          {(int64_t)all->gone.count, "gone"},
+                {(int64_t)all->lost_count, "lost"}, {(int64_t)all->gap_count, "not watched"}};
   for (size_t i = 0; i < sizeof others / sizeof *others; i++)
     if (others[i].count)
       text = arena_printf(memory, "%s, %" PRId64 " %s", text, others[i].count, others[i].what);

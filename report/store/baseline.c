@@ -24,7 +24,8 @@ const char *report_compare(report *all, const char *baseline) {
     json_object_set_new(present, name, json_true());
   }
   LIST_EACH(old, before.findings)
-    if (!old->suppressed && !json_object_get(present, old->fingerprint))
+    if (!old->suppressed && old->kind != KIND_TERMINATED &&
+        !json_object_get(present, old->fingerprint))
       *LIST_ADD(all->memory, all->gone) = *old;
   all->has_baseline = true;
   json_decref(known);

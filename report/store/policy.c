@@ -2,6 +2,7 @@
 
 #include "report/explain/deliberate.h"
 #include "report/explain/explain.h"
+#include "report/explain/fortran.h"
 #include "report/store/suppression.h"
 
 void policy_decide(const struct fpe_record *record, const consultation *live, finding *found,
@@ -11,7 +12,7 @@ void policy_decide(const struct fpe_record *record, const consultation *live, fi
   if (*record->suppressions)
     suppressions_read(record->suppressions, memory, &rules, stderr);
   suppressions_apply(rules, found);
-  if (finding_is_deliberate_probe(found, memory) ||
+  if (fortran_is_plain_exit(found) || finding_is_deliberate_probe(found, memory) ||
       deliberate_by_constants(record, found, memory)) {
     decision->action = FPE_ACTION_IGNORE;
     return;

@@ -240,7 +240,9 @@ static bool frame_matches(const suppression *rule, const frame *place) {
 }
 
 bool suppression_matches(const suppression *rule, const finding *found) {
-  if (!kind_rows[found->kind].can_resume || (rule->kind && rule->kind != found->kind) ||
+  /* A rule for any kind is about arithmetic: a STOP must be named. */
+  if ((found->kind == KIND_STOP && rule->kind != KIND_STOP) || !kind_rows[found->kind].can_resume ||
+      (rule->kind && rule->kind != found->kind) ||
       (rule->only_discarded && found->verdict != VERDICT_DISCARDED))
     return false;
   const frame *blamed = finding_blame(found);

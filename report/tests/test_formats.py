@@ -17,7 +17,7 @@ from reporting import ReportTest
 FILE = "src/a b,<i>%.cc"
 MARKUP = "</pre><script>alert(1)</script> ]]> &amp; %0A {0} | [x](y) é"
 SOURCE = f"""typedef double pair __attribute__((vector_size(16)));
-volatile pair top = {{1, 0}}, bottom, sink;
+volatile pair top = {{1, 0}}, bottom = {{1, 0}}, sink;
 template <class T> __attribute__((noinline)) void divide(T scale) {{
   sink = top / bottom; // {MARKUP} \x1b[2J
 }}

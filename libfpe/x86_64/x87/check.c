@@ -6,9 +6,7 @@
 #include "libfpe/x86_64/x87/unmask.h"
 #include "libfpe/x86_64/x87/x87.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -50,28 +48,15 @@ void x87_check(void) {
   }
 }
 
-static void requests_send_to_others(int folder) {
-  _Alignas(struct dirent64) char entries[1024];
-  for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
-    for (long at = 0; at < size;) {
-      const struct dirent64 *entry = (const void *)(entries + at);
-      pid_t thread_id = 0;
-      for (const char *digit = entry->d_name; *digit >= '0' && *digit <= '9'; digit++)
-        thread_id = thread_id * 10 + (*digit - '0');
-      if (thread_id && thread_id != gettid())
-        request_send(thread_id, &exit_requests);
-      at += entry->d_reclen;
-    }
+static void exit_request_send(pid_t thread_id) {
+  request_send(thread_id, &exit_requests);
 }
 
 void x87_check_all_threads(void) {
   x87_check();
-  int folder =
-      unmask_left_any_masked() ? open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-  if (folder < 0)
+  if (!unmask_left_any_masked())
     return;
-  requests_send_to_others(folder);
-  close(folder);
+  threads_each_other(exit_request_send);
   // A thread that is ending, or one of glibc's own, has signals blocked and never answers.
   for (int waited = 0; exit_requests > 0 && waited < PATIENCE_MS; waited++)
     syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
