@@ -38,6 +38,15 @@ static inline bool fpe_fate_is_use(enum fpe_fate fate) {
   return fate >= FPE_FATE_STORED && fate <= FPE_FATE_OUTPUT;
 }
 
+// The libraries that are known to exchange values with other code only as the ABI says.
+enum fpe_runtime {
+  FPE_RUNTIME_NONE,
+  FPE_RUNTIME_LIBC,
+  FPE_RUNTIME_LIBM,
+  FPE_RUNTIME_OPENMP,    // LLVM's or Intel's, whose atomic operations take numbers
+  FPE_RUNTIME_NO_FLOATS, // none of its functions takes a floating-point argument
+};
+
 // What the faulting function returns, if that is a number and is known. Without it, only a use by
 // the caller counts.
 struct fpe_returned {

@@ -127,7 +127,7 @@ static void call(struct fpe_follower *follower, const struct fpe_step *step, str
     follower_stop(follower, FPE_FATE_TOO_LONG);
   else
     follower->calls[follower->progress.depth++] =
-        (struct fpe_call){values->general[FPE_RSP], step->is_in_c_library};
+        (struct fpe_call){values->general[FPE_RSP], step->runtime == FPE_RUNTIME_LIBC};
   jump(follower, target);
 }
 
@@ -152,21 +152,27 @@ static void unmark_vectors_from(struct fpe_follower *follower, size_t number) {
     memset(fpe_registers_at(&follower->layers[layer], masks), 0, 8 * sizeof(uint64_t));
 }
 
-// Between its own functions a compiler may return a value in any register, or keep one there over a
-// call, so marks outlive a return. But a return into or out of the C library is as the ABI says:
-// results are in rax, rdx, xmm0, xmm1 and the x87, and no other scratch register means anything.
+// Between its own functions a compiler may pass a value in any register, or keep one there over a
+// call, so marks outlive calls and returns. But at the border of a runtime the ABI holds, and only
+// the registers of arguments or of results mean anything. Only libm gets a number from a callback.
 void follower_arrive(struct fpe_follower *follower, const struct fpe_step *step) {
   static const int scratch[] = {FPE_RCX, FPE_RSI, FPE_RDI, 8, 9, 10, 11};
-  follower->progress.has_just_returned = false;
-  if (step->is_in_c_library == follower->progress.is_in_c_library)
+  static const size_t vector_arguments[] = {[FPE_RUNTIME_LIBC] = 8,
+                                            [FPE_RUNTIME_LIBM] = 8,
+                                            [FPE_RUNTIME_OPENMP] = 2,
+                                            [FPE_RUNTIME_NO_FLOATS] = 0};
+  if (!follower->progress.has_just_returned) {
+    if (step->runtime)
+      unmark_vectors_from(follower, vector_arguments[step->runtime]);
     return;
+  }
   for (size_t layer = FPE_MARKS; layer < FPE_LAYERS; layer++) {
     for (size_t i = 0; i < sizeof scratch / sizeof *scratch; i++)
       follower->layers[layer].general[scratch[i]] = 0;
     follower->layers[layer].flags = 0;
     fpe_registers_set_word(&follower->layers[layer], FPE_XSAVE_X87_STATUS, 0);
   }
-  unmark_vectors_from(follower, 2);
+  unmark_vectors_from(follower, !step->runtime || step->runtime == FPE_RUNTIME_LIBM ? 2 : 0);
 }
 
 static bool result_is_marked(const struct fpe_follower *follower) {
@@ -198,7 +204,7 @@ static void pretend_system_call(struct fpe_follower *follower, const struct fpe_
   const uint64_t *general = follower->layers[FPE_VALUES].general;
   const uint64_t *marks = follower->layers[FPE_MARKS].general;
   const size_t depth = follower->progress.depth;
-  if (step->is_in_c_library) // which keeps nothing in vector registers over a call
+  if (step->runtime) // which keeps nothing in vector registers over a call
     unmark_vectors_from(follower, 0);
   set_general(follower, FPE_RCX, (struct word){0});
   set_general(follower, 11, (struct word){0});
@@ -227,7 +233,7 @@ static void pretend_system_call(struct fpe_follower *follower, const struct fpe_
   case SYS_newfstatat:
   case SYS_getrandom:
   case SYS_brk:
-    if (!depth || !follower->calls[depth - 1].is_from_c_library)
+    if (!depth || !follower->calls[depth - 1].is_from_libc)
       follower_stop(follower, FPE_FATE_SYSTEM_CALL);
     result = general[FPE_RAX] == SYS_brk ? 0 : -ENOSYS;
     break;

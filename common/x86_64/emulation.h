@@ -17,7 +17,7 @@ uint64_t follower_address(struct fpe_follower *follower, const struct fpe_memory
 void follower_store(struct fpe_follower *follower, uint64_t address, const void *bytes,
                     size_t stride, size_t size);
 
-// Before each step that follows a return.
+// Before a step that is in another runtime than the last one, or leaves a runtime.
 void follower_arrive(struct fpe_follower *follower, const struct fpe_step *step);
 
 // Unmarks the frame of a function that has returned.

@@ -128,11 +128,15 @@ static void execute(struct fpe_follower *follower, const struct fpe_step *step, 
   }
   if (step->kind == FPE_STEP_BRANCH && (marks->flags & step->influence.read_flags))
     follower_stop(follower, FPE_FATE_BRANCH);
-  if (step->kind == FPE_STEP_BRANCH && progress->has_read_clock && !step->is_in_c_library &&
+  if (step->kind == FPE_STEP_BRANCH && progress->has_read_clock && !step->runtime &&
       (follower->layers[FPE_DOUBTS].flags & step->influence.read_flags))
     follower_stop(follower, FPE_FATE_CLOCK);
   spread_marks(follower, step);
-  if (step->can_raise || is_first)
+  const bool is_x87 = step->influence.rule == FPE_RULE_X87;
+  if (is_x87 && is_first)
+    fpe_influence_apply_x87(&step->influence,
+                            &(struct fpe_knowledge){values, NULL, &follower->scratch}, true, marks);
+  if (!is_x87 && (step->can_raise || is_first))
     run_watching(follower, step, is_first);
   else
     step->influence.code(values);
@@ -176,8 +180,8 @@ void fpe_follower_finish(struct fpe_follower *follower) {
     follower_stop(follower, FPE_FATE_UNSUPPORTED);
     return;
   }
-  progress->is_scalar = step->influence.is_scalar;
-  progress->is_in_c_library = step->is_in_c_library;
+  progress->is_scalar = step->influence.is_scalar || step->influence.rule == FPE_RULE_X87;
+  progress->runtime = step->runtime;
   execute(follower, step, true);
   progress->takes_later_hits = progress->quest->reach == FPE_REACH_OVERLAPPING_HITS ||
                                progress->quest->reach == FPE_REACH_THIS_CALL;
@@ -203,9 +207,10 @@ static bool can_take_later_hits(const struct fpe_follower *follower, const struc
 static void take_step(struct fpe_follower *follower, const struct fpe_step *step) {
   struct fpe_progress *progress = &follower->progress;
   const bool is_plain = step->kind == FPE_STEP_COMPUTE && !step->memory.is_written;
-  if (progress->has_just_returned)
+  if (step->runtime != progress->runtime)
     follower_arrive(follower, step);
-  progress->is_in_c_library = step->is_in_c_library;
+  progress->runtime = step->runtime;
+  progress->has_just_returned = false;
   if (step->kind == FPE_STEP_UNSUPPORTED ||
       (progress->quest->reach == FPE_REACH_ANY_INPUT && !is_plain))
     follower_stop(follower, FPE_FATE_UNSUPPORTED);

@@ -23,9 +23,10 @@ struct fpe_follower {
     const struct fpe_quest *quest;
     struct fpe_trail *trail;
     unsigned trapped;
-    unsigned raised; // by the first hit, while masked
-    unsigned flag;   // of those, what nobody has cleared
-    bool is_scalar, is_in_c_library;
+    unsigned raised;          // by the first hit, while masked
+    unsigned flag;            // of those, what nobody has cleared
+    enum fpe_runtime runtime; // of the last step
+    bool is_scalar;
     bool takes_later_hits, has_doubts, marks_changed;
     bool has_just_returned, has_read_clock;
     uint64_t saved_at;
@@ -36,7 +37,7 @@ struct fpe_follower {
   } progress;
   struct fpe_call {
     uint64_t return_slot;
-    bool is_from_c_library;
+    bool is_from_libc;
   } calls[FPE_MAX_DEPTH];
   struct fpe_overlay overlay;
 };
@@ -45,7 +46,7 @@ struct fpe_follower {
 void fpe_follower_start(struct fpe_follower *follower, const struct fpe_quest *quest,
                         struct fpe_trail *trail);
 
-// Runs the SSE or AVX instruction that trapped, with its default result, and marks that result.
+// Runs the instruction that faulted, with its default result, and marks that result.
 void fpe_follower_finish(struct fpe_follower *follower);
 
 // Goes on until the trail has its fate.

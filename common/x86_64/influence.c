@@ -113,15 +113,17 @@ static unsigned x87_top(const struct fpe_registers *registers) {
 }
 
 // The registers are saved from the top of the stack on, so a push or a pop renames them all.
-static void spread_x87(const struct fpe_influence *influence, const struct fpe_knowledge *known,
-                       struct fpe_registers *marks) {
+void fpe_influence_apply_x87(const struct fpe_influence *influence,
+                             const struct fpe_knowledge *known, bool faults,
+                             struct fpe_registers *marks) {
   struct fpe_registers *after = known->scratch;
   *after = *known->values;
   influence->code(after);
   const unsigned pops = (x87_top(after) - x87_top(known->values)) % 8;
   const unsigned status = fpe_registers_word(marks, FPE_XSAVE_X87_STATUS);
-  const bool reads = reads_marks(influence, marks) || (influence->reads_x87_codes && status);
-  if (influence->involves_x87_stack && fpe_any_marked(marks->xsave, FPE_XSAVE_XMM)) {
+  const bool reads =
+      faults || reads_marks(influence, marks) || (influence->reads_x87_codes && status);
+  if (influence->involves_x87_stack && (faults || fpe_any_marked(marks->xsave, FPE_XSAVE_XMM))) {
     spread(influence, true, marks);
     memset(x87_register(marks, 0), 0xff, FPE_XSAVE_XMM - FPE_XSAVE_ST);
     fpe_registers_set_word(marks, FPE_XSAVE_X87_STATUS, status | influence->x87_codes);
@@ -377,7 +379,7 @@ bool fpe_influence_apply(const struct fpe_influence *influence, const struct fpe
   if (influence->rule == FPE_RULE_SPREAD)
     spread(influence, reads_marks(influence, marks), marks);
   else if (influence->rule == FPE_RULE_X87)
-    spread_x87(influence, known, marks);
+    fpe_influence_apply_x87(influence, known, false, marks);
   else if (influence->rule == FPE_RULE_COPY)
     copy(influence, known, marks);
   else

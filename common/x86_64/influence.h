@@ -92,6 +92,11 @@ struct fpe_knowledge {
 bool fpe_influence_apply(const struct fpe_influence *influence, const struct fpe_knowledge *known,
                          struct fpe_registers *marks);
 
+// The same for an instruction of the x87. If it `faults`, its results are marked in any case.
+void fpe_influence_apply_x87(const struct fpe_influence *influence,
+                             const struct fpe_knowledge *known, bool faults,
+                             struct fpe_registers *marks);
+
 // The elements of the result that raise one of `trapped`, a bit for each; all if they cannot be
 // told apart. `sources` are the contents of the places, and `mask` that of the write mask.
 uint64_t fpe_influence_find_faults(const struct fpe_influence *influence,

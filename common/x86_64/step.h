@@ -3,6 +3,7 @@
 #ifndef COMMON_X86_64_STEP_H
 #define COMMON_X86_64_STEP_H
 
+#include "common/follow/trail.h"
 #include "common/x86_64/influence.h"
 
 enum { FPE_MAX_INSTRUCTION_SIZE = 15, FPE_MAX_CODE_SIZE = 400 };
@@ -53,8 +54,7 @@ struct fpe_step {
   uint8_t bytes[FPE_MAX_INSTRUCTION_SIZE], length;
   uint8_t kind; // enum fpe_step_kind
   bool can_raise, repeats;
-  bool is_in_c_library; // libc, libm or the vDSO, which exchange values with others only as the ABI
-                        // says
+  uint8_t runtime; // enum fpe_runtime
   uint16_t code_size;
   struct fpe_memory_operand memory;
   struct fpe_influence influence;

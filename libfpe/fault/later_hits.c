@@ -5,7 +5,6 @@
 #include "libfpe/memory.h"
 #include "libfpe/patch/executable.h"
 #include "libfpe/x86_64/context.h"
-#include "libfpe/x86_64/state.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -178,7 +177,7 @@ bool later_hit_is_discarded(const struct fault *fault, const struct hit *hit) {
     credit->hits--;
     return true;
   }
-  if (trap_is_x87(fault->context))
+  if (fault->pc != context_pc(fault->context)) // a late trap
     return false;
   const size_t number = desk_take();
   struct desk **desk = &desks[number].desk;

@@ -1,9 +1,7 @@
 #include "report/explain/judge.h"
 
-#include "common/text.h"
 #include "symbolize/symbolize.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -24,14 +22,6 @@ static uint64_t find_frame_end(const struct fpe_record *record, int channel) {
       fpe_channel_read(channel, record->frames[0].cfa - 8, &return_address, 8) != 8)
     return 0;
   return return_address == record->frames[1].pc ? record->frames[0].cfa : 0;
-}
-
-static const struct fpe_raw_module *find_library(const struct fpe_record *record,
-                                                 const char *pattern) {
-  const struct fpe_raw_module *each = fpe_record_next_module(record, NULL);
-  while (each && fnmatch(pattern, file_name(each->path), 0) != 0)
-    each = fpe_record_next_module(record, each);
-  return each;
 }
 
 static const frame *find_function(const finding *found) {
@@ -69,9 +59,9 @@ static imports find_imports(const struct fpe_record *record, const finding *foun
   return all;
 }
 
-/* A larger result has no certain place, and the x87 may trap only when the caller runs. */
-static struct fpe_returned find_returned(const frame *function, const struct fpe_lanes *lanes) {
-  const bool is_certain = function->result_size <= 8 && lanes->unit != FPE_UNIT_X87;
+/* A larger result has no certain place, and a late trap may come only when the caller runs. */
+static struct fpe_returned find_returned(const frame *function, const struct fpe_machine *stopped) {
+  const bool is_certain = function->result_size <= 8 && !fpe_machine_is_past_fault(stopped);
   return (struct fpe_returned){is_certain ? function->result_size : 0, function->result_is_float};
 }
 
@@ -85,16 +75,13 @@ void judge_result(const struct fpe_record *record, const consultation *live,
   }
   const frame *function = find_function(found);
   const imports calls = find_imports(record, found);
-  static const char *const c_library[FPE_C_LIBRARY_PARTS] = {"libc[.-][s2]*", "libm[.-][s2]*",
-                                                             "[[]vdso]"};
-  for (size_t i = 0; i < FPE_C_LIBRARY_PARTS && !calls.is_profiled; i++)
-    site.c_library[i] = find_library(record, c_library[i]);
+  site.runtimes = calls.is_profiled ? NULL : record;
   const struct fpe_verdict_request request = {
       .site = site,
       .greeting = live->greeting,
       .hit = record->header->count,
       .frame_end = find_frame_end(record, live->channel),
-      .returned = find_returned(function, site.lanes),
+      .returned = find_returned(function, site.machine),
       .module = fpe_record_find_module(record, record->fault->pc),
       .flag_readers = live->greeting->own_traps & site.lanes->raised ? FPE_READ_BY_NOBODY
                       : calls.tests_flags                            ? FPE_READ_BY_CALL

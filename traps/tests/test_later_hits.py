@@ -136,6 +136,25 @@ class LaterHits(JudgingTest):
         _, (found,) = self.excuse(self.build(text, "-DBAD=2"))
         self.assertEqual(found["verdict"], "used")
 
+    def test_leftovers_in_registers_do_not_outlive_an_openmp_region(self):
+        text = """int main(void) {
+          for (int i = 0; i < many / 1000; i++) {
+            _Pragma("omp parallel num_threads(2)") { padded(); _Pragma("omp barrier") padded(); }
+          }
+        }"""
+        self.check_excused(text, 400, "-fopenmp")
+
+    def test_hits_of_the_x87_are_judged(self):
+        text = """APART void extended(int wanted) {
+          long double q = 1.0L / zero;
+          __asm__ volatile("" : "+t"(q));
+          if (wanted) kept = q;
+        }
+        int main(void) { for (int i = 0; i < many / 500; i++) extended(i == WANTED); }"""
+        self.check_excused(text, 200, "-DWANTED=-1")
+        _, (found,) = self.excuse(self.build(text, "-DWANTED=150"))
+        self.assertEqual((found["verdict"], found["count"]), ("used", 151))
+
     def test_hits_that_cost_too_much_to_judge_are_not_excused(self):
         ways = "".join(f'case {n}: __asm__ volatile("nop # {n}"); break;' for n in range(100))
         text = f"""APART void wander(int way) {{

@@ -1,8 +1,10 @@
 #include "traps/x86_64/follow.h"
 
+#include "common/text.h"
 #include "common/x86_64/follower.h"
 #include "traps/x86_64/lowering.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -37,8 +39,17 @@ static size_t read_cached(void *context, uint64_t address, void *buffer, size_t 
   return size;
 }
 
-static bool covers(const struct fpe_raw_module *module, uint64_t address) {
-  return module && module->start <= address && address < module->end;
+static enum fpe_runtime find_runtime(const struct fpe_record *record, uint64_t address) {
+  static const char *const patterns[] = {[FPE_RUNTIME_LIBC] = "libc@(.so.6|-2.*)",
+                                         [FPE_RUNTIME_LIBM] = "libm@(.so.6|-2.*)",
+                                         [FPE_RUNTIME_OPENMP] = "lib@(omp|iomp5)[.-]*",
+                                         [FPE_RUNTIME_NO_FLOATS] =
+                                             "@(lib@(gomp|pthread)[.-]*|\\[vdso])"};
+  const struct fpe_raw_module *module = record ? fpe_record_find_module(record, address) : NULL;
+  for (size_t i = FPE_RUNTIME_LIBC; module && i < sizeof patterns / sizeof *patterns; i++)
+    if (fnmatch(patterns[i], file_name(module->path), FNM_EXTMATCH) == 0)
+      return (enum fpe_runtime)i;
+  return FPE_RUNTIME_NONE;
 }
 
 static struct fpe_step **find_slot(struct fpe_pursuit *pursuit, uint64_t address) {
@@ -65,8 +76,7 @@ static const struct fpe_step *find_step(void *context, uint64_t address, enum fp
   const struct fpe_fault_site *site = pursuit->site;
   *slot = &pursuit->steps[pursuit->step_count++];
   fpe_step_lower(site->machine, &instruction, *slot);
-  for (size_t i = 0; i < FPE_C_LIBRARY_PARTS; i++)
-    (*slot)->is_in_c_library |= covers(site->c_library[i], address);
+  (*slot)->runtime = find_runtime(site->runtimes, address);
   return *slot;
 }
 
@@ -93,16 +103,15 @@ void fpe_pursuit_close(struct fpe_pursuit *pursuit) {
   munmap(pursuit, sizeof *pursuit);
 }
 
-// The x87 traps at its next instruction, so only a result in its own registers is still untouched.
-static bool finish_x87(const struct fpe_fault_site *site, struct fpe_follower *follower) {
+// An x87 trap may come at the next instruction, when only a result in its own registers is still
+// untouched.
+static bool finish_late(const struct fpe_fault_site *site, struct fpe_follower *follower) {
   const struct fpe_lanes *lanes = site->lanes;
   fpe_code *code = fpe_execute_prepare(site->instruction, NULL);
   if (!code || !lanes->count || lanes->operation.is_conversion ||
       lanes->operation.family == FPE_FAMILY_COMPARISON)
     return false;
-  const bool is_past = fpe_machine_is_past_fault(site->machine);
-  follower->layers[FPE_VALUES].rip += is_past ? 0 : site->instruction->info.length;
-  if (!is_past || lanes->raised < FPE_RAISED_OVERFLOW) // otherwise it has its result
+  if (lanes->raised < FPE_RAISED_OVERFLOW) // otherwise it has its result
     code(&follower->layers[FPE_VALUES]);
   struct fpe_registers *marks = &follower->layers[FPE_MARKS];
   const ptrdiff_t result =
@@ -115,9 +124,9 @@ static bool finish_x87(const struct fpe_fault_site *site, struct fpe_follower *f
 
 static void finish(void *argument) {
   struct fpe_pursuit *pursuit = argument;
-  if (pursuit->site->lanes->unit != FPE_UNIT_X87)
+  if (!fpe_machine_is_past_fault(pursuit->site->machine))
     fpe_follower_finish(&pursuit->follower);
-  else if (!finish_x87(pursuit->site, &pursuit->follower))
+  else if (!finish_late(pursuit->site, &pursuit->follower))
     pursuit->follower.progress.trail->fate = FPE_FATE_UNSUPPORTED;
 }
 

@@ -6,14 +6,11 @@
 #include "common/replay_plan.h"
 #include "traps/x86_64/lanes.h"
 
-enum { FPE_C_LIBRARY_PARTS = 3 };
-
 struct fpe_fault_site {
   const struct fpe_machine *machine; // as fpe_lanes_explain() left it
   const struct fpe_instruction *instruction;
   const struct fpe_lanes *lanes;
-  // libc, libm and the vDSO; NULL if unknown, or not to be trusted with the ABI
-  const struct fpe_raw_module *c_library[FPE_C_LIBRARY_PARTS];
+  const struct fpe_record *runtimes; // whose modules they are; NULL to trust none with the ABI
 };
 
 struct fpe_pursuit;

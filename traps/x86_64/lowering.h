@@ -6,7 +6,7 @@
 #include "traps/x86_64/execute.h"
 
 // Needs the executor open, and the step's code lasts as long. What cannot be followed gives a step
-// of the kind FPE_STEP_UNSUPPORTED. Leaves `is_in_c_library` false.
+// of the kind FPE_STEP_UNSUPPORTED. Leaves `runtime` unset.
 void fpe_step_lower(const struct fpe_machine *machine, const struct fpe_instruction *instruction,
                     struct fpe_step *step);
 
