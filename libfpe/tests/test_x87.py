@@ -116,6 +116,7 @@ class X87(WatchedTest):
                     self.assert_finds(self.keep_going(program, mode), kind, 1)
                     self.assert_finds(self.watch(program, mode), kind, 136)
                 self.assert_finds_somewhere(self.keep_going(program, "masked"), kind)
+                self.assertEqual(self.watch(program, "stepping").findings[0]["verdict"], "used")
 
     def test_conversions_in_a_loop_go_on_trapping(self):
         """The loop has saved a control word with the tripwire. A trap in each round would take minutes."""

@@ -145,6 +145,10 @@ const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes
     return advice_against_speculation(place, lanes->operation.family, memory);
   if (found->called && strncmp(found->called, "sqrt", 4) == 0)
     return advise_on_root(place, memory);
+  /* The compiler calls these for the types that the processor lacks. */
+  if (found->called && strncmp(found->called, "__trunc", 7) == 0 &&
+      lanes->raised == FPE_RAISED_OVERFLOW)
+    return "keep this value in a wider type, or scale it.";
   if (found->called)
     return arena_printf(memory, "check the arguments before calling %s.", found->called);
   const struct fpe_lane *lane = lanes->faulting;

@@ -31,6 +31,14 @@ static const frame *find_function(const finding *found) {
   return function;
 }
 
+static uint64_t find_routine_end(const struct fpe_record *record, const finding *found) {
+  size_t depth = 0;
+  for (const frame *place = found->frames.items;
+       place < found->frames.items + found->frames.count && place->runtime; place++)
+    depth += !place->inlined && !place->tail_call;
+  return depth > 0 && depth <= record->frame_count ? record->frames[depth - 1].cfa : 0;
+}
+
 /* What the executable, and the user's libraries on the stack, call. */
 typedef struct imports {
   bool tests_flags;
@@ -76,6 +84,7 @@ void judge_result(const struct fpe_record *record, const consultation *live,
   const frame *function = find_function(found);
   const imports calls = find_imports(record, found);
   site.runtimes = calls.is_profiled ? NULL : record;
+  site.routine_end = find_routine_end(record, found);
   const struct fpe_verdict_request request = {
       .site = site,
       .greeting = live->greeting,

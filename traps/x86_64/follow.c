@@ -122,9 +122,38 @@ static bool finish_late(const struct fpe_fault_site *site, struct fpe_follower *
   return true;
 }
 
+// Software has raised the exception apart from its arithmetic, so the result is what the routine
+// returns. Its lowest bytes lie in the same place in every format.
+static void finish_routine(const struct fpe_fault_site *site, struct fpe_follower *follower) {
+  struct fpe_progress *progress = &follower->progress;
+  const struct fpe_quest *quest = progress->quest;
+  struct fpe_quest one_more = {0};
+  struct fpe_trail *trail = progress->trail;
+  const struct fpe_registers *values = &follower->layers[FPE_VALUES];
+  progress->quest = &one_more;
+  while (!trail->fate && values->general[FPE_RSP] < site->routine_end &&
+         one_more.budget++ < quest->budget) {
+    fpe_follower_run(follower);
+    trail->fate = trail->fate == FPE_FATE_TOO_LONG ? FPE_FATE_PENDING : trail->fate;
+  }
+  progress->quest = quest;
+  if (values->general[FPE_RSP] != site->routine_end) {
+    trail->fate = FPE_FATE_UNSUPPORTED;
+    return;
+  }
+  const ZydisRegister result =
+      values->xsave[FPE_XSAVE_X87_TAGS] ? ZYDIS_REGISTER_ST0 : ZYDIS_REGISTER_XMM0;
+  memset(
+      fpe_registers_at(&follower->layers[FPE_MARKS], fpe_machine_locate(site->machine, result, 0)),
+      0xff, 2);
+  progress->marks_changed = true;
+}
+
 static void finish(void *argument) {
   struct fpe_pursuit *pursuit = argument;
-  if (!fpe_machine_is_past_fault(pursuit->site->machine))
+  if (pursuit->site->instruction->info.mnemonic == ZYDIS_MNEMONIC_FWAIT)
+    finish_routine(pursuit->site, &pursuit->follower);
+  else if (!fpe_machine_is_past_fault(pursuit->site->machine))
     fpe_follower_finish(&pursuit->follower);
   else if (!finish_late(pursuit->site, &pursuit->follower))
     pursuit->follower.progress.trail->fate = FPE_FATE_UNSUPPORTED;

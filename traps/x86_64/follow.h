@@ -11,6 +11,7 @@ struct fpe_fault_site {
   const struct fpe_instruction *instruction;
   const struct fpe_lanes *lanes;
   const struct fpe_record *runtimes; // whose modules they are; NULL to trust none with the ABI
+  uint64_t routine_end; // the canonical frame address of the runtime routine that was called, or 0
 };
 
 struct fpe_pursuit;

@@ -143,6 +143,9 @@ def raising(output):
 
 
 class Differential(WatchedTest):
+    def call(self, *command, **options):
+        return super().call(*command, timeout=36000 if FULL else 600, **options)
+
     def build_driver(self, *sources):
         return self.compile("gcc", HERE / "driver.c", *sources, "-O1", "-D_GNU_SOURCE", "-I", HERE,
                             "-fno-builtin", "-lm")
@@ -173,7 +176,7 @@ class Differential(WatchedTest):
         plain = self.run_plain(driver, cases, mode, trials)
         out = tempfile.mkdtemp(dir=self.dir)
         run = self.call(FPE, "run", "--keep-going", "--strict", "--trap", ",".join(kinds), "--out", out, "--",
-                        driver, str(cases), mode, timeout=3600, input=lines(trials))
+                        driver, str(cases), mode, input=lines(trials))
         self.assert_same(names, plain, run)
         self.assertEqual(run.returncode, 1, run.stderr[-2000:])
         self.assert_found(names, expected or counts(plain, kinds), out)

@@ -142,7 +142,7 @@ static unsigned flags_examine(struct fault *fault, unsigned handled, bool is_req
   if (is_loaded)
     x87_flags_settle(state, TRAP_ALL & state->cwd & ~x87_watched());
   own->cause = is_loaded ? X87_CAUSE_LOAD : X87_CAUSE_FLAG;
-  fault->is_flag_only = true;
+  fault->is_flag_only = !is_loaded || patch_place_of(fault->pc).address;
   fault->message = is_loaded ? "raised by a library routine, or by software floating point"
                              : "raised by long double or software floating point, here or earlier";
   if (!is_loaded && !is_request && module_path_at(state->rip, NULL))
