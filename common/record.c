@@ -19,6 +19,7 @@ static const char **text_field(struct fpe_record *record, uint32_t type) {
       [FPE_SECTION_SUPPRESSIONS] = &record->suppressions,
       [FPE_SECTION_MESSAGE] = &record->message,
       [FPE_SECTION_FLUSH_SETTER] = &record->flush_setter,
+      [FPE_SECTION_PYTHON_STACK] = &record->python_stack,
   };
   return type < sizeof fields / sizeof *fields ? fields[type] : NULL;
 }
@@ -53,6 +54,9 @@ static bool section_take(const struct fpe_section *section, struct fpe_record *r
     record->origin_ids = payload;
     record->origin_id_count = size / sizeof *record->origin_ids;
     return size % sizeof *record->origin_ids == 0;
+  case FPE_SECTION_TRAP_SETTER:
+    record->trap_setter = size >= sizeof record->trap_setter ? *(const uint64_t *)payload : 0;
+    break;
   case FPE_SECTION_COMMAND:
     record->command_size = size;
     break;
@@ -79,8 +83,9 @@ const char *fpe_record_parse(const void *bytes, size_t size, struct fpe_record *
     return "the record is damaged";
 
   *record = (struct fpe_record){.header = header};
-  for (uint32_t type = FPE_SECTION_COMMAND; text_field(record, type); type++)
-    *text_field(record, type) = "";
+  for (uint32_t type = FPE_SECTION_COMMAND; type <= FPE_SECTION_PYTHON_STACK; type++)
+    if (text_field(record, type))
+      *text_field(record, type) = "";
   const char *end = (const char *)bytes + size;
   for (const struct fpe_section *section = (const void *)(header + 1); (const char *)section < end;
        section = section_after(section))

@@ -71,6 +71,8 @@ enum fpe_section_type {
   FPE_SECTION_FLUSH_SETTER, // text: the module that switched on flush-to-zero, if known
   FPE_SECTION_POISON,       // struct fpe_poison_origin[], by number
   FPE_SECTION_POISON_IDS,   // uint64_t[], the ID of each; without it, the number is in both halves
+  FPE_SECTION_PYTHON_STACK, // text: as Python's faulthandler writes it
+  FPE_SECTION_TRAP_SETTER,  // uint64_t: where the program itself switched on the trap that fired
 };
 
 struct fpe_section {
@@ -136,7 +138,8 @@ struct fpe_record {
   const char *command; // arguments, each ending in NUL
   size_t command_size;
   const char *maps, *executable, *directory, *input, *host, *label, *options, *suppressions;
-  const char *message, *flush_setter;
+  const char *message, *flush_setter, *python_stack;
+  uint64_t trap_setter;                    // a return address, or 0
   const struct fpe_poison_origin *origins; // none without the poison option
   size_t origin_count;
   const uint64_t *origin_ids;

@@ -19,6 +19,7 @@ add_library(fpe_preload OBJECT
   fault/later_hits.c
   fault/passed.c
   fault/precedents.c
+  fault/python.c
   fault/reporter.c
   fault/shortcuts.c
   fault/sites.c

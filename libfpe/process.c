@@ -20,6 +20,7 @@
 #include "libfpe/x86_64/x87/x87.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
@@ -183,7 +184,9 @@ __attribute__((constructor)) static void process_start(int count, char **argumen
 
 static void start_finish(void *unused) {
   (void)unused;
-  signals_start(); // a sanitizer may have gone around sigaction()
+  signals_start();             // a sanitizer may have gone around sigaction()
+  if (this_program_is_julia()) // it describes its compiled code to debuggers only if asked
+    setenv("ENABLE_GDBLISTENER", "1", false);
 }
 
 // The first moment at which libc and all other libraries are ready.

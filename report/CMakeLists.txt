@@ -7,6 +7,7 @@ add_library(fpe_report STATIC
   passed.c
   report.c
   explain/advice.c
+  explain/call.c
   explain/deliberate.c
   explain/event.c
   explain/explain.c
@@ -18,6 +19,8 @@ add_library(fpe_report STATIC
   explain/overflow.c
   explain/poison.c
   explain/process.c
+  explain/script.c
+  explain/setter.c
   explain/unset.c
   formats/formats.c
   formats/github.c
@@ -38,6 +41,8 @@ fpe_add_unit_test(report_suppression SOURCES tests/test_suppression.c LIBRARIES 
 fpe_add_unit_test(report_unset SOURCES tests/test_unset.c LIBRARIES fpe_report)
 fpe_add_command_test(report_causes tests/test_causes.py)
 fpe_add_command_test(report_command tests/test_report.py)
+fpe_add_command_test(report_operations tests/test_operations.py)
+fpe_add_command_test(report_owners tests/test_owners.py)
 fpe_add_command_test(report_formats tests/test_formats.py)
 fpe_add_fuzz_test(suppressions SOURCES tests/fuzz_suppressions.c LIBRARIES fpe_report
                   ROUNDS 20000 SEEDS tests/seeds/rules.supp)

@@ -14,7 +14,8 @@
 enum { EXCERPT_MARGIN = 2, MAX_SOURCE_WIDTH = 400 };
 
 static bool is_in_system_folder(const frame *place) {
-  return path_is_system(place->module) || path_is_system(place->file);
+  return place->is_script || !strcmp(place->module ?: "", GENERATED_MODULE) ||
+         path_is_system(place->module) || path_is_system(place->file);
 }
 
 static bool is_a_librarys(const frame *place) {
@@ -161,7 +162,7 @@ static const char *identify_line(finding *found, const frame *blamed, arena *mem
   found->excerpt = (string_list){0};
   if (file) {
     int64_t twins = read_source(found, blamed, file, memory);
-    if (is_newer_than_binary(file, blamed->module))
+    if (!blamed->is_script && is_newer_than_binary(file, blamed->module))
       finding_note(found, memory, NOTE_OTHER,
                    arena_printf(memory,
                                 "%s is newer than %s, so its text may not be what was compiled.",
@@ -181,7 +182,10 @@ static void complete(finding *found, const char *kind, frame_test *is_library, a
   const frame *blamed = find_blame(found, is_library);
   size_t depth = found->frames.count ? (size_t)(blamed - found->frames.items) : 0;
   found->called = depth > 0 ? blamed[-1].function : NULL;
-  const frame *caller = depth + 1 < found->frames.count ? blamed + 1 : NULL;
+  size_t above = depth + 1;
+  while (above < found->frames.count && found->frames.items[above].is_script)
+    above++;
+  const frame *caller = above < found->frames.count ? &found->frames.items[above] : NULL;
   const char *parts[] = {
       kind, blamed->function, file_name(blamed->file ? blamed->file : blamed->module),
       identify_line(found, blamed, memory),

@@ -35,6 +35,17 @@ typedef struct finding_lane {
   const char *cause;    /* "812762 * -5.6e+35" */
 } finding_lane;
 
+/* What the source does, where a math library does it. It is not stored. */
+typedef struct user_operation {
+  const char *name; /* "log", "/"; NULL if it is not known */
+  bool is_operator, is_complex, is_float;
+  bool is_wide;                      /* long double, or quadruple precision */
+  bool is_vector;                    /* libmvec called it, for one lane */
+  bool has_nan, has_infinity;        /* among the arguments */
+  uint16_t caller_frame, user_frame; /* in the record: that which called it, and the user's */
+  uint16_t result_size;              /* if it returns one number in a vector register; or else 0 */
+} user_operation;
+
 /* The process in which a finding was first seen. */
 typedef struct finding_process {
   const char *program;
@@ -67,6 +78,7 @@ typedef struct finding {
   const char *called; /* the runtime function that the blamed frame called: "log" */
 
   const char *instruction;
+  user_operation operation;
   int64_t lane_count; /* of the instruction; `lanes` has only those that faulted */
   LIST(finding_lane) lanes;
   const char *cause; /* of a finding with no lanes: "read of address 0x18" */
@@ -85,7 +97,9 @@ typedef struct finding {
   int64_t run_count;          /* of the report's repeated runs, how many had this finding */
   bool is_in_baseline;        /* and so does not fail the report */
   const char *variables_file; /* where they are, until the report has read them */
-  bool was_shown;             /* in full, while the program ran */
+  bool shows_call;    /* `instruction` and `lanes` are those of the call, and not of the library */
+  bool is_deliberate; /* a library raises it on purpose; not stored */
+  bool was_shown;     /* in full, while the program ran */
 } finding;
 
 /* The innermost frame of the user's code, or else the innermost. Never NULL. */

@@ -6,6 +6,7 @@ find_library(IBERTY_LIBRARY iberty HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} RE
 add_library(fpe_symbolize STATIC
   debugfile.c
   describe.c
+  generated.c
   location.c
   log.c
   module.c

@@ -9,12 +9,15 @@
 
 #define OPTIMISED_OUT "<optimised out>"
 
+#define GENERATED_MODULE "[generated]" /* of code that was compiled at run time */
+
 typedef struct variable {
   const char *name;
   const char *value;
   bool argument;
   const char *warning; /* a sentence, if the value looks as if it was never set */
   bool is_absent;      /* a Fortran argument whose address is null */
+  bool is_complex;     /* or it holds such numbers; not stored */
 } variable;
 
 typedef struct frame {
@@ -32,6 +35,7 @@ typedef struct frame {
   bool tail_call;         /* it left the stack by a jump, and was inferred from the code */
   bool runtime;          /* of the language: libc, libm, libgfortran, the compiler's headers, ... */
   bool system;           /* a library's or an interpreter's, so hardly the user's own code */
+  bool is_script;        /* a call in Python, with no machine code of its own */
   bool has_fortran_name; /* its symbol is as a Fortran compiler writes it */
   /* Why a frame has no file. With none of these, its module was built without -g. */
   bool stripped;        /* the module has no symbol table either */

@@ -10,6 +10,7 @@
 
 /* libiberty's. Each distribution has its header in another place, and gcc's own copy has none. */
 char *cplus_demangle_v3(const char *mangled, int options);
+char *rust_demangle(const char *mangled, int options);
 enum { DMGL_ANSI = 2 };
 
 static bool is_fortran_external(const char *name) {
@@ -36,7 +37,8 @@ bool symbol_is_fortran(arena *memory, const char *linker_name) {
 
 const char *name_from_symbol(arena *memory, const char *linker_name) {
   char *name = arena_strndup(memory, linker_name, stem_length(linker_name));
-  char *demangled = cplus_demangle_v3(name, DMGL_ANSI);
+  /* Rust's older names are valid C++ ones too, and have dots of their own. */
+  char *demangled = rust_demangle(linker_name, 0) ?: cplus_demangle_v3(name, DMGL_ANSI);
   if (demangled) {
     name = arena_strdup(memory, demangled);
     free(demangled);
@@ -80,7 +82,8 @@ const char *name_from_die(arena *memory, Dwarf_Die *function) {
   const char *linkage = die_string(function, DW_AT_linkage_name);
   if (!linkage)
     linkage = die_string(function, DW_AT_MIPS_linkage_name);
-  if (linkage && (!strncmp(linkage, "_Z", 2) || strstr(linkage, "_MOD_")))
+  if (linkage &&
+      (!strncmp(linkage, "_Z", 2) || !strncmp(linkage, "_R", 2) || strstr(linkage, "_MOD_")))
     return name_from_symbol(memory, linkage);
   const char *name = dwarf_diename(function);
   if (!name)

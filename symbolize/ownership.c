@@ -70,6 +70,9 @@ static bool prefix_has_installed(const char *prefix, const char *path) {
   if (folder_has(prefix, "conda-meta"))
     return (stat(path, &status) == 0 && status.st_nlink > 1) ||
            find_listing(prefix, "conda-meta/*.json", arena_printf(known.memory, "\"%s\"", file));
+  if (folder_has(prefix, "os.py") && folder_has(prefix, "lib-dynload") &&
+      !strstr(file, "-packages/"))
+    return true; /* Python's standard library */
   if (folder_has(prefix, ".spack"))
     return find_listing(prefix, ".spack/spec.*", "spec") &&
            !find_listing(prefix, ".spack/spec.*", "dev_path");

@@ -1,6 +1,7 @@
 #include "symbolize/symbolizer.h"
 
 #include "symbolize/debugfile.h"
+#include "symbolize/generated.h"
 #include "symbolize/names.h"
 #include "symbolize/x86_64/calls.h"
 
@@ -208,6 +209,8 @@ static void extend_runtimes(frame_list *frames) {
   for (size_t i = frames->count; i-- > 1;) {
     const frame *caller = &frames->items[i];
     frame *called = &frames->items[i - 1];
+    if (called->function && string_starts_with(called->function, "std::rt::lang_start"))
+      frames->items[i].runtime |= !caller->file; /* the main() that Rust's compiler writes */
     if (caller->runtime && !caller->file && !called->file && caller->module && called->module &&
         !strcmp(caller->module, called->module) &&
         !text_matches_any(caller->function, call_user_code))
@@ -230,9 +233,11 @@ void symbolizer_describe(symbolizer *modules, const struct fpe_record *record,
     memcpy(call->registers, raw->registers, sizeof call->registers);
     call->caller = i + 1 < record->frame_count ? call + 1 : NULL;
   }
+  generated_lists lists = {0};
   for (size_t i = 0; i < record->frame_count; i++) {
     size_t first = frames->count;
-    activation_describe(&calls[i], memory, frames);
+    if (calls[i].path || !generated_describe(record, &lists, &calls[i], memory, frames))
+      activation_describe(&calls[i], memory, frames);
     if (i < MAX_DETAILED_CALLS)
       bridge_call(modules, record, &calls[i], memory, frames);
     const struct fpe_raw_module *raw = fpe_record_find_module(record, record->frames[i].pc);

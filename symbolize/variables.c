@@ -22,7 +22,7 @@ typedef struct printer {
   arena *memory;
   bool is_fortran;
   int items_left;
-  bool any_known;
+  bool any_known, any_complex;
   const char *warning;
 } printer;
 
@@ -104,6 +104,7 @@ static const char *format_base(printer *out, item value) {
     return format_float(out, value, size);
   if (encoding != DW_ATE_complex_float)
     return format_integer(out, value, size, encoding);
+  out->any_complex = true;
   const char *real = format_float(out, value, size / 2);
   value.offset += size / 2;
   return arena_printf(out->memory, "(%s, %s)", real, format_float(out, value, size / 2));
@@ -373,8 +374,11 @@ static void collect_scope(evaluation at, Dwarf_Die *scope, arena *memory, frame 
     if (out.any_known || is_argument)
       *LIST_ADD(memory, place->variables) =
           (variable){arena_strdup(memory, value.name),
-                     text && (out.any_known || where.in_memory) ? text : OPTIMISED_OUT, is_argument,
-                     out.warning, is_absent};
+                     text && (out.any_known || where.in_memory) ? text : OPTIMISED_OUT,
+                     is_argument,
+                     out.warning,
+                     is_absent,
+                     out.any_complex};
   }
 }
 

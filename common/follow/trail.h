@@ -47,11 +47,23 @@ enum fpe_runtime {
   FPE_RUNTIME_NO_FLOATS, // none of its functions takes a floating-point argument
 };
 
+// For a fault inside a math library, which raises it on a dummy value. The result to follow is then
+// that of the library's routine, and "the faulting function" is the user's, which called it.
+enum { FPE_MAX_INNER_CALLS = 6 };
+struct fpe_inner_calls {
+  uint8_t count;        // 0 for any other fault
+  uint8_t result_depth; // how many of them are left when the routine has returned
+  uint8_t result_size;
+  // Above the stack pointer at the fault. The outermost call is first.
+  uint32_t return_slots[FPE_MAX_INNER_CALLS], frame_end;
+};
+
 // What the faulting function returns, if that is a number and is known. Without it, only a use by
 // the caller counts.
 struct fpe_returned {
   uint8_t size;
   bool is_float;
+  struct fpe_inner_calls inner;
 };
 
 enum fpe_reach {

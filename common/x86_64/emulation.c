@@ -195,6 +195,11 @@ static void return_from_call(struct fpe_follower *follower) {
     follower_stop(follower, FPE_FATE_RETURNED);
   else
     progress->trail->was_returned |= is_outermost;
+  const struct fpe_inner_calls *inner = &progress->quest->returned.inner;
+  if (progress->awaits_result && progress->depth == inner->result_depth) {
+    memset(follower->layers[FPE_MARKS].xsave + FPE_XSAVE_XMM, 0xff, inner->result_size);
+    progress->awaits_result = false;
+  }
   progress->dead_below = slot;
   progress->has_just_returned = true;
 }

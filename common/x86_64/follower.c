@@ -16,6 +16,13 @@ void fpe_follower_start(struct fpe_follower *follower, const struct fpe_quest *q
                                              .is_scalar = true,
                                              .frame_end = quest->frame_end,
                                              .lowest_mark = UINT64_MAX};
+  const struct fpe_inner_calls *inner = &quest->returned.inner;
+  const uint64_t stack = values->general[FPE_RSP];
+  for (size_t i = 0; i < inner->count; i++)
+    follower->calls[follower->progress.depth++] =
+        (struct fpe_call){stack + inner->return_slots[i], false};
+  follower->progress.awaits_result = inner->count > 0;
+  follower->progress.frame_end = inner->count ? stack + inner->frame_end : quest->frame_end;
   fpe_overlay_clear(&follower->overlay);
   memset(&follower->layers[FPE_MARKS], 0, STRIDE);
   memset(&follower->layers[FPE_DOUBTS], 0, STRIDE);
@@ -183,12 +190,15 @@ void fpe_follower_finish(struct fpe_follower *follower) {
   progress->is_scalar = step->influence.is_scalar || step->influence.rule == FPE_RULE_X87;
   progress->runtime = step->runtime;
   execute(follower, step, true);
+  if (progress
+          ->awaits_result) // what the library does with its dummy value is no use of that result
+    memset(&follower->layers[FPE_MARKS], 0, STRIDE);
   progress->takes_later_hits = progress->quest->reach == FPE_REACH_OVERLAPPING_HITS ||
                                progress->quest->reach == FPE_REACH_THIS_CALL;
 }
 
 static bool is_gone(const struct fpe_follower *follower) {
-  return !follower->overlay.marked_bytes &&
+  return !follower->progress.awaits_result && !follower->overlay.marked_bytes &&
          !fpe_any_marked(&follower->layers[FPE_MARKS], offsetof(struct fpe_registers, rip)) &&
          !(follower->progress.saved_at &&
            fpe_any_marked(follower->saved[FPE_MARKS].xsave, FPE_XSAVE_SIZE));

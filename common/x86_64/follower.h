@@ -29,6 +29,7 @@ struct fpe_follower {
     bool is_scalar;
     bool takes_later_hits, has_doubts, marks_changed;
     bool has_just_returned, has_read_clock;
+    bool awaits_result; // of a routine: see struct fpe_inner_calls
     uint64_t saved_at;
     uint64_t frame_end;   // of the outermost function reached; what lies below it is temporary
     uint64_t lowest_mark; // marks in memory lie between this and `frame_end`

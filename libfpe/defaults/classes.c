@@ -152,6 +152,11 @@ enum program_class class_of_this_program(void) {
   return program_is_tool(process.executable) ? PROGRAM_TOOL : PROGRAM_PLAIN;
 }
 
+bool this_program_is_julia(void) {
+  return name_is_in(file_name(process.executable), "julia", true) &&
+         class_of_this_program() == PROGRAM_INTERPRETER;
+}
+
 static bool library_is_in(const struct dl_phdr_info *module, const struct known *row) {
   for (; row->names; row++)
     if (name_is_in(file_name(module->dlpi_name), row->names, true) &&

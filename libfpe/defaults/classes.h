@@ -20,6 +20,8 @@ enum module_class {
 
 enum program_class class_of_this_program(void);
 
+bool this_program_is_julia(void);
+
 // Whether a file is a tool, wherever it is installed. If it has a tool's name, it may be read
 // whole.
 bool program_is_tool(const char *path);

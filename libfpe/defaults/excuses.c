@@ -2,6 +2,7 @@
 
 #include "libfpe/defaults/classes.h"
 #include "libfpe/defaults/java.h"
+#include "libfpe/interpose/watch.h"
 #include "libfpe/modules.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
@@ -37,7 +38,9 @@ static struct passed_file *excuse(enum passed_reason reason, const char *path, s
 
 // The innermost frame that is either the user's or an interpreter's decides.
 struct passed_file *defaults_find_excuse(const struct fault *fault, struct stack *stack) {
-  if (!fault->raised || !fault->can_resume || process.options.strict)
+  // A trap that the program switched on would end it without us too, and that wants explaining.
+  if (!fault->raised || !fault->can_resume || process.options.strict ||
+      watch_find_setter(fault->raised))
     return NULL;
   bool in_interpreter = process.class == PROGRAM_INTERPRETER;
   for (size_t i = 0; i < stack->count; i++) {

@@ -1,7 +1,9 @@
 #include "libfpe/fault/capture.h"
 
+#include "libfpe/fault/python.h"
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/thread.h"
+#include "libfpe/interpose/watch.h"
 #include "libfpe/memory.h"
 #include "libfpe/modules.h"
 #include "libfpe/process.h"
@@ -17,6 +19,8 @@
 
 enum { CAPACITY = 7 << 20, MAX_MAPS = 1 << 20, MAX_COMMAND = 1 << 18, MAX_MESSAGE = 4096 };
 enum { MOST_STORED_ORIGINS = 256 };
+
+enum { MAX_PYTHON_STACK = 16384 };
 
 // Static, because a process that is out of memory must be reported too. Unused pages cost nothing.
 static union {
@@ -237,6 +241,13 @@ static bool origins_add(size_t most) {
   return count <= most;
 }
 
+static void python_stack_add(void) {
+  char buffer[MAX_PYTHON_STACK];
+  struct text lines = TEXT_ON(buffer);
+  python_add_stack(&lines);
+  text_section_add(FPE_SECTION_PYTHON_STACK, buffer);
+}
+
 struct fpe_record_header *capture_record(const struct fault *fault, const struct stack *stack) {
   record.header = (struct fpe_record_header){.version = FPE_RECORD_VERSION,
                                              .size = sizeof record.header,
@@ -258,6 +269,10 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   link_add(FPE_SECTION_INPUT, "/proc/thread-self/fd/0");
   label_add();
   message_add(fault);
+  python_stack_add();
+  const uint64_t setter = watch_find_setter(fault->raised);
+  if (setter)
+    section_add(FPE_SECTION_TRAP_SETTER, &setter, sizeof setter);
   file_add(FPE_SECTION_COMMAND, "/proc/thread-self/cmdline", MAX_COMMAND);
   maps = file_add(FPE_SECTION_MAPS, "/proc/thread-self/maps", MAX_MAPS);
   bool seeking_flush_setter = fault->info && context_flushes(fault->context);

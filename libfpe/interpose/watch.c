@@ -28,10 +28,25 @@ trap_set watch_leave(void) {
   return thread.pause_depth ? thread.before_pause : enabled & process.watched;
 }
 
+// For each exception, the code that switched its trap on. Putting back a saved state does not
+// count.
+static const void *_Atomic setters[6];
+
+static void setters_note(trap_set gained, const void *caller) {
+  for (unsigned left = traps_simd(gained) | traps_x87(gained); left; left &= left - 1)
+    atomic_compare_exchange_strong(&setters[__builtin_ctz(left)], &(const void *){NULL}, caller);
+}
+
+uint64_t watch_find_setter(unsigned raised) {
+  unsigned own = raised & (traps_simd(thread.own) | traps_x87(thread.own));
+  return own ? (uintptr_t)setters[__builtin_ctz(own)] : 0;
+}
+
 void watch_set(trap_set watching, const void *caller) {
   holds_set(traps_simd(thread.pause_depth ? process.watched : process.watched & ~watching), caller);
   x87_watch(0); // the program may have loaded an environment that was saved with our traps
   resume_note_flags(traps_simd(traps_raised()));
+  setters_note(traps_enabled() & ~thread.own, caller);
   thread.own = traps_enabled();
   if (thread.pause_depth)
     thread.before_pause = watching;
@@ -92,6 +107,8 @@ trap_set watch_mark(void *saved, trap_set watching, trap_set afterwards) {
 trap_set watch_open(trap_set watching, const void *caller) {
   holds_set(traps_simd(process.watched & ~watching), caller);
   holds_mark_open();
+  for (unsigned lost = traps_simd(thread.own & ~traps_enabled()); lost; lost &= lost - 1)
+    setters[__builtin_ctz(lost)] = NULL;
   return watching;
 }
 

@@ -14,6 +14,10 @@ trap_set watch_leave(void);
 // What is left out is held off, by the code at `caller`.
 void watch_set(trap_set watching, const void *caller);
 
+// If this thread's program itself traps one of `raised`, the return address of the call that
+// switched that on; or else 0. Async-signal-safe.
+uint64_t watch_find_setter(unsigned raised);
+
 // At the end of a thread or the process: leaves a gap if an exception may have gone unseen.
 void watch_check_at_exit(bool is_last_thread);
 

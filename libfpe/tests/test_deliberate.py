@@ -129,6 +129,13 @@ class Constants(WatchedTest):
         self.assertEqual(self.watch(program).returncode, 136)
         self.assertEqual(self.watch(program, flags=["--library", "env", "--library", "/opt"]).returncode, 0)
 
+    def test_a_trap_of_the_programs_own_is_explained(self):
+        program = self.build(SETS_UP.replace("{ set_up();", "{ feenableexcept(FE_DIVBYZERO); set_up();"),
+                             self.installed("-O0"))
+        run = self.watch(program)
+        self.assertEqual((self.call(program).returncode, run.returncode), (-8, 136))
+        self.assertIn("Fix: the library does this on purpose", run.stderr)
+
     def test_hwloc_starts_libxml2(self):
         if not Path("/usr/include/hwloc.h").exists():
             self.skipTest("hwloc is not installed")
@@ -178,6 +185,7 @@ class VectorFunctions(WatchedTest):
         self.assert_clean(program)
         self.assertGreater(self.passed(self.watch(program), "inner")["libmvec.so.1"], 0)
         self.assert_finds(self.watch(program, "later"), "overflow", 136)
+        self.assertIn("libmvec's own", self.watch(program, flags=["--strict"]).findings[0]["fix"])
 
     def test_overflow_of_powf(self):
         self.need_cpu("avx2")

@@ -1,5 +1,6 @@
 #include "report/explain/advice.h"
 
+#include "report/explain/call.h"
 #include "symbolize/names.h"
 
 #include <math.h>
@@ -77,39 +78,109 @@ static const char *advise_flag(const frame *place, arena *memory) {
                  : NULL;
 }
 
-static const char *name_helper(const frame *place, const char *helper, arena *memory) {
-  return arena_printf(memory, "%s from %s", helper,
-                      is_fortran(place) ? "the module fpe_robust" : "fpe/robust.h");
+typedef enum language {
+  LANGUAGE_C,
+  LANGUAGE_CXX,
+  LANGUAGE_FORTRAN,
+  LANGUAGE_RUST,
+  LANGUAGE_OTHER
+} language;
+
+/* How each language says it without fpe/robust.h, which is for float and double alone. */
+static const struct {
+  const char *is_nan, *is_finite, *is_not_zero;
+} idioms[] = {
+    [LANGUAGE_C] = {" with isnan()", " with isfinite()", " with z != 0"},
+    [LANGUAGE_CXX] = {" with std::isnan()", " with std::isfinite()", " with std::abs(z) > 0"},
+    [LANGUAGE_FORTRAN] = {" with ieee_is_nan()", " with ieee_is_finite()", " with abs(z) > 0"},
+    [LANGUAGE_RUST] = {" with is_nan()", " with is_finite()", ""},
+    [LANGUAGE_OTHER] = {"", "", ""},
+};
+
+/* What the advice must compile with. */
+typedef struct setting {
+  const frame *place;
+  language language;
+  bool is_complex, is_wide, is_float;
+} setting;
+
+static language find_language(const frame *place) {
+  const char *compiler = place->compiler ?: "";
+  static const char *const cxx_files[] = {"*.cc", "*.cpp", "*.cxx", "*.C", "*.cu", NULL};
+  if (place->is_script || !strcmp(place->module ?: "", GENERATED_MODULE))
+    return LANGUAGE_OTHER;
+  return is_fortran(place)                          ? LANGUAGE_FORTRAN
+         : strstr(compiler, "rustc")                ? LANGUAGE_RUST
+         : text_matches_any(place->unit, cxx_files) ? LANGUAGE_CXX
+                                                    : LANGUAGE_C;
 }
 
-static const char *advise_guard(const frame *place, enum fpe_family family, bool may_be_vector,
+static bool has_helpers(const setting *in) {
+  return in->language <= LANGUAGE_FORTRAN && !in->is_complex && !in->is_wide;
+}
+
+static const char *name_helper(const setting *in, const char *helper, arena *memory) {
+  const bool is_generic = in->language == LANGUAGE_FORTRAN || !strstr(helper, "safe");
+  return arena_printf(memory, "%s%s() from %s", helper, in->is_float && !is_generic ? "f" : "",
+                      in->language == LANGUAGE_FORTRAN ? "the module fpe_robust" : "fpe/robust.h");
+}
+
+static const char *advise_guard(const setting *in, enum fpe_family family, bool may_be_vector,
                                 arena *memory) {
+  const bool is_c = in->language != LANGUAGE_FORTRAN;
+  if (!has_helpers(in))
+    return "give it a harmless operand, such as 1, where its result is not wanted";
   if (family != FPE_FAMILY_DIVISION && family != FPE_FAMILY_ROOT)
-    return arena_printf(
-        memory, "compute it only where it is wanted, with %s on an operand",
-        name_helper(place, is_fortran(place) ? "fpe_barrier()" : "FPE_BARRIER()", memory));
+    return arena_printf(memory, "compute it only where it is wanted, with %s on an operand",
+                        name_helper(in, is_c ? "FPE_BARRIER" : "fpe_barrier", memory));
   const bool divides = family == FPE_FAMILY_DIVISION;
-  const char *helper = name_helper(place, divides ? "fpe_safe_div()" : "fpe_safe_sqrt()", memory);
-  return may_be_vector && !is_fortran(place)
+  const char *helper = name_helper(in, divides ? "fpe_safe_div" : "fpe_safe_sqrt", memory);
+  return may_be_vector && is_c
              ? arena_printf(memory, "use %s, or FPE_VECTOR_SAFE_%s() for a vector type", helper,
                             divides ? "DIV" : "SQRT")
              : arena_printf(memory, "use %s", helper);
 }
 
-const char *advice_against_speculation(const frame *place, enum fpe_family family, arena *memory) {
+static const char *advise_against_speculation(const setting *in, enum fpe_family family,
+                                              arena *memory) {
   /* Where the compiler invents nothing, the source itself computes the spare lanes. */
-  const char *flag = advise_flag(place, memory);
-  const char *guard = advise_guard(place, family, !flag, memory);
+  const char *flag = in->language <= LANGUAGE_FORTRAN ? advise_flag(in->place, memory) : NULL;
+  const char *guard = advise_guard(in, family, !flag, memory);
   return flag ? arena_printf(memory, "%s, or %s.", flag, guard)
               : arena_printf(memory, "%s.", guard);
 }
 
-static const char *advise_on_root(const frame *place, arena *memory) {
-  return arena_printf(memory, "find out why the operand is negative; if only by rounding, use %s.",
-                      name_helper(place, "fpe_safe_sqrt()", memory));
+const char *advice_against_speculation(const frame *place, enum fpe_family family, arena *memory) {
+  return advise_against_speculation(&(setting){.place = place, .language = find_language(place)},
+                                    family, memory);
 }
 
-static const char *advise_on_operands(const frame *place, const struct fpe_operation *operation,
+static const char *advise_on_root(const setting *in, arena *memory) {
+  return arena_printf(memory, "find out why the operand is negative; if only by rounding, %s%s.",
+                      has_helpers(in) ? "use " : "raise it to 0 first",
+                      has_helpers(in) ? name_helper(in, "fpe_safe_sqrt", memory) : "");
+}
+
+static const char *advise_on_divisor(const setting *in, arena *memory) {
+  if (has_helpers(in))
+    return arena_printf(memory, "find out why the divisor is 0; if it may be, use %s.",
+                        name_helper(in, "fpe_safe_div", memory));
+  return arena_printf(memory, "find out why the divisor is 0; if it may be, test %s first%s.",
+                      in->is_complex ? "that complex number z" : "it",
+                      in->is_complex ? idioms[in->language].is_not_zero : "");
+}
+
+static const char *advise_on_special(const setting *in, bool is_nan, arena *memory) {
+  const char *how =
+      has_helpers(in) ? arena_printf(memory, " with %s",
+                                     name_helper(in, is_nan ? "fpe_isnan" : "fpe_isfinite", memory))
+      : is_nan        ? idioms[in->language].is_nan
+                      : idioms[in->language].is_finite;
+  return arena_printf(memory, "find where the %s comes from; if it is expected, test %s first%s.",
+                      is_nan ? "NaN" : "infinity", in->is_complex ? "both parts" : "for it", how);
+}
+
+static const char *advise_on_operands(const setting *in, const struct fpe_operation *operation,
                                       const struct fpe_lane *lane, arena *memory) {
   bool has_nan = false, has_infinity = false, has_zero = false;
   for (int i = 0; i < lane->operand_count; i++) {
@@ -120,15 +191,11 @@ static const char *advise_on_operands(const frame *place, const struct fpe_opera
     has_zero |= lane->operands[i].value == 0;
   }
   if (has_nan || has_infinity)
-    return arena_printf(
-        memory, "find where the %s comes from; if it is expected, test for it first with %s.",
-        has_nan ? "NaN" : "infinity",
-        name_helper(place, has_nan ? "fpe_isnan()" : "fpe_isfinite()", memory));
+    return advise_on_special(in, has_nan, memory);
   if (operation->family == FPE_FAMILY_DIVISION && has_zero && lane->raised != FPE_RAISED_DENORMAL)
-    return arena_printf(memory, "find out why the divisor is 0; if it may be, use %s.",
-                        name_helper(place, "fpe_safe_div()", memory));
+    return advise_on_divisor(in, memory);
   if (operation->family == FPE_FAMILY_ROOT && lane->raised == FPE_RAISED_INVALID)
-    return advise_on_root(place, memory);
+    return advise_on_root(in, memory);
   if (operation->result_format == FPE_INTEGER)
     return "check the value's range before converting it.";
   if (operation->result_format < FPE_DOUBLE)
@@ -136,21 +203,100 @@ static const char *advise_on_operands(const frame *place, const struct fpe_opera
   return "scale the operands, to keep the result in range.";
 }
 
+static const char *advise_on_operation(const setting *in, const finding *found, arena *memory) {
+  static const struct {
+    const char *names, *domain;
+  } domains[] = {{" log log2 log10 y0 y1 ", "above 0"},
+                 {" log1p ", "above -1"},
+                 {" acosh ", "at least 1"},
+                 {" acos asin ", "from -1 to 1"},
+                 {" atanh ", "between -1 and 1"}};
+  const user_operation *operation = &found->operation;
+  const bool is_range = found->kind == KIND_OVERFLOW || found->kind == KIND_UNDERFLOW;
+  if (operation->has_nan || operation->has_infinity)
+    return advise_on_special(in, operation->has_nan, memory);
+  if (!strcmp(operation->name, "/") && !is_range)
+    return advise_on_divisor(in, memory);
+  if (!strcmp(operation->name, "sqrt") && !is_range)
+    return advise_on_root(in, memory);
+  if (operation->is_operator)
+    return is_range ? "scale the operands, to keep the result in range."
+                    : "check the value's range first.";
+  for (size_t i = 0; i < sizeof domains / sizeof *domains && !in->is_complex && !is_range; i++)
+    if (strstr(domains[i].names, arena_printf(memory, " %s ", operation->name)))
+      return arena_printf(memory, "check the argument before calling %s: it must be %s.",
+                          operation->name, domains[i].domain);
+  return arena_printf(memory, "check the arguments before calling %s.", operation->name);
+}
+
+/* The vectoriser calls libmvec with every lane, whatever flags for traps it is given. */
+static const char *advise_on_vector_call(const finding *found, arena *memory) {
+  const frame *place = finding_blame(found);
+  const frame *call = place;
+  while (call > found->frames.items &&
+         !string_starts_with(file_name(call->module ?: ""), "libmvec."))
+    call--;
+  const bool is_inner =
+      string_starts_with(file_name(found->frames.items->module ?: ""), "libmvec.");
+  if (!is_inner && (call == found->frames.items || found->verdict != VERDICT_DISCARDED))
+    return NULL;
+  return arena_printf(
+      memory, "%s Build %s with %s.",
+      is_inner
+          ? "unless the result itself overflows, this is libmvec's own inner step, and no error of "
+            "yours."
+          : "the vectoriser calls libmvec for lanes that the source leaves out, even with " GCC_FLAG
+            ".",
+      place->unit ? file_name(place->unit) : "this code",
+      strstr(place->compiler ?: "", "clang") ? "-fveclib=none" : "-fno-tree-vectorize");
+}
+
+/* A library of templates often does the work in a constructor, which the user never named. */
+static const char *advise_on_library_call(const char *called, arena *memory) {
+  const char *scope = strstr(called, "::");
+  return scope && strchr(called, '<')
+             ? arena_printf(memory, "check the values that this line gives to %.*s.",
+                            (int)(scope - called), called)
+             : arena_printf(memory, "check the arguments before calling %s.", called);
+}
+
+static setting find_setting(const finding *found, const struct fpe_lanes *lanes) {
+  const user_operation *operation = &found->operation;
+  const frame *place = finding_blame(found);
+  setting in = {place, find_language(place), operation->is_complex,
+                operation->name ? operation->is_wide : lanes->unit == FPE_UNIT_X87,
+                operation->name ? operation->is_float : lanes->operation.format == FPE_FLOAT};
+  if (operation->name && !operation->is_operator)
+    return in;
+  in.is_complex |= call_line_is_complex(found);
+  return in;
+}
+
 const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes,
                              const char *flush_setter, arena *memory) {
-  const frame *place = finding_blame(found);
+  const setting in = find_setting(found, lanes);
+  const frame *place = in.place;
+  const char *advice = found->frames.count ? advise_on_vector_call(found, memory) : NULL;
+  if (advice)
+    return advice;
+  if (found->is_deliberate)
+    return "the library does this on purpose. If the program traps it, call the library before "
+           "switching traps on, or between feholdexcept() and fesetenv().";
   if (place->system && !place->runtime)
-    return "this code came with the system. Check its input; if that is sound, suppress this.";
+    return arena_printf(memory, "this code %s. Check its input; if that is sound, suppress this.",
+                        path_is_system(place->module) ? "came with the system" : "is a library's");
   if (found->verdict == VERDICT_DISCARDED)
-    return advice_against_speculation(place, lanes->operation.family, memory);
-  if (found->called && strncmp(found->called, "sqrt", 4) == 0)
-    return advise_on_root(place, memory);
+    return advise_against_speculation(&in, lanes->operation.family, memory);
   /* The compiler calls these for the types that the processor lacks. */
   if (found->called && strncmp(found->called, "__trunc", 7) == 0 &&
       lanes->raised == FPE_RAISED_OVERFLOW)
     return "keep this value in a wider type, or scale it.";
+  if (found->operation.name)
+    return advise_on_operation(&in, found, memory);
+  if (found->called && strncmp(found->called, "sqrt", 4) == 0)
+    return advise_on_root(&in, memory);
   if (found->called)
-    return arena_printf(memory, "check the arguments before calling %s.", found->called);
+    return advise_on_library_call(found->called, memory);
   const struct fpe_lane *lane = lanes->faulting;
   while (lane < lanes->faulting + lanes->count && lane->raised != lanes->raised)
     lane++;
@@ -163,8 +309,10 @@ const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes
     return arena_printf(
         memory, "link %s without -ffast-math or -Ofast; it may still be compiled with them.",
         *flush_setter ? file_name(flush_setter) : "the program and its libraries");
-  const char *advice = advise_on_operands(place, &lanes->operation, lane, memory);
-  const char *flag = found->verdict == VERDICT_UNKNOWN ? advise_flag(place, memory) : NULL;
+  advice = advise_on_operands(&in, &lanes->operation, lane, memory);
+  const char *flag = found->verdict == VERDICT_UNKNOWN && in.language <= LANGUAGE_FORTRAN
+                         ? advise_flag(place, memory)
+                         : NULL;
   return flag ? arena_printf(memory, "%s If the source guards against this already, %s.", advice,
                              flag)
               : advice;

@@ -1,6 +1,5 @@
 #include "report/explain/deliberate.h"
 
-#include "report/explain/process.h"
 #include "symbolize/module.h"
 #include "symbolize/ownership.h"
 #include "traps/scan/deliberate.h"
@@ -18,11 +17,10 @@ static bool is_math_library(module *code) {
   return false;
 }
 
-bool deliberate_by_constants(const struct fpe_record *record, const finding *found, arena *memory) {
+bool deliberate_by_constants(const struct fpe_record *record, const finding *found) {
   const frame *place = found->frames.items;
   if (record->fault->signal != SIGFPE || !found->lanes.count || !found->frames.count ||
-      place->runtime || !module_is_library(place->module) ||
-      process_options(record, memory)->strict)
+      place->runtime || !module_is_library(place->module))
     return false;
   const char *why_not;
   module *code = module_open(place->module, &why_not);

@@ -6,6 +6,6 @@
 #include "report/finding.h"
 
 /* Whether the exception is in a library's module, which raises it whatever its input is. */
-bool deliberate_by_constants(const struct fpe_record *record, const finding *found, arena *memory);
+bool deliberate_by_constants(const struct fpe_record *record, const finding *found);
 
 #endif

@@ -1,11 +1,14 @@
 #include "report/explain/explain.h"
 
+#include "report/explain/call.h"
 #include "report/explain/event.h"
 #include "report/explain/fortran.h"
 #include "report/explain/instruction.h"
 #include "report/explain/live.h"
 #include "report/explain/overflow.h"
 #include "report/explain/process.h"
+#include "report/explain/script.h"
+#include "report/explain/setter.h"
 #include "report/explain/unset.h"
 #include "symbolize/ownership.h"
 
@@ -17,10 +20,14 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
   machine stopped = channel >= 0 ? live_attach(record, channel, memory) : (machine){0};
   ownership_set_folders(process_options(record, memory)->library);
   symbolizer_describe(modules, record, channel >= 0 ? &stopped : NULL, memory, &found.frames);
+  script_insert_frames(record, &found.frames, memory);
   finding_complete(&found, memory);
   fortran_explain(record, channel >= 0 ? &stopped : NULL, &found, memory);
   if (found.kind == KIND_STACK_OVERFLOW)
     overflow_explain(record, channel >= 0, &found, memory);
+  if (channel >= 0)
+    call_explain(record, &stopped, &found, memory);
+  setter_note(record, modules, &found, memory);
   unset_note_values(record, &found, memory);
   return found;
 }

@@ -16,16 +16,39 @@ static void teach_over_channel(void *channel, const void *lessons, size_t size) 
 }
 
 /* The unwinder may have guessed, so we check that the return address is really there. */
-static uint64_t find_frame_end(const struct fpe_record *record, int channel) {
+static uint64_t find_frame_end(const struct fpe_record *record, size_t number, int channel) {
+  const struct fpe_raw_frame *raw = &record->frames[number];
   uint64_t return_address;
-  if (record->frame_count < 2 ||
-      fpe_channel_read(channel, record->frames[0].cfa - 8, &return_address, 8) != 8)
+  if (record->frame_count < number + 2 ||
+      fpe_channel_read(channel, raw->cfa - 8, &return_address, 8) != 8)
     return 0;
-  return return_address == record->frames[1].pc ? record->frames[0].cfa : 0;
+  return return_address == raw[1].pc ? raw->cfa : 0;
 }
 
-static const frame *find_function(const finding *found) {
+static struct fpe_inner_calls find_inner_calls(const struct fpe_record *record, int channel,
+                                               const user_operation *operation, uint64_t stack) {
+  const size_t count = operation->user_frame;
+  struct fpe_inner_calls inner = {.count = (uint8_t)count,
+                                  .result_depth = (uint8_t)(count - operation->caller_frame),
+                                  .result_size = (uint8_t)operation->result_size};
+  if (!operation->result_size || count > FPE_MAX_INNER_CALLS)
+    return (struct fpe_inner_calls){0};
+  for (size_t i = 0; i <= count; i++) {
+    const uint64_t distance = find_frame_end(record, i, channel) - stack;
+    if (distance > UINT32_MAX)
+      return (struct fpe_inner_calls){0};
+    if (i < count)
+      inner.return_slots[count - 1 - i] = (uint32_t)distance - 8;
+    inner.frame_end = (uint32_t)distance;
+  }
+  return inner;
+}
+
+static const frame *find_function(const finding *found, bool skips_runtimes) {
   const frame *function = found->frames.items;
+  while (skips_runtimes && function->runtime &&
+         function + 1 < found->frames.items + found->frames.count)
+    function++;
   while (function->inlined)
     function++;
   return function;
@@ -70,7 +93,8 @@ static imports find_imports(const struct fpe_record *record, const finding *foun
 /* A larger result has no certain place, and a late trap may come only when the caller runs. */
 static struct fpe_returned find_returned(const frame *function, const struct fpe_machine *stopped) {
   const bool is_certain = function->result_size <= 8 && !fpe_machine_is_past_fault(stopped);
-  return (struct fpe_returned){is_certain ? function->result_size : 0, function->result_is_float};
+  return (struct fpe_returned){.size = is_certain ? function->result_size : 0,
+                               .is_float = function->result_is_float};
 }
 
 void judge_result(const struct fpe_record *record, const consultation *live,
@@ -81,7 +105,14 @@ void judge_result(const struct fpe_record *record, const consultation *live,
         "Whether the result is used is unknown: the process could not be examined.";
     return;
   }
-  const frame *function = find_function(found);
+  const struct fpe_inner_calls inner =
+      site.lanes->unit == FPE_UNIT_VECTOR
+          ? find_inner_calls(record, live->channel, &found->operation,
+                             site.machine->registers.general[FPE_RSP])
+          : (struct fpe_inner_calls){0};
+  const frame *function = find_function(found, inner.count);
+  struct fpe_returned returned = find_returned(function, site.machine);
+  returned.inner = inner;
   const imports calls = find_imports(record, found);
   site.runtimes = calls.is_profiled ? NULL : record;
   site.routine_end = find_routine_end(record, found);
@@ -89,13 +120,14 @@ void judge_result(const struct fpe_record *record, const consultation *live,
       .site = site,
       .greeting = live->greeting,
       .hit = record->header->count,
-      .frame_end = find_frame_end(record, live->channel),
-      .returned = find_returned(function, site.machine),
+      .frame_end = find_frame_end(record, inner.count, live->channel),
+      .returned = returned,
       .module = fpe_record_find_module(record, record->fault->pc),
       .flag_readers = live->greeting->own_traps & site.lanes->raised ? FPE_READ_BY_NOBODY
                       : calls.tests_flags                            ? FPE_READ_BY_CALL
                                                                      : FPE_READ_INLINE,
-      .is_in_runtime = function->runtime,
+      /* A scalar call also sets errno, which the program may read. */
+      .is_in_runtime = found->frames.items->runtime && !(inner.count && found->operation.is_vector),
       .may_run_on = live->greeting->keep_going || *record->suppressions,
       .replay = replay_over_channel,
       .teach = teach_over_channel};

@@ -60,6 +60,7 @@ static const field frame_fields[] = {
     IF_SET(frame, stripped, FLAG),
     IF_SET(frame, has_debug_info, FLAG),
     IF_SET(frame, unread, FLAG),
+    IF_SET(frame, is_script, FLAG),
     FIELD(frame, variables, ARRAY, true, &variable_item, 0),
     {0},
 };
@@ -104,6 +105,7 @@ static const field finding_fields[] = {
     IF_SET(finding, excerpt_line, NUMBER),
     IF_SET(finding, called, TEXT),
     ALWAYS(finding, instruction, TEXT),
+    IF_SET(finding, shows_call, FLAG),
     IF_SET(finding, lane_count, NUMBER),
     FIELD(finding, lanes, ARRAY, true, &lane_item, 0),
     IF_SET(finding, cause, TEXT),

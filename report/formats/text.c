@@ -133,6 +133,8 @@ static bool is_worth_a_line(const finding *found, const frame *place) {
     if (inner->offset == place->offset && inner->line == place->line &&
         inner->column == place->column)
       return false;
+  if (place->system && !blamed->system) /* the way into a library, from the user's code */
+    return !is_last && !place[1].system && !place[1].runtime;
   return is_last || blamed->runtime || !place->runtime || !place[1].runtime;
 }
 

@@ -129,11 +129,11 @@ static const char *word_frequency(arena *memory, const report *all, const findin
 string_list word_explanation(arena *memory, const report *all, const finding *found) {
   string_list lines = {0};
   /* A name such as __assert_fail says nothing that its message does not. */
-  if (found->called && (*found->called != '_' || found->lanes.count))
+  if (found->called && (*found->called != '_' || (found->lanes.count && !found->shows_call)))
     SAY(lines, "It %s inside %s, which this %s calls%s.",
         finding_is_stopped_thread(found) ? "was" : "happened", shorten(memory, found->called),
         finding_blame(found)->line ? "line" : "function",
-        found->lanes.count && finding_blame(found) > found->frames.items &&
+        found->lanes.count && !found->shows_call && finding_blame(found) > found->frames.items &&
                 !finding_blame(found)[-1].file
             ? ", so the operands need not be your arguments"
             : "");
@@ -169,7 +169,8 @@ const char *word_message(arena *memory, const report *all, const finding *found)
 }
 
 static bool lacks_lines(const frame *place) {
-  return place->module && !place->file && !place->runtime && !place->system;
+  return place->module && !place->file && !place->runtime && !place->system &&
+         strcmp(place->module, GENERATED_MODULE) != 0;
 }
 
 /* Why a frame has no line, and the cure. MadGraph's programs are known by where it builds them. */
@@ -292,7 +293,8 @@ size_t frames_of_interest(const finding *found) {
   size_t count = found->frames.count;
   const frame *blamed = finding_blame(found);
   while (count > 0 && !blamed->runtime && &found->frames.items[count - 1] > blamed &&
-         found->frames.items[count - 1].runtime)
+         (found->frames.items[count - 1].runtime ||
+          (found->frames.items[count - 1].system && !blamed->system)))
     count--;
   return count;
 }

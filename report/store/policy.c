@@ -3,6 +3,7 @@
 #include "report/explain/deliberate.h"
 #include "report/explain/explain.h"
 #include "report/explain/fortran.h"
+#include "report/explain/process.h"
 #include "report/store/suppression.h"
 
 void policy_decide(const struct fpe_record *record, const consultation *live, finding *found,
@@ -12,8 +13,10 @@ void policy_decide(const struct fpe_record *record, const consultation *live, fi
   if (*record->suppressions)
     suppressions_read(record->suppressions, memory, &rules, stderr);
   suppressions_apply(rules, found);
-  if (fortran_is_plain_exit(found) || finding_is_deliberate_probe(found, memory) ||
-      deliberate_by_constants(record, found, memory)) {
+  const bool is_probe = finding_is_deliberate_probe(found, memory);
+  found->is_deliberate = is_probe || deliberate_by_constants(record, found);
+  if (fortran_is_plain_exit(found) || (found->is_deliberate && !record->trap_setter &&
+                                       (is_probe || !process_options(record, memory)->strict))) {
     decision->action = FPE_ACTION_IGNORE;
     return;
   }

@@ -136,7 +136,7 @@ class Verdicts(JudgingTest):
         self.check(text, "unknown", "dummy value")
 
     def test_an_error_in_libm_is_followed_into_the_caller(self):
-        self.check("int main(void) { kept = log(zero); }", "used", "returned and then is stored")
+        self.check("int main(void) { kept = log(zero); }", "used", "is stored")
 
     def test_a_later_use_in_the_same_call_counts(self):
         text = """volatile int wanted[4] = {0, 0, 0, 1};

@@ -1,9 +1,6 @@
 #include "traps/scan/deliberate.h"
 
-#include "symbolize/debugfile.h"
-#include "traps/scan/x86_64/function.h"
-
-#include <unistd.h>
+#include "traps/scan/x86_64/opened.h"
 
 enum { DEEPEST_CONSTANT = 8 };
 
@@ -135,41 +132,26 @@ static bool runs_on_first_use(scan_search *search, int at) {
   return true;
 }
 
-static bool image_has_deliberate(const scan_image *image, uint64_t address, arena *memory) {
-  const scan_section *section = scan_image_section(image, address, 1);
-  uint64_t start = 0;
-  LIST_EACH(each, image->functions)
-    start = *each <= address ? *each : start;
-  if (!section || !section->bytes || start < section->address)
-    return false;
-  scan_function function = scan_function_decode(
-      image, section, start, scan_image_function_end(image, section, start), memory);
-  int at = NOWHERE;
-  LIST_EACH(each, function.code) {
-    if (each->address == address)
-      at = (int)(each - function.code.items);
-    /* A jump table may lead anywhere. */
+static bool is_deliberate(const scan_function *function, int at, arena *memory) {
+  /* A jump table may lead anywhere. */
+  LIST_EACH(each, function->code)
     if (each->flow == FLOW_JUMP && each->out.type != OPERAND_IMMEDIATE && !is_absolute(&each->out))
       return false;
-  }
-  scan_search search = scan_search_create(&function, memory);
-  return at != NOWHERE && function.code.items[at].meaning.operation >= DO_ADD &&
+  scan_search search = scan_search_create(function, memory);
+  return function->code.items[at].meaning.operation >= DO_ADD &&
          inputs_are_constant(&search, at, 0) &&
-         (is_unavoidable(&function, at, memory) || runs_on_first_use(&search, at));
+         (is_unavoidable(function, at, memory) || runs_on_first_use(&search, at));
 }
 
 bool scan_is_deliberate(const char *path, uint64_t address) {
-  int fd = file_open_regular(path);
-  if (fd < 0)
-    return false;
-  elf_version(EV_CURRENT);
-  Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
   arena *memory = arena_create();
-  scan_image image;
-  bool is_deliberate =
-      elf && !scan_image_load(&image, elf, memory) && image_has_deliberate(&image, address, memory);
+  scan_file file;
+  scan_function function;
+  const int at = scan_file_open(&file, path, memory)
+                     ? scan_file_decode_at(&file, address, &function, memory)
+                     : NOWHERE;
+  const bool answer = at != NOWHERE && is_deliberate(&function, at, memory);
+  scan_file_close(&file);
   arena_destroy(memory);
-  elf_end(elf);
-  close(fd);
-  return is_deliberate;
+  return answer;
 }
