@@ -8,6 +8,7 @@ add_library(fpe_report STATIC
   report.c
   explain/advice.c
   explain/call.c
+  explain/cell.c
   explain/deliberate.c
   explain/event.c
   explain/explain.c

@@ -29,10 +29,20 @@ typedef struct note {
   const char *text;
 } note;
 
+/* The variable or element that an operand was read from. */
+typedef struct finding_element {
+  int64_t operand;      /* its index among the lane's */
+  const char *value;    /* as the cause has it */
+  const char *name;     /* "o%h(37,12)" */
+  const char *function; /* that has this name for it, unless that is the blamed one */
+  const char *from;     /* the element that a plain variable stands for: "h(37,12) in main" */
+} finding_element;
+
 typedef struct finding_lane {
   int64_t index;
   string_list operands; /* "812762", "-5.6e+35" */
   const char *cause;    /* "812762 * -5.6e+35" */
+  LIST(finding_element) elements;
 } finding_lane;
 
 /* What the source does, where a math library does it. It is not stored. */

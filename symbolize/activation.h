@@ -22,6 +22,7 @@ typedef struct machine {
   /* Gives a sentence if the value looks as if it was never set, or else NULL. */
   const char *(*inspect)(void *context, const scalar *value);
   const uint8_t (*vectors)[VECTOR_BYTES]; /* of the innermost call, or NULL */
+  uint64_t thread_pointer;
 } machine;
 
 typedef struct activation {

@@ -3,6 +3,7 @@
 #include "symbolize/module.h"
 #include "symbolize/names.h"
 #include "symbolize/variables.h"
+#include "symbolize/visible.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -80,6 +81,7 @@ void activation_describe(const activation *call, arena *memory, frame_list *fram
                  .build_id = arena_strdup(memory, call->build_id),
                  .offset = call->address,
                  .is_return_address = call->is_return_address};
+  place.call = call->process ? call : NULL;
   /* A return address may already belong to the next line, or the next function. */
   uint64_t address = call->address - call->is_return_address;
   symbol holder;
@@ -113,8 +115,12 @@ void activation_describe(const activation *call, arena *memory, frame_list *fram
     added->function_line = first_line(memory, &chain, function, added->file);
     describe_result(function, added);
     frame_classify(added);
-    if (call->process && !added->runtime)
-      variables_collect(call, &chain, scope, innermost, memory, added);
+    if (call->process && !added->runtime) {
+      frame_scope *kept = ARENA_NEW(memory, frame_scope, 1);
+      *kept = (frame_scope){call, chain, scope, .innermost = innermost};
+      added->scope = kept;
+      variables_collect(added, memory);
+    }
     locate_call(memory, &chain, function, &place);
     innermost = scope - 1;
   }

@@ -46,8 +46,18 @@ typedef struct frame {
   size_t result_size;   /* of the number or pointer that the function returns, in bytes */
   bool result_is_float;
   LIST(variable) variables;
+  const struct activation *call; /* these two lead to the process, while it is stopped */
+  struct frame_scope *scope;
 } frame;
 
 typedef LIST(frame) frame_list;
+
+typedef enum mention { MENTION_NONE, MENTION_NEARBY, MENTION_ON_LINE } mention;
+
+/* Says whether a frame's line of source, or one beside it, reads a variable or member. */
+typedef struct source_words {
+  mention (*mentions)(const void *context, const char *name);
+  const void *context;
+} source_words;
 
 #endif

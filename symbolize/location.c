@@ -1,5 +1,7 @@
 #include "symbolize/location.h"
 
+#include "symbolize/storage.h"
+
 #include <dwarf.h>
 #include <string.h>
 
@@ -125,31 +127,39 @@ static bool is_call_to(Dwarf_Die *site, Dwarf_Addr address, Dwarf_Die *function)
 }
 
 /* What a register held on entry to the function: the caller's debug information may know. */
-static bool entry_value(evaluator *run, const Dwarf_Op *op, location *where) {
-  const activation *caller = run->at.call->caller;
+static bool find_on_entry(evaluation at, uint64_t wanted, location *where) {
+  const activation *caller = at.call->caller;
   Dwarf_Attribute attribute;
-  uint64_t wanted, number;
+  uint64_t number;
   scope_chain chain;
-  if (dwarf_getlocation_attr(run->attribute, op, &attribute) != 0 ||
-      !is_only_register(&attribute, &wanted) || !caller || !caller->code || !caller->process ||
+  if (!caller || !caller->code || !caller->process ||
       !scope_chain_find(caller->code, caller->address - 1, &chain))
     return false;
-  run->is_typed |= wanted >= XMM0;
   for (int scope = chain.count - 1; scope >= 0; scope--)
     DIE_EACH_CHILD(site, &chain.scopes[scope]) {
       int tag = dwarf_tag(&site);
       if ((tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site) ||
-          !is_call_to(&site, chain.pc + 1, &run->at.chain->scopes[0]))
+          !is_call_to(&site, chain.pc + 1, &at.chain->scopes[0]))
         continue;
       DIE_EACH_CHILD(parameter, &site)
         if (is_only_register(dwarf_attr(&parameter, DW_AT_location, &attribute), &number) &&
             number == wanted)
           return evaluate(
-              (evaluation){caller, &chain, 0, run->at.depth},
+              (evaluation){caller, &chain, 0, at.depth},
               either_attribute(&parameter, DW_AT_call_value, DW_AT_GNU_call_site_value, &attribute),
               where);
     }
   return false;
+}
+
+static bool entry_value(evaluator *run, const Dwarf_Op *op, location *where) {
+  Dwarf_Attribute attribute;
+  uint64_t wanted;
+  if (dwarf_getlocation_attr(run->attribute, op, &attribute) != 0 ||
+      !is_only_register(&attribute, &wanted))
+    return false;
+  run->is_typed |= wanted >= XMM0;
+  return find_on_entry(run->at, wanted, where);
 }
 
 static bool calculate(uint8_t atom, uint64_t a, uint64_t b, uint64_t *result) {
@@ -197,11 +207,11 @@ static bool load(evaluator *run, const Dwarf_Op *op) {
     run->is_typed = true;
     push_register(run, op->number, 0);
   } else if (atom == DW_OP_addr) {
-    push(run, op->number + call->bias);
+    push(run, storage_of_static(call, op->number));
   } else if (atom == DW_OP_addrx || atom == DW_OP_GNU_addr_index) {
     run->failed |= dwarf_getlocation_attr(run->attribute, op, &attribute) != 0 ||
                    dwarf_formaddr(&attribute, &address) != 0;
-    push(run, address + call->bias);
+    push(run, storage_of_static(call, address));
   } else if (atom == DW_OP_fbreg) {
     Dwarf_Attribute *base = dwarf_attr(&run->at.chain->scopes[0], DW_AT_frame_base, &attribute);
     push_location(run, evaluate(run->at, base, &where), &where, op->number);
@@ -235,6 +245,11 @@ static void transform(evaluator *run, const Dwarf_Op *op) {
   case DW_OP_over:
   case DW_OP_pick:
     push(run, peek(run, op->atom == DW_OP_pick ? op->number : op->atom == DW_OP_over));
+    break;
+  case DW_OP_form_tls_address:
+  case DW_OP_GNU_push_tls_address:
+    run->failed |= !storage_of_thread_local(run->at.call, pop(run), &result);
+    push(run, result);
     break;
   case DW_OP_drop:
     pop(run);
@@ -356,4 +371,23 @@ bool location_number(evaluation at, Dwarf_Die *die, unsigned name, int64_t *numb
     return false;
   *number = size == 4 ? (int32_t)bits : (int64_t)bits;
   return true;
+}
+
+bool location_is_register(evaluation at, Dwarf_Die *declaration, uint64_t number) {
+  Dwarf_Attribute attribute;
+  Dwarf_Op *ops;
+  size_t count;
+  uint64_t own;
+  return dwarf_getlocation_addr(dwarf_attr(declaration, DW_AT_location, &attribute), at.chain->pc,
+                                &ops, &count, 1) == 1 &&
+         count == 1 && named_register(ops, &own) && own == number;
+}
+
+bool location_on_entry(const activation *call, uint64_t number, uint64_t *value) {
+  scope_chain chain;
+  location where;
+  return scope_chain_find(call->code, call->address - call->is_return_address, &chain) &&
+         chain.count > 0 &&
+         find_on_entry((evaluation){.call = call, .chain = &chain}, number, &where) &&
+         as_number(&where, value);
 }

@@ -25,6 +25,12 @@ typedef struct evaluation {
 /* A variable's DW_AT_location or DW_AT_const_value. False if it is optimised out here. */
 bool location_of_variable(evaluation at, Dwarf_Die *declaration, location *where);
 
+/* Whether the whole of a variable is in the register with this number. */
+bool location_is_register(evaluation at, Dwarf_Die *declaration, uint64_t number);
+
+/* What a general register held when the call began, if its caller's debug information says. */
+bool location_on_entry(const activation *call, uint64_t number, uint64_t *value);
+
 /* An attribute that is a constant, an expression or a variable, such as an array's bound. */
 bool location_number(evaluation at, Dwarf_Die *die, unsigned name, int64_t *number);
 

@@ -24,6 +24,8 @@ struct module {
   Dwarf_Die recent_functions[RECENT_FUNCTIONS]; /* a search reads a whole unit */
   size_t search_count;
   struct known_address *known;
+  struct binding_table *bindings; /* these two are read when first needed */
+  struct fortran_modules *fortran_modules;
 };
 
 /* NULL if there is none, or lines are not wanted. Its addresses are the module's less `bias`. */

@@ -1,8 +1,9 @@
 #include "symbolize/variables.h"
 
 #include "common/number.h"
-#include "symbolize/location.h"
 #include "symbolize/names.h"
+#include "symbolize/types.h"
+#include "symbolize/visible.h"
 
 #include <dwarf.h>
 #include <float.h>
@@ -14,7 +15,6 @@ enum {
   MAX_ELEMENTS = 8, /* of an array; a vector is shown whole */
   MAX_ITEMS = 100,  /* in one variable, however nested */
   MAX_NESTING = 10,
-  MAX_RANK = 15,
 };
 
 typedef struct printer {
@@ -134,82 +134,21 @@ static const char *join(printer *out, const char *list, const char *next) {
   return list ? arena_printf(out->memory, "%s, %s", list, next) : next;
 }
 
-typedef struct dimension {
-  int64_t lower, extent, stride;
-} dimension;
-
-typedef struct shape {
-  dimension dimensions[MAX_RANK]; /* the one that varies fastest is first */
-  int rank;
-  bool is_open; /* an extent is unknown, as in Fortran's a(*) */
-} shape;
-
-/* gfortran describes a stride as the product of two words of the descriptor: one counts elements,
- * and the other is their size. Only a pointer's code reads the second, so the optimiser may leave
- * it unset for any other array. */
-static void read_stride(evaluation at, Dwarf_Die *array, Dwarf_Die *range, int index,
-                        uint64_t element_size, int64_t *stride) {
-  enum { FIRST_DIMENSION = 40, DIMENSION_BYTES = 24 };
-  const location descriptor = {.in_memory = true, .address = at.object};
-  Dwarf_Attribute attribute;
-  Dwarf_Op *steps;
-  size_t count;
-  uint64_t elements;
-  if (!dwarf_hasattr(array, DW_AT_associated) && dwarf_attr(range, DW_AT_byte_stride, &attribute) &&
-      dwarf_getlocation(&attribute, &steps, &count) == 0 && count > 1 &&
-      steps->atom == DW_OP_push_object_address && steps[count - 1].atom == DW_OP_mul &&
-      location_read(at.call->process, &descriptor, FIRST_DIMENSION + DIMENSION_BYTES * index,
-                    &elements, sizeof elements))
-    *stride = (int64_t)(elements * element_size);
-  else
-    location_number(at, range, DW_AT_byte_stride, stride);
-}
-
-static shape read_shape(printer *out, evaluation at, Dwarf_Die *array, uint64_t element_size) {
-  shape found = {.rank = 0};
-  DIE_EACH_CHILD(range, array) {
-    if (dwarf_tag(&range) != DW_TAG_subrange_type || found.rank == MAX_RANK)
-      continue;
-    dimension next = {.lower = out->is_fortran};
-    int64_t upper;
-    location_number(at, &range, DW_AT_lower_bound, &next.lower);
-    read_stride(at, array, &range, found.rank, element_size, &next.stride);
-    if (location_number(at, &range, DW_AT_upper_bound, &upper)) {
-      next.extent = (int64_t)((uint64_t)upper - (uint64_t)next.lower + 1);
-    } else if (!location_number(at, &range, DW_AT_count, &next.extent)) {
-      found.is_open = true;
-      next.extent = 1;
-    }
-    if (!out->is_fortran)
-      memmove(found.dimensions + 1, found.dimensions, found.rank * sizeof next);
-    found.dimensions[out->is_fortran ? found.rank : 0] = next;
-    found.rank++;
-  }
-  uint64_t packed = element_size;
-  for (dimension *each = found.dimensions; each < found.dimensions + found.rank; each++) {
-    each->stride = each->stride ? each->stride : (int64_t)packed;
-    packed *= (uint64_t)each->extent;
-  }
-  return found;
-}
-
 /* Moves `element` to the one at `position` in the order of storage. False past the end. */
 static bool select_element(printer *out, const shape *array, int64_t position, item *element) {
-  const char *indices = "";
+  int64_t steps[MAX_RANK];
   for (int i = 0; i < array->rank; i++) {
     const dimension *each = &array->dimensions[i];
     if (each->extent <= 0)
       return false;
-    uint64_t step = (uint64_t)(position % each->extent);
-    int64_t index = (int64_t)(step + (uint64_t)each->lower);
+    steps[i] = position % each->extent;
     position /= each->extent;
-    element->offset += step * (uint64_t)each->stride;
-    indices = out->is_fortran
-                  ? arena_printf(out->memory, "%s%c%" PRId64, indices, i ? ',' : '(', index)
-                  : arena_printf(out->memory, "[%" PRId64 "]%s", index, indices);
+    element->offset += (uint64_t)steps[i] * (uint64_t)each->stride;
   }
-  element->name =
-      arena_printf(out->memory, "%s%s%s", element->name, indices, out->is_fortran ? ")" : "");
+  char buffer[MAX_NAME_LENGTH];
+  struct text subscripts = TEXT_ON(buffer);
+  shape_add_subscripts(array, steps, out->is_fortran, &subscripts);
+  element->name = arena_printf(out->memory, "%s%s", element->name, buffer);
   return position == 0;
 }
 
@@ -251,7 +190,7 @@ static const char *format_array(printer *out, item value) {
     first.where = &data;
     first.offset = 0;
   }
-  shape array = read_shape(out, at, &value.type, element_size);
+  shape array = shape_read(at, &value.type, out->is_fortran, element_size);
   int limit = dwarf_hasattr(&value.type, DW_AT_GNU_vector) ? MAX_ITEMS : MAX_ELEMENTS;
   return format_elements(out, first, &array, limit);
 }
@@ -272,40 +211,20 @@ static const char *format_std_vector(printer *out, item bounds) {
                          &array, MAX_ELEMENTS);
 }
 
-static bool select_member(Dwarf_Die *member, item *part) {
-  int tag = dwarf_tag(member);
-  Dwarf_Attribute attribute;
-  Dwarf_Op *ops;
-  size_t count;
-  if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
-      dwarf_hasattr(member, DW_AT_declaration) || dwarf_hasattr(member, DW_AT_artificial) ||
-      dwarf_hasattr(member, DW_AT_bit_size) || dwarf_hasattr(member, DW_AT_virtuality) ||
-      !die_reference(member, DW_AT_type, &part->type) ||
-      dwarf_peel_type(&part->type, &part->type) != 0)
-    return false;
-  if (dwarf_getlocation(dwarf_attr(member, DW_AT_data_member_location, &attribute), &ops, &count) ==
-          0 &&
-      count == 1)
-    part->offset += ops->number;
-  return true;
-}
-
 static const char *format_structure(printer *out, item value) {
-  static const char *const internal[] = {"_M_*", "__*", NULL}, *const vector_start[] = {
-                                                                   "_M_start", "__begin_", NULL};
   const char *list = NULL, *text = NULL, *name = NULL;
   int count = 0;
   bool is_librarys = false;
   DIE_EACH_CHILD(member, &value.type) {
     item part = value;
-    if (!select_member(&member, &part))
+    if (!member_select(&member, &part.type, &part.offset))
       continue;
     if (count == MAX_ELEMENTS || out->items_left <= 0)
       return arena_printf(out->memory, "{%s}", join(out, list, "..."));
     name = dwarf_diename(&member);
-    if (text_matches_any(name, vector_start) && dwarf_tag(&part.type) == DW_TAG_pointer_type)
+    if (member_starts_vector(name, &part.type))
       return format_std_vector(out, part);
-    is_librarys |= text_matches_any(name, internal);
+    is_librarys |= member_is_internal(name);
     if (name && !is_librarys) {
       part.name = arena_printf(out->memory, "%s%c%s", value.name, ".%"[out->is_fortran], name);
       part.is_part = true;
@@ -348,46 +267,58 @@ static const char *format_item(printer *out, item value) {
   }
 }
 
-/* "this" and Fortran's assumed-shape arrays are marked as artificial too, but have plain names. */
-static bool is_compilers_own(Dwarf_Die *declaration, const char *name) {
-  return dwarf_hasattr_integrate(declaration, DW_AT_artificial) &&
-         (*name == '_' || strchr(name, '.'));
+static void add_variable(evaluation at, visible_variable *declared, const char *name, arena *memory,
+                         frame *place) {
+  const bool is_argument = dwarf_tag(&declared->die) == DW_TAG_formal_parameter;
+  location where;
+  item value = {.name = name, .where = &where};
+  if (place->variables.count == MAX_VARIABLES ||
+      !die_reference(&declared->die, DW_AT_type, &value.type))
+    return;
+  printer out = {.at = at,
+                 .memory = memory,
+                 .is_fortran = die_is_fortran(&declared->die),
+                 .items_left = MAX_ITEMS};
+  const char *text = visible_locate(at, declared, &where) ? format_item(&out, value) : NULL;
+  bool is_absent = text && is_argument && out.is_fortran && where.in_memory && !where.address;
+  text = is_absent ? "<absent>" : text;
+  if (out.any_known || is_argument)
+    *LIST_ADD(memory, place->variables) =
+        (variable){arena_strdup(memory, name),
+                   text && (out.any_known || where.in_memory) ? text : OPTIMISED_OUT,
+                   is_argument,
+                   out.warning,
+                   is_absent,
+                   out.any_complex};
 }
 
-static void collect_scope(evaluation at, Dwarf_Die *scope, arena *memory, frame *place) {
-  DIE_EACH_CHILD(child, scope) {
-    int tag = dwarf_tag(&child);
+void variables_collect(frame *place, arena *memory) {
+  visible_list locals = visible_locals(place->scope, memory);
+  LIST_EACH(each, locals)
+    add_variable(visible_evaluation(place->scope), each, each->name, memory, place);
+}
 
-    bool is_argument = tag == DW_TAG_formal_parameter;
-    if ((!is_argument && tag != DW_TAG_variable) || place->variables.count == MAX_VARIABLES)
+static size_t count_named(visible_list variables, const char *name) {
+  size_t count = 0;
+  LIST_EACH(each, variables)
+    count += !strcmp(each->name, name);
+  return count;
+}
+
+void variables_add_statics(frame *place, const source_words *line, arena *memory) {
+  if (!place->scope)
+    return;
+  visible_list locals = visible_locals(place->scope, memory);
+  visible_list statics = visible_statics(place->scope, memory);
+  LIST_EACH(each, statics) {
+    if (line->mentions(line->context, each->name) != MENTION_ON_LINE ||
+        count_named(locals, each->name))
       continue;
-    location where;
-    item value = {.name = dwarf_diename(&child), .where = &where};
-    if (!value.name || !die_reference(&child, DW_AT_type, &value.type) ||
-        is_compilers_own(&child, value.name))
-      continue;
-    printer out = {
-        .at = at, .memory = memory, .is_fortran = die_is_fortran(&child), .items_left = MAX_ITEMS};
-    const char *text = location_of_variable(at, &child, &where) ? format_item(&out, value) : NULL;
-    bool is_absent = text && is_argument && out.is_fortran && where.in_memory && !where.address;
-    text = is_absent ? "<absent>" : text;
-    if (out.any_known || is_argument)
-      *LIST_ADD(memory, place->variables) =
-          (variable){arena_strdup(memory, value.name),
-                     text && (out.any_known || where.in_memory) ? text : OPTIMISED_OUT,
-                     is_argument,
-                     out.warning,
-                     is_absent,
-                     out.any_complex};
+    /* DWARF does not say which of two is meant: a module's private names look like the others. */
+    const bool is_ambiguous = count_named(statics, each->name) > 1 && each->owner;
+    add_variable(visible_evaluation(place->scope), each,
+                 is_ambiguous ? arena_printf(memory, "%s::%s", each->owner, each->name)
+                              : each->name,
+                 memory, place);
   }
-}
-
-void variables_collect(const activation *call, scope_chain *chain, int outermost, int innermost,
-                       arena *memory, frame *place) {
-  evaluation at = {.call = call, .chain = chain};
-  for (int scope = outermost; scope <= innermost; scope++)
-    collect_scope(at, &chain->scopes[scope], memory, place);
-  DIE_EACH_CHILD(child, &chain->scopes[outermost])
-    if (dwarf_tag(&child) == DW_TAG_common_block)
-      collect_scope(at, &child, memory, place);
 }

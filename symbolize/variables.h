@@ -1,13 +1,14 @@
-/* Reads a frame's arguments and locals from the stopped process, and formats them. */
+/* Reads a frame's variables from the stopped process, and formats them. */
 #ifndef SYMBOLIZE_VARIABLES_H
 #define SYMBOLIZE_VARIABLES_H
 
-#include "symbolize/activation.h"
-#include "symbolize/module.h"
+#include "symbolize/frame.h"
 
-/* Adds to `place` the variables of the chain's scopes `outermost` to `innermost`. A local that is
+/* Adds the arguments, locals and common blocks of a frame that has a `scope`. A local that is
  * optimised out is left out; such an argument has the value OPTIMISED_OUT. */
-void variables_collect(const activation *call, scope_chain *chain, int outermost, int innermost,
-                       arena *memory, frame *place);
+void variables_collect(frame *place, arena *memory);
+
+/* Adds the module and global variables that its line reads. Does nothing without a `scope`. */
+void variables_add_statics(frame *place, const source_words *line, arena *memory);
 
 #endif

@@ -13,6 +13,12 @@ add_library(fpe_decode STATIC
   x86_64/machine.c
   x86_64/meaning.c
   x86_64/operation.c
+  x86_64/trace/graph.c
+  x86_64/trace/history.c
+  x86_64/trace/moves.c
+  x86_64/trace/past.c
+  x86_64/trace/terms.c
+  x86_64/trace/trace.c
 )
 target_link_libraries(fpe_decode PUBLIC fpe_symbolize)
 

@@ -2,6 +2,7 @@
 
 #include "common/number.h"
 #include "common/text.h"
+#include "report/explain/cell.h"
 #include "traps/scan/retrace.h"
 
 #include <fenv.h>
@@ -35,13 +36,17 @@ static void check_arguments(retraced_call *call, finding_kind kind) {
     }
 }
 
-static const char *word_part(const retraced_call *call, int part, arena *memory) {
+static struct fpe_number part_as_number(const retraced_call *call, int part) {
   const precision of =
       call->called.precision < PRECISION_X87 ? call->called.precision : PRECISION_X87;
   uint8_t bytes[sizeof(long double)];
   precision_store(of, call->parts[part], bytes);
-  const struct fpe_number number = fpe_number_load(
+  return fpe_number_load(
       of == PRECISION_X87 ? FPE_EXTENDED : fpe_format_of_size(precision_size(of)), bytes);
+}
+
+static const char *word_part(const retraced_call *call, int part, arena *memory) {
+  const struct fpe_number number = part_as_number(call, part);
   char text[FPE_NUMBER_TEXT_SIZE];
   fpe_number_print(&number, true, text);
   return call->is_known[part] ? arena_strdup(memory, text) : "?";
@@ -125,6 +130,11 @@ static void explain_routine(const struct fpe_record *record, const machine *proc
   found->lanes.count = 0;
   const finding_lane lane = describe(&call, memory);
   *LIST_ADD(memory, found->lanes) = lane;
+  for (int i = 0; i < called->argument_count; i++) {
+    const struct fpe_number value = part_as_number(&call, i);
+    if (call.is_known[i] && !called->is_complex && !found->operation.is_wide)
+      cell_name_argument(number, i, &value, found, memory);
+  }
 }
 
 bool call_line_is_complex(const finding *found) {

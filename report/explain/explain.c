@@ -1,6 +1,7 @@
 #include "report/explain/explain.h"
 
 #include "report/explain/call.h"
+#include "report/explain/cell.h"
 #include "report/explain/event.h"
 #include "report/explain/fortran.h"
 #include "report/explain/instruction.h"
@@ -17,17 +18,18 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
   finding found = {.count = (int64_t)(record->header->count & INT64_MAX),
                    .process = process_describe(record, memory)};
   event_explain(record, channel, &found, memory);
-  machine stopped = channel >= 0 ? live_attach(record, channel, memory) : (machine){0};
+  const machine *stopped = channel >= 0 ? live_attach(record, channel, memory) : NULL;
   ownership_set_folders(process_options(record, memory)->library);
-  symbolizer_describe(modules, record, channel >= 0 ? &stopped : NULL, memory, &found.frames);
+  symbolizer_describe(modules, record, stopped, memory, &found.frames);
   script_insert_frames(record, &found.frames, memory);
   finding_complete(&found, memory);
-  fortran_explain(record, channel >= 0 ? &stopped : NULL, &found, memory);
+  fortran_explain(record, stopped, &found, memory);
   if (found.kind == KIND_STACK_OVERFLOW)
     overflow_explain(record, channel >= 0, &found, memory);
-  if (channel >= 0)
-    call_explain(record, &stopped, &found, memory);
+  if (stopped)
+    call_explain(record, stopped, &found, memory);
   setter_note(record, modules, &found, memory);
+  cell_add_statics(&found, memory);
   unset_note_values(record, &found, memory);
   return found;
 }

@@ -1,6 +1,7 @@
 #include "report/explain/instruction.h"
 
 #include "report/explain/advice.h"
+#include "report/explain/cell.h"
 #include "report/explain/unset.h"
 #include "symbolize/names.h"
 
@@ -112,6 +113,7 @@ void instruction_judge(const struct fpe_record *record, const consultation *live
   const bool is_known = decode(record, &instruction);
   fpe_machine_load(&stopped, record, read_from_channel, &channel);
   fpe_lanes_explain(&stopped, is_known ? &instruction : NULL, &lanes);
+  cell_name_operands(&stopped, &lanes, found, memory);
   if (lanes.unit != FPE_UNIT_INTEGER)
     judge_result(record, is_known ? live : NULL,
                  (struct fpe_fault_site){.machine = &stopped, &instruction, &lanes}, found, memory);

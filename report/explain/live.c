@@ -21,6 +21,7 @@ typedef struct live_process {
   arena *memory;
   page_copy *pages[CACHED_PAGES];
   uint8_t vectors[VECTOR_REGISTERS][VECTOR_BYTES];
+  machine stopped;
 } live_process;
 
 static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size) {
@@ -49,13 +50,17 @@ static const char *inspect_value(void *context, const scalar *value) {
   return unset_explain(process->record, value, process->memory);
 }
 
-machine live_attach(const struct fpe_record *record, int channel, arena *memory) {
+const machine *live_attach(const struct fpe_record *record, int channel, arena *memory) {
   live_process *process = ARENA_NEW(memory, live_process, 1);
   *process = (live_process){.record = record, .channel = channel, .memory = memory};
-  machine stopped = {.context = process, .read = read_memory, .inspect = inspect_value};
+  machine stopped = {.context = process,
+                     .read = read_memory,
+                     .inspect = inspect_value,
+                     .thread_pointer = record->fault->fs_base};
   if (record->xsave) {
     fpe_record_vectors(record, process->vectors, VECTOR_REGISTERS);
     stopped.vectors = (const uint8_t(*)[VECTOR_BYTES])process->vectors;
   }
-  return stopped;
+  process->stopped = stopped;
+  return &process->stopped;
 }

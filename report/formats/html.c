@@ -77,7 +77,7 @@ static void write_lanes(const finding *found, FILE *out, arena *memory) {
     fprintf(out, "<tr><td>%" PRId64 " of %" PRId64 "<td>", lane->index, found->lane_count);
     LIST_EACH(operand, lane->operands)
       fprintf(out, "%s%s", operand == lane->operands.items ? "" : ", ", HTML(*operand));
-    fprintf(out, "<td>%s\n", HTML(lane->cause));
+    fprintf(out, "<td>%s%s\n", HTML(lane->cause), HTML(word_elements(memory, lane)));
   }
   fputs("</table>\n", out);
 }

@@ -74,10 +74,18 @@ static const field blame_fields[] = {
 };
 static const field blame_item = ITEM(frame, blame_fields);
 
+static const field element_fields[] = {
+    ALWAYS(finding_element, operand, NUMBER), ALWAYS(finding_element, value, TEXT),
+    ALWAYS(finding_element, name, TEXT),      IF_SET(finding_element, function, TEXT),
+    IF_SET(finding_element, from, TEXT),      {0},
+};
+static const field element_item = ITEM(finding_element, element_fields);
+
 static const field lane_fields[] = {
     ALWAYS(finding_lane, index, NUMBER),
     FIELD(finding_lane, operands, ARRAY, true, &text_item, 0),
     ALWAYS(finding_lane, cause, TEXT),
+    FIELD(finding_lane, elements, ARRAY, false, &element_item, 0),
     {0},
 };
 static const field lane_item = ITEM(finding_lane, lane_fields);

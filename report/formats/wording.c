@@ -78,6 +78,29 @@ static bool have_same_cause(const finding_lane *a, const finding_lane *b) {
   return a->cause && b->cause && !strcmp(a->cause, b->cause);
 }
 
+static bool has_twin(const finding_lane *lane, int64_t operand) {
+  size_t alike = 0;
+  LIST_EACH(each, lane->operands)
+    alike +=
+        (size_t)operand < lane->operands.count && !strcmp(*each, lane->operands.items[operand]);
+  return alike > 1;
+}
+
+const char *word_elements(arena *memory, const finding_lane *lane) {
+  const char *text = "";
+  LIST_EACH(each, lane->elements) {
+    if (!each->name || !each->value)
+      continue;
+    const char *name = append(memory, each->name, " in ", each->function);
+    const char *clause = lane->elements.count > 1 || has_twin(lane, each->operand)
+                             ? arena_printf(memory, "%s is %s", name, each->value)
+                             : arena_printf(memory, "the %s is %s", each->value, name);
+    text = append(memory, text, *text ? " and " : ", where ", clause);
+    text = each->from ? arena_printf(memory, "%s (from %s)", text, each->from) : text;
+  }
+  return text;
+}
+
 string_list word_causes(arena *memory, const finding *found) {
   string_list lines = {0};
   LIST_EACH(lane, found->lanes) {
@@ -92,11 +115,14 @@ string_list word_causes(arena *memory, const finding *found) {
                              other->index);
       count++;
     }
+    const char *where = word_elements(memory, lane);
+    if (count > 1 && *where)
+      where = arena_printf(memory, "%s in lane %" PRId64, where, lane->index);
     if (count && found->lane_count <= 1)
-      SAY(lines, "%s", lane->cause);
+      SAY(lines, "%s%s", lane->cause, where);
     else if (count)
-      SAY(lines, "lane%s %s of %" PRId64 ": %s", count > 1 ? "s" : "", indices, found->lane_count,
-          lane->cause);
+      SAY(lines, "lane%s %s of %" PRId64 ": %s%s", count > 1 ? "s" : "", indices, found->lane_count,
+          lane->cause, where);
   }
   if (found->cause)
     SAY(lines, "%s", found->cause);

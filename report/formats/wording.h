@@ -26,6 +26,9 @@ const char *word_title(arena *memory, const finding *found);
 /* "madevent, pid 4121, rank 3, event 17", or NULL if there was no process. */
 const char *word_process(arena *memory, const finding *found);
 
+/* ", where the 0 is o%h(37,12)", to follow a lane's cause; "" if no operand has a name. */
+const char *word_elements(arena *memory, const finding_lane *lane);
+
 /* "lanes 2, 3 of 4: 0 / 0" for each distinct cause, or the cause of a finding without lanes. */
 string_list word_causes(arena *memory, const finding *found);
 

@@ -249,7 +249,7 @@ class Variables(ReportTest):
             }
             int main(int argc, char **argv) { middle(17, argc); return 0; }"""
         found = self.finding(self.build("a.c", source))
-        self.assertEqual(variables(found, "leaf"), {"x": "1.5", "n": "7"})
+        self.assertEqual(variables(found, "leaf"), {"x": "1.5", "n": "7", "zero": "0"})
         self.assertEqual(variables(found, "middle"), {"lost": "17", "kept": "1"})
 
     def test_cpp_references_complex_numbers_and_vectors(self):

@@ -130,6 +130,18 @@ static struct element find_element(const struct fpe_operation *operation, int la
   return (struct element){source, is_broadcast ? 0 : lane};
 }
 
+bool fpe_lanes_locate(const struct fpe_lanes *lanes, int lane, int operand, struct fpe_spot *spot) {
+  *spot = fpe_spot_of(&lanes->operation.sources[operand]);
+  if (lanes->unit == FPE_UNIT_INTEGER)
+    spot->is_float = false;
+  if (lanes->unit != FPE_UNIT_VECTOR)
+    return lanes->unit == FPE_UNIT_X87 || operand == 1;
+  const struct element element = find_element(&lanes->operation, lane, operand);
+  const size_t size = fpe_format_size(lanes->operation.format);
+  *spot = (struct fpe_spot){fpe_spot_of(element.source).reg, element.index * size, size, true};
+  return true;
+}
+
 static void put_element(const struct fpe_machine *machine, struct fpe_registers *registers,
                         struct element element, const void *bits, size_t size) {
   ptrdiff_t offset = fpe_machine_locate_operand(machine, element.source, element.index * size);
@@ -283,6 +295,7 @@ static void explain_integer(const struct fpe_machine *machine,
   lane->operands[1] =
       fpe_number_of_integer(load_integer(operand_bytes(machine, divisor, 0), size, is_unsigned));
   lanes->operation = (struct fpe_operation){.lane_count = 1,
+                                            .sources[1] = *divisor,
                                             .result_format = FPE_INTEGER,
                                             .result_size = size,
                                             .is_unsigned = is_unsigned};

@@ -4,6 +4,7 @@
 
 #include "traps/x86_64/execute.h"
 #include "traps/x86_64/operation.h"
+#include "traps/x86_64/trace/moves.h"
 
 enum { FPE_MAX_LANES = 32, FPE_CAUSE_SIZE = 256 };
 
@@ -43,6 +44,9 @@ struct fpe_lanes {
 // and names no lane where that fails, or the operand cannot be read.
 void fpe_lanes_explain(struct fpe_machine *machine, const struct fpe_instruction *instruction,
                        struct fpe_lanes *lanes);
+
+// Where the instruction has an operand of a lane. False for an integer dividend, which is in two.
+bool fpe_lanes_locate(const struct fpe_lanes *lanes, int lane, int operand, struct fpe_spot *spot);
 
 // "invalid", "divide-by-zero", ..., "integer-divide".
 const char *fpe_raised_name(enum fpe_raised raised);
