@@ -54,6 +54,10 @@ static bool section_take(const struct fpe_section *section, struct fpe_record *r
     record->origin_ids = payload;
     record->origin_id_count = size / sizeof *record->origin_ids;
     return size % sizeof *record->origin_ids == 0;
+  case FPE_SECTION_TALLY:
+    record->tally = payload;
+    return size > sizeof *record->tally && terminated && record->tally->index < FPE_TALLY_HEADERS &&
+           !strchr(record->tally->name, '/');
   case FPE_SECTION_TRAP_SETTER:
     record->trap_setter = size >= sizeof record->trap_setter ? *(const uint64_t *)payload : 0;
     break;
@@ -73,7 +77,7 @@ const char *fpe_record_parse(const void *bytes, size_t size, struct fpe_record *
     return "this is not a libfpe record";
   if (size < sizeof *header)
     return "the record is truncated";
-  if (header->version != FPE_RECORD_VERSION)
+  if (header->version != FPE_RECORD_VERSION && header->version != FPE_RECORD_VERSION_TALLIED)
     return "the record has a format version that this release does not know";
   if (header->architecture != FPE_ARCHITECTURE_X86_64)
     return "the record is from a kind of processor that this release does not know";

@@ -7,6 +7,9 @@
 //
 // Each distinct site and stack of each process has one file, FOLDER/HOST-PID-UNIQUE.fault, which
 // appears whole or not at all. Only its header's `count` and `flags` change afterwards.
+//
+// A record with FPE_SECTION_TALLY has its current header in another file of the folder, a tally:
+// an array of FPE_TALLY_HEADERS headers.
 #ifndef COMMON_RECORD_H
 #define COMMON_RECORD_H
 
@@ -19,6 +22,7 @@
 #define FPE_RECORD_MAGIC "FPEFAULT"
 #define FPE_RECORD_SUFFIX ".fault"
 #define FPE_FINDING_SUFFIX ".finding" // in its place, for what the reporter has made of the record
+#define FPE_TALLY_SUFFIX ".tally"
 // Beside the records, a sentence that the user must see. A gap says that something was not watched,
 // and keeps the run from passing.
 #define FPE_NOTICE_SUFFIX ".notice"
@@ -28,6 +32,8 @@
 
 enum {
   FPE_RECORD_VERSION = 1,
+  FPE_RECORD_VERSION_TALLIED = 2, // the same, but its count is in a tally
+  FPE_TALLY_HEADERS = 128,        // one page
   FPE_RECORD_MAX_SIZE = 16 << 20,
   FPE_RECORD_MAX_FRAMES = 256,
   FPE_RECORD_MAX_BUILD_ID = 64,
@@ -73,6 +79,7 @@ enum fpe_section_type {
   FPE_SECTION_POISON_IDS,   // uint64_t[], the ID of each; without it, the number is in both halves
   FPE_SECTION_PYTHON_STACK, // text: as Python's faulthandler writes it
   FPE_SECTION_TRAP_SETTER,  // uint64_t: where the program itself switched on the trap that fired
+  FPE_SECTION_TALLY,        // struct fpe_raw_tally
 };
 
 struct fpe_section {
@@ -127,6 +134,11 @@ struct fpe_raw_module {
   char path[]; // absolute, or "[vdso]"
 };
 
+struct fpe_raw_tally {
+  uint64_t index;
+  char name[];
+};
+
 // A checked view of a record's bytes. Texts are "" when absent, never NULL.
 struct fpe_record {
   const struct fpe_record_header *header;
@@ -144,6 +156,7 @@ struct fpe_record {
   size_t origin_count;
   const uint64_t *origin_ids;
   size_t origin_id_count;
+  const struct fpe_raw_tally *tally; // or NULL
 };
 
 // Checks `size` bytes (aligned to 8) and points `record` into them. Returns NULL, or a constant

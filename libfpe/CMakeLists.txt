@@ -25,6 +25,7 @@ add_library(fpe_preload OBJECT
   fault/sites.c
   fault/snapshot.c
   fault/store.c
+  fault/tally.c
   fault/unwind.c
   interpose/arrivals.c
   interpose/exec.c

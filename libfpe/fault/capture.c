@@ -281,6 +281,10 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   return &record.header;
 }
 
+void capture_add(enum fpe_section_type type, const void *payload, size_t size) {
+  section_add(type, payload, size);
+}
+
 void capture_complete(void) {
   has_origins = has_origins || origins_add(SIZE_MAX);
 }

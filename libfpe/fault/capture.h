@@ -10,7 +10,10 @@ void capture_start(void);
 // Gives a record that is valid until the next call. Calls must not overlap.
 struct fpe_record_header *capture_record(const struct fault *fault, const struct stack *stack);
 
-// Adds to that record what only the reporter gets, because it grows with the job and would be
+// Adds a section to that record.
+void capture_add(enum fpe_section_type type, const void *payload, size_t size);
+
+// Adds to it what only the reporter gets, because it grows with the job and would be
 // stored again for each site: a long table of poison's origins.
 void capture_complete(void);
 

@@ -7,6 +7,7 @@
 #include "libfpe/fault/reporter.h"
 #include "libfpe/fault/shortcuts.h"
 #include "libfpe/fault/store.h"
+#include "libfpe/fault/tally.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/modules.h"
@@ -21,7 +22,7 @@
 
 enum {
   MAX_STACKS = 4096, // after so many sites, new ones are told apart by instruction alone
-  MAX_SITES = 2 * MAX_STACKS,
+  MAX_SITES = 8 * MAX_STACKS,
   TABLE_SIZE = 2 * MAX_SITES,
   STEPS_BEFORE_DECODING = 256, // single steps cost as much by then as starting the decoder does
 };
@@ -155,7 +156,7 @@ static void site_report(const struct hit *hit, const struct fault *fault) {
   struct text path = TEXT_ON(greeting.path);
   store_add_record_path(&path, site->time_ns);
   struct fpe_record_header *stored =
-      is_new && !site->is_tolerated ? store_record(greeting.path, captured) : NULL;
+      is_new && !site->is_tolerated ? tally_store_record(greeting.path, captured) : NULL;
   if (stored)
     site->header = stored;
   capture_complete();
@@ -275,6 +276,7 @@ void sites_forget(void) {
   site_count = 0;
   sites[MAX_SITES].header = NULL;
   later_hits_forget();
+  tally_forget();
   sites_forget_addresses();
   next_ticket = now_serving + 1; // the threads that were waiting are gone
   sites_release();

@@ -12,8 +12,8 @@ void store_add_folder(struct text *path);
 // Adds the path of this process's record that was made at `time_ns`.
 void store_add_record_path(struct text *path, uint64_t time_ns);
 
-// Writes the file whole or not at all, and gives a shared mapping of its header. If that fails it
-// says why on standard error, and gives NULL.
+// Writes the file whole or not at all, and gives a shared mapping of its first page. If that fails
+// it says why on standard error, and gives NULL.
 struct fpe_record_header *store_record(const char *path, const struct fpe_record_header *record);
 
 // Tells the user "PROGRAM WHAT.": in the folder, and at once unless `fpe run` will.

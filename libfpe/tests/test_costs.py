@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from harness import LIBFPE, main
+from harness import FPE, LIBFPE, main
 from watched import Run, WatchedTest
 
 
@@ -14,6 +14,24 @@ class RecordSizes(WatchedTest):
         sizes = [record.stat().st_size for record in run.out.rglob("*.fault")]
         self.assertEqual(len(sizes), 60)
         self.assertLess(max(sizes) - min(sizes), 1000)
+
+    def test_counts_of_many_sites_survive_sigkill_without_a_mapping_each(self) -> None:
+        count = 400
+        divisions = "".join(f"if (round <= {n % 3}) sink = one / zero; // FAULT\n" for n in range(count))
+        program = self.build(f"""int main(void) {{
+            for (int round = 0; round < 3; round++) {{\n{divisions}}}
+            char line[9999];
+            int mapped = 0;
+            for (FILE *maps = fopen("/proc/self/maps", "r"); fgets(line, sizeof line, maps);)
+              mapped += strstr(line, ".fault") != NULL;
+            dprintf(1, "%d", mapped);
+            raise(SIGKILL);
+            }}""", "-O0")
+        run = self.watch(program, flags=["--keep-going"])
+        self.assertEqual(run.sites, [("divide-by-zero", line, n % 3 + 1) for n, line in enumerate(self.lines)])
+        self.assertLess(int(run.stdout), 260)
+        next(run.out.rglob("*.tally")).unlink()
+        self.assertIn("Some counts are too low", self.call(FPE, "report", run.out).stdout)
 
     def test_a_record_does_not_list_every_origin_of_poison(self) -> None:
         allocations = "block = malloc(8);\n" * 2000

@@ -92,6 +92,23 @@ static void add_finding(loader *from, finding *found) {
   report_add(from->all, found);
 }
 
+/* Puts the current header in place of the record's own. */
+static void load_tally(loader *from, const char *record_path, const struct fpe_record *record) {
+  const struct fpe_raw_tally *place = record->tally;
+  report *all = from->all;
+  struct fpe_record_header headers[FPE_TALLY_HEADERS];
+  const char *path = arena_printf(
+      all->memory, "%.*s%s", (int)(file_name(record_path) - record_path), record_path, place->name);
+  ssize_t size = read_start(path, headers, sizeof headers);
+  if (size == sizeof headers && headers[place->index].size == record->header->size) {
+    *(struct fpe_record_header *)from->bytes = headers[place->index];
+  } else {
+    report_warn(all, "Cannot read %s: %s. Some counts are too low.", path,
+                size < 0 ? strerror(errno) : "it is damaged");
+    all->lost_count++;
+  }
+}
+
 /* The record has the count, which went on growing, and the stored finding has all the rest. Either
  * is enough for a report. */
 static void load_record(loader *from, const char *path) {
@@ -101,6 +118,8 @@ static void load_record(loader *from, const char *path) {
   const char *damage = fpe_record_parse(from->bytes, size < 0 ? 0 : (size_t)size, &record);
   if (damage)
     report_warn(all, "Cannot read %s: %s.", path, size < 0 ? strerror(errno) : damage);
+  else if (record.tally)
+    load_tally(from, path, &record);
 
   const char *derived = finding_path(all->memory, path);
   finding found;
