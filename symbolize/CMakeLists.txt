@@ -6,6 +6,7 @@ find_library(IBERTY_LIBRARY iberty HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} RE
 add_library(fpe_symbolize STATIC
   debugfile.c
   describe.c
+  eigen.c
   element.c
   generated.c
   location.c
@@ -29,6 +30,7 @@ target_link_libraries(fpe_symbolize
   PUBLIC PkgConfig::LIBDW Zydis::Zydis fpe_common
   PRIVATE ZLIB::ZLIB PkgConfig::LIBZSTD "${IBERTY_LIBRARY}" ${CMAKE_DL_LIBS})
 
+fpe_add_command_test(symbolize_cells tests/test_cells.py)
 fpe_add_command_test(symbolize_cells_generated tests/test_cells_generated.py)
 fpe_add_command_test(symbolize_frames tests/test_frames.py)
 fpe_add_command_test(symbolize_log tests/test_log.py)

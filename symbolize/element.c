@@ -1,7 +1,7 @@
 #include "symbolize/element.h"
 
 #include "common/path.h"
-#include "symbolize/types.h"
+#include "symbolize/eigen.h"
 #include "symbolize/visible.h"
 
 #include <dwarf.h>
@@ -107,7 +107,7 @@ static bool find_steps(const shape *array, uint64_t distance, uint64_t size, int
 static void visit_element(search *find, part first, const shape *array, const int64_t *steps) {
   for (int i = 0; i < array->rank; i++)
     first.offset += (uint64_t)steps[i] * (uint64_t)array->dimensions[i].stride;
-  shape_add_subscripts(array, steps, find->is_fortran, &first.name);
+  shape_add_subscripts(array, steps, &first.name);
   first.joint = find->is_fortran ? "%" : ".";
   first.traits.has_subscripts = true;
   first.is_wrapper = false;
@@ -233,7 +233,8 @@ static void visit_vector(search *find, part value) {
     return;
   shape array = {{{.extent = has_end ? (int64_t)(end - data.address) / (int64_t)size : 0,
                    .stride = (int64_t)size}},
-                 .rank = 1};
+                 .rank = 1,
+                 .has_brackets = true};
   visit_elements(find, value, &array, size);
   /* The index may be past the end, or the optimiser may never have stored the end. */
   array.dimensions->extent = 1;
@@ -253,7 +254,7 @@ static void visit_pointer(search *find, part value) {
   const uint64_t size = follow(find, &value, &target);
   if (!size)
     return;
-  const shape row = {{{.stride = (int64_t)size}}, .rank = 1};
+  const shape row = {{{.stride = (int64_t)size}}, .rank = 1, .has_brackets = true};
   const bool has_members = is_structure(value.type);
   bool wants_first = value.traits.mentioned && has_members;
   for (int i = 0; i < find->path->count; i++) {
@@ -288,6 +289,14 @@ static void visit_members(search *find, part value) {
   static const char *const wrappers[] = {
       "vector<*",     "array<*",      "valarray<*",          "span<*", "complex<*",
       "unique_ptr<*", "shared_ptr<*", "__normal_iterator<*", NULL};
+  eigen_matrix matrix;
+  if (eigen_read(find->at, &value.type, value.where, value.offset, &matrix)) {
+    value.type = matrix.element;
+    value.where = &(const location){.in_memory = true, .address = matrix.data};
+    value.offset = 0;
+    visit_elements(find, value, &matrix.layout, matrix.element_size);
+    return;
+  }
   value.is_wrapper |= text_matches_any(dwarf_diename(&value.type), wrappers);
   DIE_EACH_CHILD(member, &value.type) {
     part inner = value;
@@ -365,6 +374,10 @@ static void visit_variables(search *find, const frame *place, mention wanted) {
   LIST_EACH(each, statics)
     if (mention_of(find, each->name) == wanted &&
         (wanted || !dwarf_hasattr(&each->die, DW_AT_declaration)))
+      visit_variable(find, each, (element_name){.mentioned = wanted, .is_static = true});
+  visible_list remote = wanted ? visible_in_any_module(place->scope) : (visible_list){0};
+  LIST_EACH(each, remote)
+    if (find->best_score <= 4 * (int)wanted && mention_of(find, each->name) == wanted)
       visit_variable(find, each, (element_name){.mentioned = wanted, .is_static = true});
 }
 

@@ -26,16 +26,16 @@ static bool read_descriptor(evaluation at, Dwarf_Die *range, int index, descript
 }
 
 /* The optimiser leaves out the words that no code reads, and what lies there instead may look like
- * bounds. The offset is a checksum of sorts. A polymorphic array may have larger elements. */
-static bool is_whole(const descriptor *words, int rank, bool is_pointer, uint64_t element_size) {
+ * bounds. The offset is a checksum of sorts. `element_size` is 0 if it need not be checked. */
+static bool is_whole(const descriptor *words, int rank, uint64_t element_size) {
   uint64_t sum = words->offset;
   for (int i = 0; i < rank; i++)
     sum += words->dimensions[i].lower * words->dimensions[i].stride;
-  return sum == 0 && (is_pointer || words->element_size == element_size);
+  return sum == 0 && (!element_size || words->element_size == element_size);
 }
 
 shape shape_read(evaluation at, Dwarf_Die *array, bool is_fortran, uint64_t element_size) {
-  shape found = {.rank = 0};
+  shape found = {.has_brackets = !is_fortran};
   descriptor words;
   bool has_extent[MAX_RANK], has_descriptor = false;
   const bool is_pointer = dwarf_hasattr(array, DW_AT_associated);
@@ -62,8 +62,14 @@ shape shape_read(evaluation at, Dwarf_Die *array, bool is_fortran, uint64_t elem
     }
     found.rank++;
   }
+  /* A polymorphic array may have larger elements than it declares. */
+  Dwarf_Die element;
+  const bool has_plain_size = is_pointer || (dwarf_hasattr(array, DW_AT_allocated) &&
+                                             die_reference(array, DW_AT_type, &element) &&
+                                             dwarf_tag(&element) == DW_TAG_base_type);
   found.is_unsure |=
-      !found.rank || (has_descriptor && !is_whole(&words, found.rank, is_pointer, element_size));
+      !found.rank ||
+      (has_descriptor && !is_whole(&words, found.rank, has_plain_size ? 0 : element_size));
   const shape declared = found;
   uint64_t packed = element_size;
   for (int i = 0; i < found.rank; i++) {
@@ -78,14 +84,13 @@ shape shape_read(evaluation at, Dwarf_Die *array, bool is_fortran, uint64_t elem
   return found;
 }
 
-void shape_add_subscripts(const shape *array, const int64_t *steps, bool is_fortran,
-                          struct text *name) {
+void shape_add_subscripts(const shape *array, const int64_t *steps, struct text *name) {
   for (int i = 0; i < array->rank; i++) {
-    const int place = is_fortran ? i : array->rank - 1 - i;
-    text_add(name, !is_fortran ? "[" : i ? "," : "(");
+    const int place = array->has_brackets ? array->rank - 1 - i : i;
+    text_add(name, array->has_brackets ? "[" : i ? "," : "(");
     text_add_decimal(name,
                      (int64_t)((uint64_t)steps[place] + (uint64_t)array->dimensions[place].lower));
-    text_add(name, !is_fortran ? "]" : i + 1 < array->rank ? "" : ")");
+    text_add(name, array->has_brackets ? "]" : i + 1 < array->rank ? "" : ")");
   }
 }
 

@@ -14,8 +14,9 @@ typedef struct dimension {
 typedef struct shape {
   dimension dimensions[MAX_RANK]; /* the one that varies fastest is first */
   int rank;
-  bool is_open;   /* an extent is unknown, as in Fortran's a(*), and is given as 1 */
-  bool is_unsure; /* a lower bound or a stride is unknown, so subscripts cannot be trusted */
+  bool has_brackets; /* a[i][j], and not a(j,i) */
+  bool is_open;      /* an extent is unknown, as in Fortran's a(*), and is given as 1 */
+  bool is_unsure;    /* a lower bound or a stride is unknown, so subscripts cannot be trusted */
 } shape;
 
 /* An array type's bounds. `at.object` is the address of its descriptor, if it has one. */
@@ -23,8 +24,7 @@ shape shape_read(evaluation at, Dwarf_Die *array, bool is_fortran, uint64_t elem
 
 /* Adds "(37,12)" or "[11][36]", for the element that is `steps` from the first in each dimension.
  */
-void shape_add_subscripts(const shape *array, const int64_t *steps, bool is_fortran,
-                          struct text *name);
+void shape_add_subscripts(const shape *array, const int64_t *steps, struct text *name);
 
 /* In bytes, also of C's arrays of variable length. 0 if it is not known. */
 uint64_t type_size(evaluation at, Dwarf_Die type);

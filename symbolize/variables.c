@@ -1,8 +1,8 @@
 #include "symbolize/variables.h"
 
 #include "common/number.h"
+#include "symbolize/eigen.h"
 #include "symbolize/names.h"
-#include "symbolize/types.h"
 #include "symbolize/visible.h"
 
 #include <dwarf.h>
@@ -147,7 +147,7 @@ static bool select_element(printer *out, const shape *array, int64_t position, i
   }
   char buffer[MAX_NAME_LENGTH];
   struct text subscripts = TEXT_ON(buffer);
-  shape_add_subscripts(array, steps, out->is_fortran, &subscripts);
+  shape_add_subscripts(array, steps, &subscripts);
   element->name = arena_printf(out->memory, "%s%s", element->name, buffer);
   return position == 0;
 }
@@ -206,12 +206,33 @@ static const char *format_std_vector(printer *out, item bounds) {
     return missing(bounds);
   location data = {.in_memory = true, .address = ends[0]};
   shape array = {{{.extent = (int64_t)((ends[1] - ends[0]) / size), .stride = (int64_t)size}},
-                 .rank = 1};
+                 .rank = 1,
+                 .has_brackets = true};
   return format_elements(out, (item){.name = bounds.name, .type = bounds.type, .where = &data},
                          &array, MAX_ELEMENTS);
 }
 
+/* Row by row, however it is stored. */
+static const char *format_eigen(printer *out, item value, const eigen_matrix *matrix) {
+  const location data = {.in_memory = true, .address = matrix->data};
+  const dimension *rows = matrix->layout.dimensions;
+  item first = {value.name, matrix->element, &data, .nesting = value.nesting};
+  if (matrix->layout.rank == 1)
+    return format_elements(out, first, &matrix->layout, MAX_ELEMENTS);
+  const char *list = NULL;
+  for (int64_t i = 0; i < rows->extent && i <= MAX_ELEMENTS; i++) {
+    const shape row = {{{i, 1, 0}, rows[1]}, .rank = 2};
+    list =
+        join(out, list, i < MAX_ELEMENTS ? format_elements(out, first, &row, MAX_ELEMENTS) : "...");
+    first.offset += (uint64_t)rows->stride;
+  }
+  return arena_printf(out->memory, "{%s}", list ? list : "");
+}
+
 static const char *format_structure(printer *out, item value) {
+  eigen_matrix matrix;
+  if (eigen_read(out->at, &value.type, value.where, value.offset, &matrix))
+    return format_eigen(out, value, &matrix);
   const char *list = NULL, *text = NULL, *name = NULL;
   int count = 0;
   bool is_librarys = false;
@@ -224,6 +245,8 @@ static const char *format_structure(printer *out, item value) {
     name = dwarf_diename(&member);
     if (member_starts_vector(name, &part.type))
       return format_std_vector(out, part);
+    if (out->is_fortran && name && !strcmp(name, "_data")) /* of a polymorphic variable */
+      return format_item(out, part);
     is_librarys |= member_is_internal(name);
     if (name && !is_librarys) {
       part.name = arena_printf(out->memory, "%s%c%s", value.name, ".%"[out->is_fortran], name);
@@ -308,17 +331,19 @@ static size_t count_named(visible_list variables, const char *name) {
 void variables_add_statics(frame *place, const source_words *line, arena *memory) {
   if (!place->scope)
     return;
-  visible_list locals = visible_locals(place->scope, memory);
-  visible_list statics = visible_statics(place->scope, memory);
-  LIST_EACH(each, statics) {
-    if (line->mentions(line->context, each->name) != MENTION_ON_LINE ||
-        count_named(locals, each->name))
-      continue;
-    /* DWARF does not say which of two is meant: a module's private names look like the others. */
-    const bool is_ambiguous = count_named(statics, each->name) > 1 && each->owner;
-    add_variable(visible_evaluation(place->scope), each,
-                 is_ambiguous ? arena_printf(memory, "%s::%s", each->owner, each->name)
-                              : each->name,
-                 memory, place);
-  }
+  const visible_list locals = visible_locals(place->scope, memory);
+  const visible_list lists[] = {visible_statics(place->scope, memory),
+                                visible_in_any_module(place->scope)};
+  for (int is_remote = 0; is_remote < 2; is_remote++)
+    LIST_EACH(each, lists[is_remote]) {
+      if (line->mentions(line->context, each->name) != MENTION_ON_LINE ||
+          count_named(locals, each->name) || (is_remote && count_named(lists[0], each->name)))
+        continue;
+      /* DWARF may not say which is meant: a module's private names look like the others. */
+      const bool needs_owner = each->owner && (is_remote || count_named(lists[0], each->name) > 1);
+      add_variable(visible_evaluation(place->scope), each,
+                   needs_owner ? arena_printf(memory, "%s::%s", each->owner, each->name)
+                               : each->name,
+                   memory, place);
+    }
 }

@@ -10,6 +10,7 @@ enum { MAX_NESTING = 32 };
 
 typedef struct fortran_modules {
   LIST(Dwarf_Die) all;
+  visible_list variables;
 } fortran_modules;
 
 evaluation visible_evaluation(frame_scope *scope) {
@@ -30,10 +31,11 @@ static const char *variable_name(Dwarf_Die *die) {
 }
 
 static void add_children(Dwarf_Die *parent, visible_list *list, arena *memory) {
+  const char *owner = dwarf_tag(parent) == DW_TAG_module ? dwarf_diename(parent) : NULL;
   DIE_EACH_CHILD(child, parent) {
     const char *name = variable_name(&child);
     if (name)
-      *LIST_ADD(memory, *list) = (visible_variable){.die = child, .name = name};
+      *LIST_ADD(memory, *list) = (visible_variable){child, name, owner};
   }
 }
 
@@ -71,7 +73,15 @@ static const fortran_modules *modules_of(module *code, Dwarf *dwarf) {
       DIE_EACH_CHILD(child, &unit)
         if (dwarf_tag(&child) == DW_TAG_module && !dwarf_hasattr(&child, DW_AT_declaration))
           *LIST_ADD(code->memory, code->fortran_modules->all) = child;
+  LIST_EACH(each, code->fortran_modules->all)
+    add_children(each, &code->fortran_modules->variables, code->memory);
   return code->fortran_modules;
+}
+
+visible_list visible_in_any_module(frame_scope *scope) {
+  return die_is_fortran(&scope->chain.scopes[scope->outermost])
+             ? modules_of(scope->call->code, dwarf_cu_getdwarf(scope->chain.lines.cu))->variables
+             : (visible_list){0};
 }
 
 typedef struct gathering {

@@ -27,6 +27,10 @@ visible_list visible_locals(frame_scope *scope, arena *memory);
 /* Those with fixed addresses: of the modules that it uses, of its host, and of its file. */
 visible_list visible_statics(frame_scope *scope, arena *memory);
 
+/* For Fortran, those of all modules in the frame's binary: gfortran does not record what one module
+ * uses of another file's. The list lives as long as the module. */
+visible_list visible_in_any_module(frame_scope *scope);
+
 /* The variable that holds an address of the process, whichever file of the frame's binary defines
  * it. This reads the debug information of them all, if a symbol says that there is one. */
 bool visible_static_at(frame_scope *scope, uint64_t address, visible_variable *found);

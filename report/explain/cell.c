@@ -4,6 +4,7 @@
 #include "symbolize/variables.h"
 #include "traps/x86_64/trace/trace.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -29,10 +30,37 @@ static mention find_mention(const void *context, const char *name) {
   return MENTION_NONE;
 }
 
+static bool is_fortran(const frame *place) {
+  return place->compiler && strstr(place->compiler, "Fortran");
+}
+
+static char *without_comment(const char *line, const frame *place, arena *memory) {
+  size_t length = 0;
+  while (line[length] &&
+         (is_fortran(place) ? line[length] != '!' : strncmp(line + length, "//", 2) != 0))
+    length++;
+  return arena_strndup(memory, line, length);
+}
+
+static source_words words_of(const finding *found, arena *memory) {
+  finding *code = ARENA_NEW(memory, finding, 1);
+  code->source = without_comment(found->source ? found->source : "", finding_blame(found), memory);
+  LIST_EACH(line, found->excerpt)
+    *LIST_ADD(memory, code->excerpt) = without_comment(*line, finding_blame(found), memory);
+  return (source_words){find_mention, code};
+}
+
 void cell_add_statics(finding *found, arena *memory) {
-  if (found->frames.count)
-    variables_add_statics(&found->frames.items[finding_blame(found) - found->frames.items],
-                          &(source_words){find_mention, found}, memory);
+  if (!found->source)
+    return;
+  frame *blamed = &found->frames.items[finding_blame(found) - found->frames.items];
+  char *line = without_comment(found->source, blamed, memory);
+  /* In `o%h` and `p->h`, h is no variable. */
+  for (char *at = line; *at; at++)
+    if (is_fortran(blamed) ? *at == '%' : *at == '.' || (*at == '>' && at > line && at[-1] == '-'))
+      while (isalnum((unsigned char)at[1]) || at[1] == '_')
+        *++at = '_';
+  variables_add_statics(blamed, &(source_words){find_mention, &(finding){.source = line}}, memory);
 }
 
 /* The array that a caller passed. Sets `*function` unless the array is a static one. */
@@ -115,7 +143,7 @@ static void name_operand(naming *names, const struct fpe_lanes *lanes, const str
 
 void cell_name_operands(const struct fpe_machine *stopped, const struct fpe_lanes *lanes,
                         finding *found, arena *memory) {
-  naming names = {found, finding_blame(found), {find_mention, found}, .memory = memory};
+  naming names = {found, finding_blame(found), words_of(found, memory), .memory = memory};
   const frame *innermost = found->frames.items;
   if (found->shows_call || !names.blamed->scope || !innermost->call ||
       (innermost->runtime && !innermost->file))
@@ -130,7 +158,7 @@ void cell_name_operands(const struct fpe_machine *stopped, const struct fpe_lane
 
 void cell_name_argument(size_t depth, int index, const struct fpe_number *value, finding *found,
                         arena *memory) {
-  naming names = {found, finding_blame(found), {find_mention, found}, .memory = memory};
+  naming names = {found, finding_blame(found), words_of(found, memory), .memory = memory};
   const activation *call = found->frames.items->call;
   while (call && depth-- > 0)
     call = call->caller;

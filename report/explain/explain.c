@@ -23,13 +23,13 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
   symbolizer_describe(modules, record, stopped, memory, &found.frames);
   script_insert_frames(record, &found.frames, memory);
   finding_complete(&found, memory);
+  cell_add_statics(&found, memory);
   fortran_explain(record, stopped, &found, memory);
   if (found.kind == KIND_STACK_OVERFLOW)
     overflow_explain(record, channel >= 0, &found, memory);
   if (stopped)
     call_explain(record, stopped, &found, memory);
   setter_note(record, modules, &found, memory);
-  cell_add_statics(&found, memory);
   unset_note_values(record, &found, memory);
   return found;
 }

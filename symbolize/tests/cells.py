@@ -197,8 +197,7 @@ def fortran_kernel(rng: random.Random, number: int) -> Kernel:
             f"out(i) = out(i) + decoy(i) + top(i) / {element}",
             f"total = total + top(i) / {element}",
             f"if (top(i) > 1) out(i) = top(i) / {element}",
-            f"out({lowers[0]}:last) = top({lowers[0]}:last) / "
-            + element.replace("(i", f"({lowers[0]}:last"),
+            f"out({lowers[0]}:last) = top({lowers[0]}:last) / " + element.replace("(i", f"({lowers[0]}:last"),
         ]
     )
     looped = list(zip(letters, lowers, ["last", *uppers[1:]]))[":last" in statement :]
@@ -230,9 +229,7 @@ end subroutine"""
     for step, extent in zip(steps[::-1], extents[::-1]):
         position = position * extent + step
     counted = f"element {position + 1} of h"
-    return Kernel(
-        f"divide{number}", f"{storage} of {kind}", name, owners_name, declared, code, counted
-    )
+    return Kernel(f"divide{number}", f"{storage} of {kind}", name, owners_name, declared, code, counted)
 
 
 def generate(seed: int, suffix: str, count: int) -> Program:
