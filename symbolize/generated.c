@@ -6,12 +6,18 @@
 #include "symbolize/names.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_OBJECTS = 1 << 16, MOST_SECTIONS = 1 << 14, LARGEST_OBJECT = 1 << 28 };
+enum {
+  MOST_LISTS = 4096,
+  MOST_OBJECTS = 1 << 16,
+  MOST_SECTIONS = 1 << 14,
+  LARGEST_OBJECT = 1 << 28
+};
 
 /* As gdb's manual gives them. */
 struct jit_descriptor {
@@ -30,8 +36,7 @@ static bool read_all(const machine *process, uint64_t address, void *buffer, siz
 static size_t find_section(const machine *process, uint64_t object, uint64_t pc, uint64_t *offset) {
   Elf64_Ehdr header;
   Elf64_Shdr section;
-  if (!read_all(process, object, &header, sizeof header) ||
-      memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+  if (!read_all(process, object, &header, sizeof header))
     return 0;
   for (size_t i = 1; i < header.e_shnum && i < MOST_SECTIONS; i++)
     if (read_all(process, object + header.e_shoff + i * sizeof section, &section, sizeof section) &&
@@ -70,11 +75,15 @@ static module *open_object(const machine *process, const struct jit_entry *entry
 static bool describe_from_list(const machine *process, uint64_t list, const activation *call,
                                arena *memory, frame_list *frames) {
   struct jit_descriptor descriptor;
-  if (!read_all(process, list, &descriptor, sizeof descriptor))
+  if (!read_all(process, list, &descriptor, sizeof descriptor) || descriptor.version != 1)
     return false;
   struct jit_entry entry = {.next = descriptor.first_entry};
   for (int i = 0;
        i < MOST_OBJECTS && entry.next && read_all(process, entry.next, &entry, sizeof entry); i++) {
+    char magic[SELFMAG];
+    if (!read_all(process, entry.object, magic, sizeof magic) ||
+        memcmp(magic, ELFMAG, SELFMAG) != 0)
+      return false;
     uint64_t offset;
     size_t section =
         find_section(process, entry.object, call->address - call->is_return_address, &offset);
@@ -93,20 +102,47 @@ static bool describe_from_list(const machine *process, uint64_t list, const acti
   return false;
 }
 
-/* The list's head may be local to its module. */
-static uint64_t find_list(const struct fpe_raw_module *raw) {
+/* A stripped module has no name for the list's head, but it starts as version 1 with no entries.
+ * Whatever else starts so leads to no object that holds the address. */
+static void guess_lists(module *code, uint64_t bias, generated_lists *lists, arena *memory) {
+  static const struct jit_descriptor fresh = {.version = 1};
+  for (Elf_Scn *section = NULL; (section = elf_nextscn(code->elf, section));) {
+    GElf_Shdr header;
+    const bool is_data = gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS &&
+                         (header.sh_flags & SHF_WRITE);
+    const Elf_Data *data = is_data ? elf_getdata(section, NULL) : NULL;
+    for (size_t at = 0; data && data->d_buf && at + sizeof fresh <= data->d_size &&
+                        lists->addresses.count < MOST_LISTS;
+         at += sizeof(uint64_t))
+      if (!memcmp((const char *)data->d_buf + at, &fresh, sizeof fresh))
+        *LIST_ADD(memory, lists->addresses) = bias + header.sh_addr + at;
+  }
+}
+
+static bool is_likely_compiler(const struct fpe_record *record, const struct fpe_raw_module *raw) {
+  for (size_t i = 0; i < record->frame_count; i++)
+    if (record->frames[i].pc - raw->start < raw->end - raw->start)
+      return true;
+  return !strcmp(raw->path, record->executable);
+}
+
+/* The head may be local to its module. */
+static void find_lists(const struct fpe_record *record, const struct fpe_raw_module *raw,
+                       generated_lists *lists, arena *memory) {
   const char *why_not;
   module *code = path_is_runtime(raw->path) ? NULL : module_open(raw->path, &why_not);
-  uint64_t address = 0;
-  for (int i = code ? dwfl_module_getsymtab(code->file) : 0; !address && i-- > 0;) {
+  const size_t count = lists->addresses.count;
+  for (int i = code ? dwfl_module_getsymtab(code->file) : 0;
+       lists->addresses.count == count && i-- > 0;) {
     GElf_Sym entry;
     const char *name = dwfl_module_getsym(code->file, i, &entry, NULL);
     if (name && entry.st_shndx != SHN_UNDEF &&
         symbols_name_one_function(name, "__jit_debug_descriptor"))
-      address = raw->bias + entry.st_value;
+      *LIST_ADD(memory, lists->addresses) = raw->bias + entry.st_value;
   }
+  if (code && lists->addresses.count == count && is_likely_compiler(record, raw))
+    guess_lists(code, raw->bias, lists, memory);
   module_close(code);
-  return address;
 }
 
 /* Each line is "START SIZE NAME". Code may be replaced, so the last that fits counts. */
@@ -152,17 +188,20 @@ bool generated_describe(const struct fpe_record *record, generated_lists *lists,
   if (!call->process)
     return false;
   for (const struct fpe_raw_module *raw = NULL;
-       !lists->were_sought && (raw = fpe_record_next_module(record, raw));) {
-    uint64_t list = find_list(raw);
-    if (list)
-      *LIST_ADD(memory, lists->addresses) = list;
-  }
+       !lists->were_sought && (raw = fpe_record_next_module(record, raw));)
+    find_lists(record, raw, lists, memory);
   lists->were_sought = true;
   const size_t first = frames->count;
   bool is_found = false;
   LIST_EACH(list, lists->addresses)
     is_found = is_found || describe_from_list(call->process, *list, call, memory, frames);
   is_found = is_found || describe_from_map(record->fault->pid, call, memory, frames);
+  /* An instruction that has run is code, even if nothing names it. Its address differs in each run.
+   */
+  if (!is_found && call->is_innermost && record->fault->signal == SIGFPE) {
+    *LIST_ADD(memory, *frames) = (frame){.module = GENERATED_MODULE};
+    return true;
+  }
   size_t kept = first;
   for (size_t i = first; i < frames->count; i++)
     if (tidy(&frames->items[i], memory))

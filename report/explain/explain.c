@@ -13,6 +13,8 @@
 #include "report/explain/unset.h"
 #include "symbolize/ownership.h"
 
+#include <string.h>
+
 finding explain_site(const struct fpe_record *record, int channel, symbolizer *modules,
                      arena *memory) {
   finding found = {.count = (int64_t)(record->header->count & INT64_MAX),
@@ -29,6 +31,11 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
     overflow_explain(record, channel >= 0, &found, memory);
   if (stopped)
     call_explain(record, stopped, &found, memory);
+  const frame *blamed = finding_blame(&found);
+  if (!blamed->function && blamed->module && !strcmp(blamed->module, GENERATED_MODULE))
+    finding_note(&found, memory, NOTE_OTHER,
+                 "This code was compiled at run time, and its compiler gave it no name. ROOT does "
+                 "with CLING_DEBUG=1 CLING_JITLINK=0.");
   setter_note(record, modules, &found, memory);
   unset_note_values(record, &found, memory);
   return found;

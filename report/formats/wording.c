@@ -35,6 +35,8 @@ const char *word_place(arena *memory, const frame *place) {
     return arena_printf(memory, "%s:%" PRId64, file_name(place->file), place->line);
   if (place->file)
     return file_name(place->file);
+  if (!place->offset && place->module && !strcmp(place->module, GENERATED_MODULE))
+    return place->module;
   return arena_printf(memory, "%s%s0x%" PRIx64, place->module ? file_name(place->module) : "",
                       place->module ? "+" : "", place->offset);
 }

@@ -127,8 +127,16 @@ class Generated(ReportTest):
         self.build("kernel.c", "\ndouble ratio(double a, double b) { return a / b; }", "-g -O1 -c")
         program = self.build("compiles.c", COMPILES)
         self.assertEqual(blame(self.finding(program)), ("ratio", 2))
+        self.call("strip", program)
+        self.assertEqual(blame(self.finding(program)), ("ratio", 2))
         (found,) = self.findings(self.record(program, "perf", options="--keep-going"))
         self.assertEqual(blame(found), ("mapped", 0))
+
+    def test_root(self):
+        self.need_program("root")
+        macro = self.write("share.C", "void share() { volatile double all = 0;\nprintf(\"%g\", all / all); }")
+        self.assertIn("CLING_DEBUG=1", self.finding("root", "-l", "-b", "-q", macro)["notes"][0])
+        self.assertEqual(blame(self.finding("env", "CLING_DEBUG=1", "CLING_JITLINK=0", "root", "-l", "-b", "-q", macro)), ("share", 2))
 
     def test_numba(self):
         if self.call(sys.executable, "-c", "import numba").returncode:
