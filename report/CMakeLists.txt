@@ -38,6 +38,9 @@ add_library(fpe_report STATIC
 )
 target_link_libraries(fpe_report PUBLIC fpe_symbolize fpe_decode fpe_scan PkgConfig::JANSSON)
 
+configure_file(madgraph.supp "${PROJECT_BINARY_DIR}/share/libfpe/madgraph.supp" COPYONLY)
+install(FILES madgraph.supp DESTINATION share/libfpe)
+
 fpe_add_unit_test(report_suppression SOURCES tests/test_suppression.c LIBRARIES fpe_report)
 fpe_add_unit_test(report_unset SOURCES tests/test_unset.c LIBRARIES fpe_report)
 fpe_add_command_test(report_causes tests/test_causes.py)

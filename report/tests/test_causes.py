@@ -80,6 +80,11 @@ class Sites(ReportTest):
     def test_a_plain_division_is_like_no_case(self):
         self.assertNotIn("similar_case", self.finding(self.build("a.c", DIVIDES + MAIN)))
 
+    def test_madgraphs_rules_excuse_their_line_alone(self):
+        for line, status in (1216, 0), (1217, 1):
+            program = self.build("a.c", f'#line {line - 1} "mint_module.f90"\n{DIVIDES}{MAIN}')
+            self.report(self.record(program), "--suppressions", SOURCE / "report/madgraph.supp", status=status)
+
     def test_every_case_asks_for_evidence(self):
         for manifest in SOURCE.glob("cases/*/case.json"):
             self.assertTrue(set(json.loads(manifest.read_text()).get("match", "none")) - {"kind"}, manifest)
