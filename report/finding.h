@@ -54,6 +54,7 @@ typedef struct user_operation {
   bool has_nan, has_infinity;        /* among the arguments */
   uint16_t caller_frame, user_frame; /* in the record: that which called it, and the user's */
   uint16_t result_size;              /* if it returns one number in a vector register; or else 0 */
+  uint16_t checked_lanes; /* of SVML, whose call is no error if so many results are finite */
 } user_operation;
 
 /* The process in which a finding was first seen. */

@@ -123,14 +123,28 @@ void frame_classify(frame *place) {
                                                 "*/libgfortran/*",
                                                 NULL};
   /* What is linked into the user's own binary. */
-  static const char *const runtime_functions[] = {
-      "_start",       "_gfortran*",      "__libc_*",
-      "__mul?c3",     "__div?c3",        "__powi?f2",
-      "__???tf3",     "__interceptor_*", "__asan*",
-      "__sanitizer*", "__ubsan*",        "__sfp_handle_exceptions",
-      "__trunc?f?f2", "__extend?f?f2",   "__fix?f?i",
-      "__fixuns?f?i", "__float?i?f",     "__floatun?i?f",
-      "__??tf2",      "__unordtf2",      NULL};
+  static const char *const runtime_functions[] = {"_start",
+                                                  "_gfortran*",
+                                                  "__libc_*",
+                                                  "__svml_*",
+                                                  "__mul?c3",
+                                                  "__div?c3",
+                                                  "__powi?f2",
+                                                  "__???tf3",
+                                                  "__interceptor_*",
+                                                  "__asan*",
+                                                  "__sanitizer*",
+                                                  "__ubsan*",
+                                                  "__sfp_handle_exceptions",
+                                                  "__trunc?f?f2",
+                                                  "__extend?f?f2",
+                                                  "__fix?f?i",
+                                                  "__fixuns?f?i",
+                                                  "__float?i?f",
+                                                  "__floatun?i?f",
+                                                  "__??tf2",
+                                                  "__unordtf2",
+                                                  NULL};
   static const char *const library_templates[] = {"std::*", "__gnu_cxx::*", NULL};
   place->runtime = path_is_runtime(place->module) ||
                    text_matches_any(place->file, runtime_headers) ||

@@ -54,6 +54,7 @@ struct fpe_inner_calls {
   uint8_t count;        // 0 for any other fault
   uint8_t result_depth; // how many of them are left when the routine has returned
   uint8_t result_size;
+  uint8_t checked_lanes; // if not 0 the trail ends there, as gone if so many results are finite
   // Above the stack pointer at the fault. The outermost call is first.
   uint32_t return_slots[FPE_MAX_INNER_CALLS], frame_end;
 };

@@ -183,6 +183,19 @@ static bool result_is_marked(const struct fpe_follower *follower) {
                         returned.size);
 }
 
+static bool results_are_finite(const struct fpe_follower *follower,
+                               const struct fpe_inner_calls *inner) {
+  const unsigned exponent = inner->result_size == sizeof(float) ? 0x7f80 : 0x7ff0;
+  for (size_t lane = 1; lane <= inner->checked_lanes; lane++) {
+    const ptrdiff_t top =
+        fpe_registers_locate_vector(follower->fault, 0, lane * inner->result_size - 2);
+    if (top < 0 ||
+        (fpe_registers_word(&follower->layers[FPE_VALUES], (size_t)top) & exponent) == exponent)
+      return false;
+  }
+  return true;
+}
+
 static void return_from_call(struct fpe_follower *follower) {
   struct fpe_progress *progress = &follower->progress;
   const uint64_t slot = follower->layers[FPE_VALUES].general[FPE_RSP];
@@ -199,6 +212,9 @@ static void return_from_call(struct fpe_follower *follower) {
   if (progress->awaits_result && progress->depth == inner->result_depth) {
     memset(follower->layers[FPE_MARKS].xsave + FPE_XSAVE_XMM, 0xff, inner->result_size);
     progress->awaits_result = false;
+    if (inner->checked_lanes)
+      follower_stop(follower,
+                    results_are_finite(follower, inner) ? FPE_FATE_GONE : FPE_FATE_RETURNED);
   }
   progress->dead_below = slot;
   progress->has_just_returned = true;

@@ -64,9 +64,9 @@ struct passed_file *defaults_find_excuse(const struct fault *fault, struct stack
                         : NULL;
 }
 
-struct passed_file *defaults_count_deliberate(const struct fault *fault) {
+struct passed_file *defaults_count_ignored(const struct fault *fault, enum passed_reason reason) {
   struct passed_file *count =
-      passed_open(PASSED_DELIBERATE, module_path_at(fault->pc, NULL) ?: process.executable);
+      passed_open(reason, module_path_at(fault->pc, NULL) ?: process.executable);
   passed_add(count, 1);
   return count;
 }

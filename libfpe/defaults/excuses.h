@@ -9,7 +9,8 @@
 // that have no bearing on that are then dropped from the stack.
 struct passed_file *defaults_find_excuse(const struct fault *fault, struct stack *stack);
 
-// Counts the first hit of an exception that the reporter has found deliberate. Gives that count.
-struct passed_file *defaults_count_deliberate(const struct fault *fault);
+// Counts the first hit of an exception that the reporter has found to be no fault. Gives that
+// count.
+struct passed_file *defaults_count_ignored(const struct fault *fault, enum passed_reason reason);
 
 #endif

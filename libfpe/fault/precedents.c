@@ -69,7 +69,8 @@ static _Atomic uint16_t *slot_find(uint64_t key) {
 void precedent_set(uint64_t key, const struct fpe_greeting *greeting,
                    const struct fpe_decision *decision) {
   // Where the verdict is unknown, another process's may be that the result is used.
-  if (!key || decision->answer == FPE_UNKNOWN)
+  if (!key || decision->answer == FPE_UNKNOWN ||
+      (decision->action == FPE_ACTION_IGNORE && decision->judging == FPE_JUDGING_EACH_HIT))
     return;
   precedents_open();
   const uint64_t index = family ? family->precedent_count++ : MOST_PRECEDENTS;

@@ -141,10 +141,22 @@ static bool site_consult(const struct hit *hit, const struct fault *fault,
   return true;
 }
 
+// A hit that cannot be passed over as the earlier ones were is the site's first.
+static void site_start_afresh(struct site *site) {
+  passed_add(site->passed, -1);
+  site->passed = NULL;
+  site->time_ns = 0;
+  site->unstored = (struct fpe_record_header){.count = 1};
+  site->header = &site->unstored;
+  site->decision = (struct fpe_decision){0};
+}
+
 // For a site's first hit, for the first above a suppression's limit, and for one to be judged.
 static void site_report(const struct hit *hit, const struct fault *fault) {
   static struct fpe_greeting greeting;
   struct site *site = hit->site;
+  if (site->passed && site->decision.judging == FPE_JUDGING_EACH_HIT)
+    site_start_afresh(site);
   struct fpe_record record;
   struct fpe_record_header *captured = capture_record(fault, &stack);
   bool is_new = !site->time_ns, runs_on = fault->can_resume && process.options.keep_going;
@@ -194,7 +206,8 @@ static void site_report(const struct hit *hit, const struct fault *fault) {
                         (is_shown ? FPE_RECORD_SHOWN : 0) |
                         (fault->can_resume && site_lets_run_on(site) ? FPE_RECORD_RESUMED : 0);
   if (decision.action == FPE_ACTION_IGNORE && !site->passed && fault->raised)
-    site->passed = defaults_count_deliberate(fault);
+    site->passed = defaults_count_ignored(
+        fault, decision.judging == FPE_JUDGING_EACH_HIT ? PASSED_INNER : PASSED_DELIBERATE);
   if (is_stored && decision.action == FPE_ACTION_IGNORE)
     unlink(greeting.path);
   // A suppression's limit is on the whole job's count.

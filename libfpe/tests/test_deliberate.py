@@ -1,5 +1,6 @@
 """Infinities and NaNs that libraries make on purpose stop no program, and hide no fault."""
 
+import os
 import re
 from pathlib import Path
 
@@ -99,6 +100,20 @@ EXPONENTIALS = """
       end do
     end subroutine"""
 
+# Named as Intel's: two doubles, and an overflow on the way for any large argument.
+SVML = """
+    #include <emmintrin.h>
+    __attribute__((noipa)) __m128d __svml_exp2(__m128d x) {
+      return _mm_and_pd(_mm_cmpgt_pd(x, _mm_set1_pd(-1e3)), x * x);
+    }"""
+CALLS_SVML = """
+    #include <emmintrin.h>
+    __m128d __svml_exp2(__m128d);
+    int main(int argc, char **argv) {
+      for (int i = 0; i < 1000; i++)
+        sink = __svml_exp2((__m128d){1, i == 900 && argc > 1 ? huge : -LARGE})[1]; // FAULT
+    }"""
+
 
 class Constants(WatchedTest):
     def installed(self, level: str, compiler: str = "gcc") -> Path:
@@ -186,6 +201,25 @@ class VectorFunctions(WatchedTest):
         self.assertGreater(self.passed(self.watch(program), "inner")["libmvec.so.1"], 0)
         self.assert_finds(self.watch(program, "later"), "overflow", 136)
         self.assertIn("libmvec's own", self.watch(program, flags=["--strict"]).findings[0]["fix"])
+
+    def check_svml(self, *flags: str | Path) -> None:
+        program = self.build(CALLS_SVML, *flags)
+        run = self.watch(program)
+        self.assertEqual((run.returncode, run.findings), (0, []), run.stderr)
+        hits = sum(self.passed(run, "inner").values())
+        self.assertTrue(hits >= 1000 and hits % 1000 == 0, hits)
+        run = self.watch(program, "later")
+        self.assertEqual(([site[1:] for site in run.sites], run.returncode), ([(self.lines[0], 1)], 136), run.stderr)
+        self.assertEqual(sum(self.passed(run, "inner").values()) // 900, hits // 1000)
+
+    def test_svml_is_judged_by_each_calls_result(self):
+        self.check_svml("-DLARGE=huge", self.compile("gcc", self.write("svml.c", SVML), "-O1", "-c"))
+
+    def test_intels_svml(self):
+        library = os.environ.get("FPE_SVML")
+        if not library:
+            self.skipTest("FPE_SVML does not name Intel's libsvml.so")
+        self.check_svml("-DLARGE=INFINITY", library, f"-Wl,--disable-new-dtags,-rpath,{Path(library).parent}")
 
     def test_overflow_of_powf(self):
         self.need_cpu("avx2")

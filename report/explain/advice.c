@@ -279,6 +279,9 @@ const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes
   const char *advice = found->frames.count ? advise_on_vector_call(found, memory) : NULL;
   if (advice)
     return advice;
+  if (found->operation.checked_lanes && found->verdict == VERDICT_DISCARDED)
+    return "this is SVML's own inner step, and no error of yours. Build this code with "
+           "-no-vec.";
   if (found->is_deliberate)
     return "the library does this on purpose. If the program traps it, call the library before "
            "switching traps on, or between feholdexcept() and fesetenv().";

@@ -100,8 +100,11 @@ static void explain_routine(const struct fpe_record *record, const machine *proc
     number--;
   if (number == 0)
     return;
-  check_arguments(&call, found->kind);
   const routine *called = &call.called;
+  if (called->lane_count) /* the first lane need not be the one at fault */
+    memset(call.is_known, 0, sizeof call.is_known);
+  else
+    check_arguments(&call, found->kind);
   found->operation = (user_operation){
       .name = arena_strdup(memory, called->stem),
       .is_operator = called->phrase,
@@ -111,6 +114,7 @@ static void explain_routine(const struct fpe_record *record, const machine *proc
       .is_vector = string_starts_with(
           file_name(fpe_record_find_module(record, record->frames[number].pc - 1)->path),
           "libmvec."),
+      .checked_lanes = found->kind == KIND_UNDERFLOW ? 0 : (uint16_t)called->lane_count,
       .caller_frame = (uint16_t)number,
       .user_frame = (uint16_t)user_frame,
       .result_size =

@@ -30,7 +30,8 @@ static struct fpe_inner_calls find_inner_calls(const struct fpe_record *record, 
   const size_t count = operation->user_frame;
   struct fpe_inner_calls inner = {.count = (uint8_t)count,
                                   .result_depth = (uint8_t)(count - operation->caller_frame),
-                                  .result_size = (uint8_t)operation->result_size};
+                                  .result_size = (uint8_t)operation->result_size,
+                                  .checked_lanes = (uint8_t)operation->checked_lanes};
   if (!operation->result_size || count > FPE_MAX_INNER_CALLS)
     return (struct fpe_inner_calls){0};
   for (size_t i = 0; i <= count; i++) {

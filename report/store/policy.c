@@ -24,6 +24,11 @@ void policy_decide(const struct fpe_record *record, const consultation *live, fi
     explain_cause(record, live, found, memory);
     suppressions_apply(rules, found); /* some rules need the verdict */
   }
+  if (found->operation.checked_lanes && found->verdict == VERDICT_DISCARDED &&
+      !record->trap_setter && !process_options(record, memory)->strict) {
+    decision->action = FPE_ACTION_IGNORE;
+    return;
+  }
   if (found->largest_count && found->count > found->largest_count)
     found->suppressed = false;
   if (found->suppressed) {

@@ -4,11 +4,15 @@
 #include <fenv.h>
 #include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#define SVML_PREFIX "__svml_"
+enum { WIDEST_VECTOR = 64 };
 
 static const char one_argument[] = " acos acosh asin asinh atan atanh cos cosh erfc exp exp10 exp2 "
                                    "expm1 lgamma log log10 log1p log2 logb sin sinh sqrt tan tanh "
-                                   "tgamma y0 y1 lrint llrint lround llround ilogb ";
+                                   "cbrt erf tgamma y0 y1 lrint llrint lround llround ilogb ";
 static const char two_arguments[] = " atan2 fmod hypot pow remainder ";
 
 /* libgcc's. The `?` says the precision: s, d, x or t. */
@@ -53,6 +57,25 @@ static bool find_stem(const char *name, size_t length, routine *found) {
   return found->argument_count > 0;
 }
 
+/* __svml_exp24_ha is exp2 on 4 doubles, and __svml_logf16 is log on 16 floats. */
+static bool find_vector_form(const char *name, routine *found) {
+  const char *start = name + strlen(SVML_PREFIX);
+  const size_t length = strcspn(start, "_@");
+  for (size_t digits = 1; digits <= 2 && digits < length; digits++) {
+    char scalar[sizeof found->name];
+    snprintf(scalar, sizeof scalar, "%.*s", (int)(length - digits), start);
+    const long lanes = strtol(start + length - digits, NULL, 10);
+    if (lanes > 0 && !(lanes & (lanes - 1)) && routine_find(scalar, found) &&
+        routine_returns_vector(found) && found->precision <= PRECISION_DOUBLE &&
+        lanes * precision_size(found->precision) <= WIDEST_VECTOR) {
+      snprintf(found->name, sizeof found->name, "%s", name);
+      found->lane_count = (int)lanes;
+      return true;
+    }
+  }
+  return false;
+}
+
 bool routine_find(const char *name, routine *found) {
   static const struct {
     const char *text;
@@ -62,6 +85,8 @@ bool routine_find(const char *name, routine *found) {
                   {"l", PRECISION_X87},
                   {"q", PRECISION_QUAD},
                   {"f128", PRECISION_QUAD}};
+  if (!strncmp(name, SVML_PREFIX, strlen(SVML_PREFIX)))
+    return find_vector_form(name, found);
   *found = (routine){0};
   snprintf(found->name, sizeof found->name, "%.*s", (int)strcspn(name, "@"), name);
   if (find_operator(found))

@@ -21,6 +21,7 @@ typedef struct routine {
   const char *phrase; /* with A and B for the arguments; NULL if it is written as a call */
   precision precision;
   int argument_count;
+  int lane_count;  /* for one of Intel's vector functions (SVML); or else 0 */
   bool is_complex; /* each argument then has two parts */
 } routine;
 

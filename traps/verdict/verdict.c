@@ -166,6 +166,22 @@ static void conclude_unfinished(const struct hearing *hearing, const struct fpe_
              *last ? " (" : "", last, *last ? ")" : "");
 }
 
+// Where a vector function's results are all finite, whatever it raised on the way was no error.
+static void judge_vector_call(const struct hearing *hearing) {
+  const enum fpe_fate fate = follow(hearing, FPE_REACH_THIS_HIT).fate;
+  if (fate == FPE_FATE_GONE) {
+    CONCLUDE(
+        FPE_DISCARDED,
+        "The result is discarded: it is an inner step of a function whose results are all finite.");
+    hearing->verdict->judging = FPE_JUDGING_EACH_HIT;
+    fpe_pursuit_teach(hearing->pursuit, FPE_CHANNEL_MAX_PAYLOAD, hearing->request->teach);
+  } else {
+    CONCLUDE(FPE_UNKNOWN, UNKNOWN "%s.",
+             fate == FPE_FATE_RETURNED ? "the call returns an infinity or a NaN in some lane"
+                                       : "the call cannot be followed to its end");
+  }
+}
+
 static void judge_hit(const struct hearing *hearing) {
   const struct fpe_trail trail = follow(hearing, FPE_REACH_THIS_HIT);
   if (fpe_fate_is_use(trail.fate))
@@ -200,7 +216,7 @@ void fpe_verdict_reach(const struct fpe_verdict_request *request, struct fpe_ver
       &(struct hearing){request, fpe_pursuit_open(&request->site), verdict};
   verdict->judging = FPE_JUDGING_OVER;
   if (hearing->pursuit) {
-    judge_hit(hearing);
+    (request->returned.inner.checked_lanes ? judge_vector_call : judge_hit)(hearing);
     fpe_pursuit_close(hearing->pursuit);
   } else {
     CONCLUDE(FPE_UNKNOWN,
