@@ -4,6 +4,8 @@ if(FPE_TESTS)
   enable_testing()
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  # cmocka 2 deprecates assertions whose successors cmocka 1 lacks.
+  target_compile_options(PkgConfig::CMOCKA INTERFACE -Wno-deprecated-declarations)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
 endif()
 

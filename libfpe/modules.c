@@ -79,7 +79,8 @@ int modules_each(module_visitor *visit, void *data) {
 int __real_dl_iterate_phdr(module_visitor *visit, void *data);
 int __wrap_dl_iterate_phdr(module_visitor *visit, void *data);
 int __wrap_dl_iterate_phdr(module_visitor *visit, void *data) {
-  return thread.busy ? modules_each(visit, data) : __real_dl_iterate_phdr(visit, data);
+  return thread.busy || thread.is_unwinding ? modules_each(visit, data)
+                                            : __real_dl_iterate_phdr(visit, data);
 }
 
 void module_bounds(const struct dl_phdr_info *module, uint64_t *start, uint64_t *end) {

@@ -15,9 +15,10 @@ struct thread {
   trap_set hidden_for_access; // what is being watched, during a patched access to the masks
   unsigned pause_depth;       // of fpe_pause()
   unsigned tolerated_hits;    // exceptions that were passed over
-  bool busy;       // in our own code, whose calls go straight through the interposed ones
-  bool is_dying;   // its fault has been reported, and libgfortran will raise the signal again
-  bool is_resting; // traps are off because of too many tolerated hits
+  bool busy;         // in our own code, whose calls go straight through the interposed ones
+  bool is_unwinding; // from inside malloc(), where no lock may be taken
+  bool is_dying;     // its fault has been reported, and libgfortran will raise the signal again
+  bool is_resting;   // traps are off because of too many tolerated hits
   uint64_t hidden_blocked; // signals that the program believes blocked, but that we must get
   char *stack; // THREAD_STACK_SIZE bytes, then THREAD_CACHE_SIZE for poison/heap.c; or NULL
   struct delivery *delivery; // the innermost fault being handled by the program's own handler

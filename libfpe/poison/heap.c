@@ -44,7 +44,6 @@ struct walk {
 static bool active, allocator_is_glibcs;
 static uintptr_t linker_start, linker_end;
 static block_measure *usable_size; // NULL if the allocator has none
-static _Thread_local bool walking;
 
 static bool same_module(void *one, void *other) {
   Dl_info first, second;
@@ -97,9 +96,9 @@ static _Unwind_Reason_Code walk_step(struct _Unwind_Context *context, void *argu
 
 static struct site site_walk(uintptr_t frame) {
   struct walk walk = {.site.frame = frame, .origin.source = FPE_POISON_HEAP};
-  walking = true;
+  thread.is_unwinding = true;
   _Unwind_Backtrace(walk_step, &walk);
-  walking = false;
+  thread.is_unwinding = false;
   walk.site.origin = origin_number(&walk.origin);
   walk.site.floats = process.options.poison_floats ||
                      entries_only_floats(walk.origin.addresses, walk.origin.depth);
@@ -132,7 +131,7 @@ static struct site site_find(const uintptr_t *frame) {
 
 void *block_poison(void *block, size_t kept, size_t size, block_measure *measure,
                    const uintptr_t *frame) {
-  if (!block || !active || thread.busy || walking)
+  if (!block || !active || thread.busy || thread.is_unwinding)
     return block;
   const struct site site = site_find(frame);
 

@@ -23,6 +23,11 @@ class Locks(WatchedTest):
         self.assert_finds(self.watch(program, timeout=30), "divide-by-zero", 136)
         self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
 
+    def test_poison_while_another_thread_lists_the_modules(self):
+        source = INSIDE_THE_LOADER.replace("one / zero", "one * *(volatile double *)malloc(8)")
+        program = self.build(source + "int main(void) { dl_iterate_phdr(wait_for_it, NULL); }")
+        self.assert_finds(self.watch(program, flags=["--poison"], timeout=30), "invalid", 136)
+
     def test_while_a_constructor_waits_for_the_thread(self):
         plugin = self.library(
             INSIDE_THE_LOADER + "__attribute__((constructor)) static void start(void) { wait_for_it(0, 0, 0); }"
@@ -133,7 +138,7 @@ class Unwinding(WatchedTest):
             }"""
         )
         added = set(self.watch(program).stdout.split()) - set(self.call(program).stdout.split())
-        self.assertEqual({name for name in added if not name.startswith("libdl")}, {"libfpe.so.0"})
+        self.assertEqual({name for name in added if not name.startswith(("libdl", "libpthread"))}, {"libfpe.so.0"})
 
     def test_a_wrecked_stack(self):
         program = self.build(

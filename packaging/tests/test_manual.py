@@ -61,6 +61,7 @@ class Readme(CommandTest):
     def test_from_a_clone_to_every_command(self):
         if not (SOURCE / ".git").exists():
             self.skipTest("the source is not a git repository, and cannot be cloned")
+        self.need_program("gfortran")
         clone = self.dir / "a home/a clone"
         cloned = self.call("git", "clone", SOURCE.as_uri(), clone)
         self.assertEqual(cloned.returncode, 0, cloned.stderr)

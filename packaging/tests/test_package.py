@@ -39,6 +39,28 @@ __m128d scale(__m128d x, __m128d y) {
 }
 int main(void) {}
 """
+JOB = """#include <fenv.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+volatile double zero;
+static void *divide(void *unused) {
+  free(malloc(100));
+  printf("%g %Lg\\n", 1 / zero, 1e4000L * (zero + 1e4000L));
+  return fflush(stdout) ? NULL : unused;
+}
+int main(int argc, char **argv) {
+  pthread_t thread;
+  fesetenv(FE_DFL_ENV);
+  pthread_create(&thread, NULL, divide, NULL);
+  pthread_join(thread, NULL);
+  if (argc == 1 && fork() == 0)
+    execle(argv[0], argv[0], "child", NULL, (char *[]){NULL});
+  wait(NULL);
+}
+"""
 # Loads an OpenMP runtime of its own, late, and says what that sees and what else is loaded.
 OBSERVER = """#define _GNU_SOURCE
 #include <dlfcn.h>
@@ -118,6 +140,16 @@ class Package:
         self.expect(0, self.fpe, "run", "--", program, "heap")
         result = self.expect(136, self.fpe, "run", "--poison", "--", program, "heap")
         self.assertIn("invalid in main at faulty.c:7", result.stderr)
+
+    def test_a_job_with_threads_and_children_keeps_its_results(self):
+        program = self.build("job", JOB, "-pthread", "-lm")
+        for number, options in enumerate([[], ["--poison"]]):
+            out = f"/work/job{number}"
+            result = self.expect(1, self.fpe, "run", "--keep-going", "--out", out, *options, program)
+            self.assertEqual(result.stdout, "inf inf\n" * 2)
+            findings = json.loads(self.expect(1, self.fpe, "report", out, "--format", "json").stdout)["findings"]
+            self.assertEqual(sorted((found["kind"], found["blame"]["line"], found["count"]) for found in findings),
+                             [("divide-by-zero", 10, 2), ("overflow", 10, 2)])
 
     def test_suppression(self):
         (self.root / "work/rules").write_text("divide-by-zero:main\n")
