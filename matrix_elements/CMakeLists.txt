@@ -38,7 +38,9 @@ fpe_add_kernels(scalar 0 PRECISIONS extended)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   fpe_add_kernels(sse4 16 FLAGS -msse4.2)
   fpe_add_kernels(avx2 32 FLAGS -mavx2 -mfma)
-  fpe_add_kernels(avx512 64 FLAGS -mavx512f -mavx512dq -mavx512vl -mfma)
+  # Without AVX512BW, which every such processor has, gcc 8 emits a move that does not exist.
+  fpe_add_kernels(avx512 64 FLAGS -mavx512f -mavx512dq -mavx512vl -mfma
+                  $<$<VERSION_LESS:$<C_COMPILER_VERSION>,9>:-mavx512bw>)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   fpe_add_kernels(neon 16)
 endif()
