@@ -17,6 +17,9 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes>"
   "$<$<BOOL:${FPE_WERROR}>:-Werror>")
 
+# Linkers differ in whether LD_LIBRARY_PATH comes before our own search path. It does.
+add_link_options(LINKER:--enable-new-dtags)
+
 if(FPE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
