@@ -44,7 +44,8 @@ static mention mention_of(const search *find, const char *name) {
 static void offer(search *find, part value, const char *before) {
   const int score =
       1 + 4 * (int)value.traits.mentioned + 2 * value.is_base + !value.traits.is_counted;
-  if (score <= find->best_score || value.name.overflowed)
+  const bool is_element = value.traits.has_subscripts && !value.traits.is_counted;
+  if (score <= find->best_score || value.name.overflowed || (!find->line && !is_element))
     return;
   find->best_score = score;
   find->best = value.traits;

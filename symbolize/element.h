@@ -30,8 +30,8 @@ typedef struct element_name {
 } element_name;
 
 /* The best name for the number among a frame's variables. An array with known bounds must hold it.
- * A pointer, or an array with an open end, must be a base of its address. `line` is NULL for a
- * frame whose source is not at hand. The frame needs no `scope`, but has no names without one. */
+ * A pointer, or an array with an open end, must be a base of its address. With no `line`, only
+ * an element with its subscripts will do. A frame without a `scope` has no names. */
 element_name element_find(const frame *place, const access_path *path, const source_words *line,
                           arena *memory);
 

@@ -37,7 +37,7 @@ static bool is_whole(const descriptor *words, int rank, uint64_t element_size) {
 shape shape_read(evaluation at, Dwarf_Die *array, bool is_fortran, uint64_t element_size) {
   shape found = {.has_brackets = !is_fortran};
   descriptor words;
-  bool has_extent[MAX_RANK], has_descriptor = false;
+  bool has_extent[MAX_RANK] = {false}, has_descriptor = false;
   const bool is_pointer = dwarf_hasattr(array, DW_AT_associated);
   DIE_EACH_CHILD(range, array) {
     if (dwarf_tag(&range) != DW_TAG_subrange_type || found.rank == MAX_RANK)

@@ -63,15 +63,15 @@ void cell_add_statics(finding *found, arena *memory) {
   variables_add_statics(blamed, &(source_words){find_mention, &(finding){.source = line}}, memory);
 }
 
-/* The array that a caller passed. Sets `*function` unless the array is a static one. */
-static const char *name_in_callers(const naming *names, const access_path *path,
-                                   const char **function) {
+/* Sets `*function` if the array is a caller's own. */
+static const char *name_in_any_frame(const naming *names, const access_path *path,
+                                     const char **function) {
   const frame *end = names->found->frames.items + names->found->frames.count;
-  for (const frame *place = names->blamed + 1; place < end && place <= names->blamed + MAX_CALLERS;
+  for (const frame *place = names->blamed; place < end && place <= names->blamed + MAX_CALLERS;
        place++) {
     const element_name name = element_find(place, path, NULL, names->memory);
-    if (name.has_subscripts && !name.is_counted) {
-      *function = name.is_static ? NULL : place->function;
+    if (name.text) {
+      *function = name.is_static || place == names->blamed ? NULL : place->function;
       return name.text;
     }
   }
@@ -86,7 +86,7 @@ static finding_element name_loads(naming *names, fpe_load_list loads) {
     const element_name own = element_find(names->blamed, load, &names->line, names->memory);
     const char *function = NULL, *element = own.has_subscripts && !own.is_counted
                                                 ? own.text
-                                                : name_in_callers(names, load, &function);
+                                                : name_in_any_frame(names, load, &function);
     if (!named.name && own.text != element)
       named.name = own.text;
     if (!element)

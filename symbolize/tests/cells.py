@@ -7,6 +7,7 @@ so that a wrong lane, index or array gives a wrong name. Decoy arrays hold nothi
 from __future__ import annotations
 
 import random
+import re
 from dataclasses import dataclass, field
 
 C_TYPES = ["double", "double", "float", "float", "int", "long double"]
@@ -104,6 +105,8 @@ def c_kernel(rng: random.Random, number: int, is_cxx: bool) -> Kernel:
     filled = owners or spelling
     fill = f"{loops}{filled.replace('@', by_letter)} = 2; {filled.replace('@', by_number)} = zero;"
     statement = c_statement(rng, spelling.replace("@", by_letter)).replace("[n]", f"[{letters[-1]}]")
+    if rank > 1:  # or the optimiser keeps only the last row's divisions
+        statement = statement.replace("] = ", "] += ")
     for shared in ("out", "top", "decoy"):
         statement = statement.replace(shared, f"{shared}{number}")
     is_method = storage == "method"
@@ -200,6 +203,8 @@ def fortran_kernel(rng: random.Random, number: int) -> Kernel:
             f"out({lowers[0]}:last) = top({lowers[0]}:last) / " + element.replace("(i", f"({lowers[0]}:last"),
         ]
     )
+    if rank > 1:
+        statement = re.sub(r"(out\(\S*\)) = (?!out)", r"\1 = \1 + ", statement)
     looped = list(zip(letters, lowers, ["last", *uppers[1:]]))[":last" in statement :]
     loops = "".join(f"do {letter} = {lower}, {upper}\n" for letter, lower, upper in looped[::-1])
     takes = is_passed or storage == "class"

@@ -41,6 +41,9 @@ double _Complex z[4];
 _Thread_local double own[4];
 union { long bits; double real; } either;
 struct node { struct node *next; double mass; } second, first = {&second, 1};
+struct node row[4], *third = &row[3];
+
+
 CASE both(int i) { sink = a[i] / b[i + 1]; } // 0 / 0, where a[3] is 0 and b[4] is 0
 CASE stepped(int i) { sink = 1 / a[i++]; sink = i; } // 1 / 0, where the 0 is a[3]
 CASE copied(int i) { double d = b[i]; sink = 2 / d; } // 2 / 0, where the 0 is d (from b[3])
@@ -54,6 +57,8 @@ CASE united(int i) { sink = i / either.real; } // 3 / 0, where the 0 is either.r
 CASE linked(int i) { sink = i / first.next->mass; } // 3 / 0, where the 0 is first.next->mass
 CASE before(int i) { double *p = heap + i; sink = 1 / p[-1]; } // 1 / 0, where the 0 is p[-1]
 CASE library(int i) { sink = log(a[i]); } // log(0), where the 0 is a[3]
+CASE switched(int i) { switch (i) { case 0: case 2: sink = 4; case 3: sink = 1 / a[i]; case 5: sink = 2; case 1: sink = 3; case 4:; } } // 1 / 0, where the 0 is a[3]
+CASE aliased(int i) { struct node *p = third; sink = 1 / p->mass; } // 1 / 0, where the 0 is p->mass (from row[3].mass)
 CASE shadowed(int i) { double a[2] = {1, zero}; sink = 1 / a[i - 2]; } // 1 / 0, where the 0 is a[1]
 int main(int argc, char **argv) {
   heap = calloc(8, sizeof *heap);
@@ -122,6 +127,7 @@ CASE(advanced, "movsd (%%rdi), %%xmm1; add $8, %%rdi") // [0]
 CASE(lost, "imul %%rdx, %%rdx; shr $3, %%rdx; popcnt %%rdx, %%rdx; movsd (%%rdi,%%rdx,8), %%xmm1; mov $2, %%edx") // none
 CASE(either, "movsd (%%rdi), %%xmm1; test %%rdx, %%rdx; jz 1f; movsd (%%rsi), %%xmm1; 1:") // none
 CASE(looped, "movsd (%%rdi), %%xmm1; 1: add $8, %%rdi; dec %%rdx; jnz 1b") // [0]
+CASE(tabled, "movsd (%%rsi), %%xmm1; lea 1f(%%rip), %%rax; test %%rdx, %%rdx; jz 2f; jmp *%%rax; 2: movsd (%%rdi), %%xmm1; 1:") // none
 CASE(cleared, "movsd (%%rdi), %%xmm1; xorps %%xmm1, %%xmm1") // none
 CASE(upper, "movsd 8(%%rdi), %%xmm1; unpckhpd %%xmm1, %%xmm1") // none
 CASE(swapped, "movupd 16(%%rdi), %%xmm1; shufpd $1, %%xmm1, %%xmm1") // [3]

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CODE_BYTES = 1 << 20, MAX_CASES = 1 << 14 };
+enum { MAX_CODE_BYTES = 1 << 20, MAX_CASES = 1 << 14, RELATIVE_TO_END = 5 };
 
 typedef struct code_range {
   uint64_t start, end; // in the file
@@ -41,20 +41,20 @@ static void find_ranges(builder *build) {
 }
 
 static void add_node(builder *build, const ZydisDecodedInstruction *info, uint64_t address) {
-  const ZydisInstructionCategory category = info->meta.category;
+  const ZydisMnemonic mnemonic = info->mnemonic;
   const uint64_t end = address + info->length;
   struct fpe_node *node = LIST_ADD(build->memory, build->graph->nodes);
   node->address = address;
-  node->is_padding = info->mnemonic == ZYDIS_MNEMONIC_NOP || info->mnemonic == ZYDIS_MNEMONIC_INT3;
-  node->falls_through = category != ZYDIS_CATEGORY_UNCOND_BR && category != ZYDIS_CATEGORY_RET &&
-                        info->mnemonic != ZYDIS_MNEMONIC_UD2;
-  if (info->raw.imm[0].is_relative && category != ZYDIS_CATEGORY_CALL)
+  node->is_padding = mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_INT3;
+  node->falls_through = mnemonic != ZYDIS_MNEMONIC_JMP && mnemonic != ZYDIS_MNEMONIC_RET &&
+                        mnemonic != ZYDIS_MNEMONIC_UD2;
+  if (info->raw.imm[0].is_relative && mnemonic != ZYDIS_MNEMONIC_CALL)
     node->target = end + info->raw.imm[0].value.s;
-  else if (category == ZYDIS_CATEGORY_UNCOND_BR)
+  else if (mnemonic == ZYDIS_MNEMONIC_JMP)
     *LIST_ADD(build->memory, build->indirect_jumps) = (int)build->graph->nodes.count - 1;
   if (info->raw.disp.size == 32 && info->raw.modrm.mod == 0)
     *LIST_ADD(build->memory, build->constants) =
-        info->raw.disp.value + (info->attributes & ZYDIS_ATTRIB_IS_RELATIVE ? end : 0);
+        info->raw.disp.value + (info->raw.modrm.rm == RELATIVE_TO_END ? end : 0);
   if (info->raw.imm[0].size >= 32 && !info->raw.imm[0].is_relative && !build->call->bias)
     *LIST_ADD(build->memory, build->constants) = info->raw.imm[0].value.u;
 }
@@ -62,6 +62,7 @@ static void add_node(builder *build, const ZydisDecodedInstruction *info, uint64
 static bool add_range(builder *build, code_range range) {
   ZydisDecoder decoder;
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+  ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
   size_t size;
   const uint8_t *bytes = module_read_code(build->call->code, range.start, &size);
   if (!bytes || range.end - range.start > size || range.end - range.start > MAX_CODE_BYTES)

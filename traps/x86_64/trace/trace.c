@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MAX_LOADS = 4 };
+enum { MAX_LOADS = 4, LARGEST_FRAME = 1 << 20 };
 
 struct fpe_trace {
   const activation *call;
@@ -86,6 +86,9 @@ fpe_load_list fpe_trace_loads(const struct fpe_trace *trace, struct fpe_spot spo
     const uint64_t address = load.accesses->address;
     if (read_number(trace->call->process, &load, &held) && is_same(value, &held))
       *LIST_ADD(trace->memory, loads) = load;
+    // Only the call's own slots merely pass a number on.
+    if (address >= trace->call->cfa || trace->call->cfa - address > LARGEST_FRAME)
+      break;
     deed = fpe_past_store(trace->past, deed, address, spot.size, &spot.offset);
     if (deed < 0 || !undo(trace, deed, &spot))
       break;
