@@ -48,7 +48,7 @@ def compare(title: str, unit: str, baseline: Measure, watched: Measure, turns: i
     before, after = (statistics.median(side) for side in zip(*pairs))
     print(
         f"| {title} | {before:.2f} {unit} | {after:.2f} {unit} | {after - before:+.2f} {unit} "
-        f"| {after / before:.2f} |",
+        f"| {after / before:.3g} |",
         flush=True,
     )
 
@@ -62,9 +62,19 @@ def main(build: Path, records: str) -> None:
     compute = [work, "compute", "300000"]
     compare("No exceptions (unwatched)", "ns", printed(compute, {}), printed(compute, preload), 15)
     compare("Start and exit (unwatched)", "ms", milliseconds([work], {}), milliseconds([work], preload), 500)
+    # Nothing is patched while underflow is trapped.
+    unpatched = {**keep_going, "FPE_OPTIONS": keep_going["FPE_OPTIONS"] + ":trap=divide-by-zero,invalid,underflow"}
     signal = printed([work, "signal", "50000"], {})
     for title, mode in ("Resumed exception", "resume"), ("The same with another flag set", "stale"):
-        compare(f"{title} (a bare signal)", "ns", signal, printed([work, mode, "50000"], keep_going), 11)
+        compare(f"{title} (a bare signal)", "ns", signal, printed([work, mode, "50000"], unpatched), 11)
+    for unit, feature in ("scalar", "sse2"), ("avx2", "avx2"), ("avx512", "avx512f"):
+        if feature not in Path("/proc/cpuinfo").read_text().split():
+            print(f"This processor has no {feature}, so its hot site was not timed.")
+            continue
+        for threads, in_words in ("1", "one thread"), ("2", "two threads"):
+            bare = printed([work, "signal", "20000", unit, threads], {})
+            hot = printed([work, "resume", "2000000", unit, threads], keep_going)
+            compare(f"Hot site, {unit}, {in_words} (a bare signal)", "ns", bare, hot, 5)
     if not shutil.which("gdb"):
         print("gdb is not installed, so reports were not timed.")
         return

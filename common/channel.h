@@ -9,6 +9,7 @@
 
 #include "common/follow/trail.h"
 #include "common/record.h"
+#include "common/x86_64/guard.h"
 
 #include <limits.h>
 
@@ -19,7 +20,7 @@ enum { FPE_CHANNEL_FD = 3, FPE_CHANNEL_MAX_PAYLOAD = 1 << 16 };
 enum fpe_task {
   FPE_TASK_REPORT, // store the finding, and print it unless it is suppressed or ignored
   FPE_TASK_STORE,  // store it silently, for `fpe run` to print; print it if it cannot be stored
-  FPE_TASK_DECODE, // only fill in the decision's `length` and `displacement_offset`, at once
+  FPE_TASK_DECODE, // only fill in what the decision says of the instruction itself, at once
 };
 
 enum fpe_action {
@@ -48,6 +49,8 @@ struct fpe_decision {
   uint8_t judging;             // enum fpe_judging
   uint64_t largest_count;      // UINT64_MAX for no limit
   struct fpe_returned returned;
+  struct fpe_outcome outcome;
+  struct fpe_guard guard; // with FPE_JUDGING_EACH_HIT: a hit that it covers needs no trail
 };
 
 struct fpe_greeting {

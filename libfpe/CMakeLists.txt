@@ -16,6 +16,7 @@ add_library(fpe_preload OBJECT
   fault/capture.c
   fault/fallback.c
   fault/handler.c
+  fault/hot.c
   fault/later_hits.c
   fault/passed.c
   fault/precedents.c
@@ -41,6 +42,7 @@ add_library(fpe_preload OBJECT
   interpose/timer.c
   interpose/watch.c
   x86_64/gates.c
+  x86_64/hot_stub.c
   patch/executable.c
   patch/patch.c
   patch/search.c
@@ -58,6 +60,9 @@ add_library(fpe_preload OBJECT
   x86_64/x87/tripwire.c
   x86_64/x87/unmask.c
 )
+# A hot instruction's stub calls into these with the program's vector registers live.
+set_source_files_properties(fault/hot.c fault/shortcuts.c x86_64/hot_stub.c
+                            PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 file(RELATIVE_PATH library_to_commands "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")
 target_compile_definitions(fpe_preload PRIVATE FPE_LIBRARY_TO_COMMAND="${library_to_commands}/fpe")
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11) # see STUB_CALLED
@@ -79,6 +84,7 @@ install(TARGETS fpe_library LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 add_subdirectory(poison)
 fpe_add_command_test(preload_deliberate tests/test_deliberate.py)
+fpe_add_command_test(preload_hot tests/test_hot.py)
 fpe_add_command_test(preload_x87 tests/test_x87.py)
 
 fpe_add_command_test(preload_imports tests/test_imports.py)

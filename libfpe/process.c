@@ -17,6 +17,7 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/interpose/watch.h"
 #include "libfpe/modules.h"
+#include "libfpe/patch/executable.h"
 #include "libfpe/x86_64/x87/x87.h"
 
 #include <pthread.h>
@@ -101,9 +102,23 @@ static void fork_prepare(void) {
   sites_hold();
   if (process.watching)
     precedents_open();
+  executable_lock(&(sigset_t){0}); // a child must not inherit half a patch
+}
+
+// Signals stay blocked until the sites are released.
+static void patches_release(void) {
+  sigset_t blocked;
+  signals_block_all(&blocked);
+  executable_unlock(&blocked);
+}
+
+static void fork_return(void) {
+  patches_release();
+  sites_release();
 }
 
 static void fork_finish(void) {
+  patches_release();
   process.pid = getpid();
   rest_forget();
   holds_forget_other_threads();
@@ -125,7 +140,7 @@ static void start(void *unused) {
   next_resolve_libc();
   process.pid = getpid();
   library_locate();
-  pthread_atfork(fork_prepare, sites_release, fork_finish);
+  pthread_atfork(fork_prepare, fork_return, fork_finish);
 
   const struct options *options = &process.options;
   const char *started_as = (const char *)getauxval(AT_EXECFN);

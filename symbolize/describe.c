@@ -46,8 +46,19 @@ static int64_t first_line(arena *memory, scope_chain *chain, Dwarf_Die *function
   return file && in && !strcmp(file, in) ? (int64_t)die_number(function, DW_AT_decl_line) : 0;
 }
 
+/* With lines alone, as from -g1, no function has a type or parameters. */
+static bool has_parameter(Dwarf_Die *function) {
+  Dwarf_Die child;
+  bool is_there = dwarf_child(function, &child) == 0;
+  while (is_there && dwarf_tag(&child) != DW_TAG_formal_parameter)
+    is_there = dwarf_siblingof(&child, &child) == 0;
+  return is_there;
+}
+
 static void describe_result(Dwarf_Die *function, frame *place) {
   Dwarf_Die type;
+  place->returns_nothing =
+      !dwarf_hasattr_integrate(function, DW_AT_type) && has_parameter(function);
   if (!die_reference(function, DW_AT_type, &type) || dwarf_peel_type(&type, &type) != 0)
     return;
   int tag = dwarf_tag(&type);

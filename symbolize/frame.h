@@ -45,6 +45,7 @@ typedef struct frame {
   const char *compiler; /* with its flags, as recorded in the debug information */
   size_t result_size;   /* of the number or pointer that the function returns, in bytes */
   bool result_is_float;
+  bool returns_nothing; /* for certain */
   LIST(variable) variables;
   const struct activation *call; /* these two lead to the process, while it is stopped */
   struct frame_scope *scope;

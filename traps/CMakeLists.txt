@@ -7,6 +7,7 @@ add_library(fpe_decode STATIC
   x86_64/code.c
   x86_64/execute.c
   x86_64/follow.c
+  x86_64/guard.c
   x86_64/lanes.c
   x86_64/lowering.c
   x86_64/late.c

@@ -16,7 +16,7 @@ static bool is_inner_step(const struct fault *fault, const struct dl_phdr_info *
          !(fault->raised & ~(TRAP_INVALID | TRAP_DIVIDE_BY_ZERO | TRAP_OVERFLOW)) &&
          string_starts_with(file_name(module->dlpi_name), "libmvec.so.1") &&
          class_of_module(module) == MODULE_SYSTEM &&
-         !((fault->raised & TRAP_OVERFLOW) && code_converts_precision((const uint8_t *)fault->pc));
+         !((fault->raised & TRAP_OVERFLOW) && code_converts_precision(fault->pc));
 }
 
 // A function of the user's that ends with a call, as in `return log(x)`, leaves no frame between

@@ -6,6 +6,7 @@
 #include "libfpe/modules.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/hot_stub.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -91,7 +92,7 @@ bool rest_takes(const siginfo_t *info, ucontext_t *context) {
   if (info->si_signo != SIGFPE || info->si_code != SI_QUEUE || info->si_value.sival_ptr != resting)
     return false;
   const char *path = module_path_at(context_pc(context), NULL);
-  if (module_is_ours(context_pc(context)) ||
+  if (module_is_ours(context_pc(context)) || hot_stub_is_masking() ||
       (path && string_starts_with(file_name(path), "libm.so")))
     return true;
   if (thread.is_resting)

@@ -1,6 +1,8 @@
 #include "libfpe/fault/handler.h"
 
+#include "libfpe/defaults/classes.h"
 #include "libfpe/defaults/rest.h"
+#include "libfpe/fault/hot.h"
 #include "libfpe/fault/passed.h"
 #include "libfpe/fault/sites.h"
 #include "libfpe/fault/snapshot.h"
@@ -13,6 +15,7 @@
 #include "libfpe/patch/patch.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/hot_stub.h"
 #include "libfpe/x86_64/x87/x87.h"
 
 #include <errno.h>
@@ -126,8 +129,14 @@ static bool program_handle(struct fault *fault, const struct sigaction *action, 
 }
 
 static void simd_resume(const struct fault *fault, struct hit hit, unsigned masked) {
-  if (!hit.site->is_tolerated || !rest_consider(fault->context, hit.site->passed))
-    resume_simd(fault->context, hit.stub, masked);
+  if (hit.site->is_tolerated && rest_consider(fault->context, hit.site->passed))
+    return;
+  // A thread that will come to rest pays nothing at all.
+  if (hot_is_due(&hit) && (!hit.site->is_tolerated || process_has_users_code())) {
+    struct sigaction action = signals_action(SIGFPE);
+    hot_patch(fault, &hit, handler_may_recover(&action) ? SIG_DFL : action.sa_handler);
+  }
+  resume_simd(fault->context, hit.stub, masked);
 }
 
 // Sticky flags blur what an instruction raised. Gives that, or 0 after arranging to find out.
@@ -292,12 +301,18 @@ static void signal_handle(siginfo_t *info, ucontext_t *context) {
     crash_handle(&fault, &action);
 }
 
+static void signal_dispatch(int number, siginfo_t *info, void *context) {
+  (void)number;
+  if (!snapshot_claim_signal(info, context) && !patch_claim_signal(info, context))
+    signal_handle(info, context);
+}
+
 void handler_on_signal(int number, siginfo_t *info, void *context) {
   (void)number;
   if (memory_guard_takes(info, context) || rest_takes(info, context))
     return;
   int saved_errno = errno;
-  if (!snapshot_claim_signal(info, context) && !patch_claim_signal(info, context))
-    signal_handle(info, context);
+  if (!hot_stub_claim_signal(info, context))
+    hot_stub_interrupt(signal_dispatch, info, context);
   errno = saved_errno;
 }

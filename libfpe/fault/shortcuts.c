@@ -75,9 +75,10 @@ static struct shortcut *shortcut_with(uint64_t key) {
 }
 
 struct search {
-  const struct fault *fault;
+  uint64_t pc, sp;
   unsigned suspected;
   bool is_exact;
+  bool is_patched;           // so the code cannot have changed
   uint64_t key;              // where a search that has failed would have gone on
   const struct stack *stack; // the unwound stack, or NULL
   size_t checked;            // how many of its first slots lay on the way
@@ -93,12 +94,12 @@ static void slots_note_checked(struct search *search, const struct stack_slot *s
 static bool hit_fits(const struct hit *hit, const struct search *search) {
   return (search->is_exact ? hit->raised == search->suspected
                            : !(hit->raised & ~search->suspected)) &&
-         (!hit->stub || resume_stub_fits(hit->stub, search->fault->pc));
+         (search->is_patched || !hit->stub || resume_stub_fits(hit->stub, search->pc));
 }
 
 // A slot is read only after those before it have been found as they were, which shows it is there.
 static struct hit *search_run(struct search *search) {
-  search->key = hash_add(hash_add(0, search->fault->pc), context_sp(search->fault->context));
+  search->key = hash_add(hash_add(0, search->pc), search->sp);
   for (struct shortcut *at; (at = shortcut_with(search->key));) {
     size_t same = 0;
     while (same < at->slot_count && *at->slots[same].address == at->slots[same].value)
@@ -112,18 +113,30 @@ static struct hit *search_run(struct search *search) {
   return NULL;
 }
 
+static const struct hit *search_cache(struct search *search) {
+  return cache && cache->generation == generation ? search_run(search) : NULL;
+}
+
 const struct hit *shortcuts_find(const struct fault *fault, unsigned suspected, bool is_exact) {
-  return cache && cache->generation == generation
-             ? search_run(
-                   &(struct search){.fault = fault, .suspected = suspected, .is_exact = is_exact})
-             : NULL;
+  return search_cache(&(struct search){.pc = fault->pc,
+                                       .sp = context_sp(fault->context),
+                                       .suspected = suspected,
+                                       .is_exact = is_exact});
+}
+
+const struct hit *shortcuts_find_at(uint64_t pc, uint64_t sp, unsigned raised) {
+  return search_cache(&(struct search){
+      .pc = pc, .sp = sp, .suspected = raised, .is_exact = true, .is_patched = true});
 }
 
 void shortcuts_add(const struct fault *fault, const struct stack *stack, struct hit hit) {
   if (!cache_make_room(sizeof(struct shortcut) + stack->slot_count * sizeof *stack->slots))
     return;
-  struct search search = {
-      .fault = fault, .suspected = hit.raised, .is_exact = true, .stack = stack};
+  struct search search = {.pc = fault->pc,
+                          .sp = context_sp(fault->context),
+                          .suspected = hit.raised,
+                          .is_exact = true,
+                          .stack = stack};
   struct hit *known = search_run(&search);
   if (known) {
     *known = hit;

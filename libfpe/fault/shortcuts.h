@@ -12,6 +12,9 @@ void shortcuts_add(const struct fault *fault, const struct stack *stack, struct 
 // or, unless `is_exact`, a part of that. Valid until the next shortcuts_add().
 const struct hit *shortcuts_find(const struct fault *fault, unsigned suspected, bool is_exact);
 
+// The same, exactly, for a patched instruction. Uses only general registers.
+const struct hit *shortcuts_find_at(uint64_t pc, uint64_t sp, unsigned raised);
+
 // For all threads: an address may have come to mean other code.
 void shortcuts_forget(void);
 

@@ -57,11 +57,6 @@ void site_uncount(struct site *site) {
   site_add_count(site, -1);
 }
 
-bool site_lets_run_on(const struct site *site) {
-  return process.options.keep_going || site->may_be_suppressed ||
-         site->decision.action != FPE_ACTION_REPORT;
-}
-
 // Counts the hit, and returns whether the site's decision holds for it.
 static bool hit_is_covered(const struct fault *fault, const struct hit *hit) {
   const struct fpe_decision *decision = &hit->site->decision;

@@ -5,6 +5,8 @@
 
 #include "common/channel.h"
 #include "libfpe/fault/fault.h"
+#include "libfpe/fault/passed.h"
+#include "libfpe/process.h"
 #include "libfpe/x86_64/resume.h"
 
 // One instruction, set of exceptions and stack.
@@ -14,6 +16,7 @@ struct site {
   struct fpe_decision decision;
   _Atomic uint64_t instructions_followed; // in long trails of later hits
   uint32_t consultations;
+  _Atomic uint32_t signals;         // hits that were resumed in the handler
   bool is_tolerated;                // it is an interpreter's own, and has no record
   bool may_be_suppressed;           // the reporter could not say, so stopping could be wrong
   struct passed_file *passed;       // where its hits are counted if it is no finding
@@ -39,7 +42,10 @@ struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool i
 // Takes back a count that sites_hit_again() got wrong.
 void site_uncount(struct site *site);
 
-bool site_lets_run_on(const struct site *site);
+static inline bool site_lets_run_on(const struct site *site) {
+  return process.options.keep_going || site->may_be_suppressed ||
+         site->decision.action != FPE_ACTION_REPORT;
+}
 
 // Waits for the reports that other threads have begun. Signals need not be blocked.
 void sites_wait(void);

@@ -6,6 +6,7 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/interpose/watch.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/hot_stub.h"
 #include "libfpe/x86_64/resume.h"
 
 #include <errno.h>
@@ -70,8 +71,7 @@ static void handler_call(const struct sigaction *action, siginfo_t *info, uconte
   resume_state = interrupted;
 }
 
-// The real handler of every signal that the program handles and we do not, and of ENDINGS.
-static void relay(int number, siginfo_t *info, void *context) {
+static void relay_on(int number, siginfo_t *info, void *context) {
   struct sigaction action = actions[number];
   handler_forget_abandoned(context);
   mask_change(SIG_UNBLOCK, CAUSED); // sigsuspend() and ppoll() may have blocked them
@@ -84,6 +84,12 @@ static void relay(int number, siginfo_t *info, void *context) {
     handler_call(&action, info, context, number);
   else if ((BIT(number) & ENDINGS) && action.sa_handler == SIG_DFL)
     signals_hand_over(&action, info, context);
+}
+
+// The real handler of every signal that the program handles and we do not, and of ENDINGS.
+static void relay(int number, siginfo_t *info, void *context) {
+  (void)number;
+  hot_stub_interrupt(relay_on, info, context);
 }
 
 static int action_install(int number, const struct sigaction *wanted) {
@@ -119,6 +125,10 @@ void signals_start(void) {
 
 struct sigaction signals_action(int number) {
   return actions[number];
+}
+
+__attribute__((target("general-regs-only"))) sighandler_t signals_handler(int number) {
+  return actions[number].sa_handler;
 }
 
 void signals_deliver(const struct sigaction *action, siginfo_t *info, ucontext_t *context) {

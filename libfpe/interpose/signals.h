@@ -22,6 +22,7 @@ void signals_allow_bad_access(void);
 
 // What the program asked to happen on a signal.
 struct sigaction signals_action(int number);
+sighandler_t signals_handler(int number); // uses only general registers
 
 // Calls the program's handler from ours, as the kernel would have, but with SIGFPE and SIGTRAP
 // unblocked: traps are on in it.

@@ -146,6 +146,8 @@ static bool patch_add(const struct located_instruction *instruction,
   uint8_t *end = stub_write_jump(
       mempcpy(stub_write_copy(copy, instruction, bytes), code->after, code->after_size),
       instruction->address + instruction->length);
+  if (code->start)
+    *code->start = stub;
   if (!patch) {
     patch = patch_search(instruction->address);
     memmove(patch + 1, patch, (size_t)(patches + patch_count++ - patch) * sizeof *patch);
@@ -176,8 +178,13 @@ void patch_remove(uint64_t address) {
   executable_unlock(&mask);
 }
 
-bool patch_is_jump(uint64_t address) {
-  return *(const volatile uint8_t *)address != BREAKPOINT;
+bool patch_is_at(uint64_t address) {
+  sigset_t mask;
+  executable_lock(&mask);
+  const struct patch *patch = patch_at(address);
+  const bool is_there = patch && patch_is_live(patch);
+  executable_unlock(&mask);
+  return is_there;
 }
 
 struct patch_place patch_place_of(uint64_t pc) {

@@ -4,6 +4,7 @@
 #define LIBFPE_PATCH_PATCH_H
 
 #include "common/search.h"
+#include "libfpe/x86_64/stubs.h"
 
 #include <signal.h>
 #include <stdbool.h>
@@ -14,6 +15,7 @@
 struct patch_code {
   const uint8_t *before, *after;
   size_t before_size, after_size;
+  const uint8_t **start; // unless NULL, gets the stub's address before any thread can enter it
 };
 
 // The instruction may not be a branch. The way into the stub is a jump, or, where none fits, a
@@ -24,8 +26,13 @@ bool patch_install(const struct located_instruction *instruction, const struct p
 // Puts the instruction back. A thread that is in its stub finishes there.
 void patch_remove(uint64_t address);
 
+// Whether the instruction at `address` is patched.
+bool patch_is_at(uint64_t address);
+
 // Whether the way into the stub of the patch at `address` costs no signal.
-bool patch_is_jump(uint64_t address);
+static inline bool patch_is_jump(uint64_t address) {
+  return *(const volatile uint8_t *)address != BREAKPOINT;
+}
 
 // Where a thread that is in a stub would be without it. All zeros if `pc` is in no stub.
 struct patch_place {

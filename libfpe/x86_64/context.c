@@ -1,5 +1,7 @@
 #include "libfpe/x86_64/context.h"
 
+#include "common/x86_64/step.h"
+#include "libfpe/memory.h"
 #include "libfpe/x86_64/state.h"
 
 #include <cpuid.h>
@@ -67,7 +69,10 @@ __asm__(".text\n"
         "  .cfi_endproc\n"
         ".size stack_switch, . - stack_switch\n");
 
-bool code_converts_precision(const uint8_t *code) {
+bool code_converts_precision(uint64_t pc) {
+  uint8_t bytes[FPE_MAX_INSTRUCTION_SIZE];
+  const uint8_t *code = bytes;
+  memory_read(pc, bytes, sizeof bytes);
   enum { VEX2 = 0xc5, VEX3 = 0xc4, EVEX = 0x62, ESCAPE = 0x0f, CONVERT = 0x5a };
   while (*code != VEX2 && *code != VEX3 && *code != EVEX && *code != ESCAPE)
     code++; // over a prefix

@@ -41,7 +41,7 @@ void context_load(const ucontext_t *context, struct fpe_raw_fault *raw, struct f
 bool context_flushes(const ucontext_t *context);
 
 // Whether a floating-point instruction converts between float and double.
-bool code_converts_precision(const uint8_t *code);
+bool code_converts_precision(uint64_t pc);
 
 // Calls `function` on the stack that ends at `top`.
 void stack_switch(void *argument, void (*function)(void *), char *top);

@@ -60,7 +60,8 @@ static bool access_guard(const struct located_instruction *access) {
   uint8_t before[STUB_CALL_SIZE], after[STUB_CALL_SIZE];
   stub_write_call(before, access_begin);
   stub_write_call(after, access_end);
-  return patch_install(access, &(struct patch_code){before, after, sizeof before, sizeof after});
+  return patch_install(access,
+                       &(struct patch_code){before, after, sizeof before, sizeof after, NULL});
 }
 
 void modes_guard(const struct dl_phdr_info *module) {

@@ -6,8 +6,10 @@
 // cannot see them with wait().
 #include "common/replay_plan.h"
 
+#include "libfpe/fault/hot.h"
 #include "libfpe/hooks.h"
 #include "libfpe/mappings.h"
+#include "libfpe/x86_64/hot_stub.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -98,7 +100,7 @@ static bool mix_written_pages(const struct mapping *mapping, void *context) {
         start - (work->own_stack - OWN_STACK_REACH) < 2 * (uint64_t)OWN_STACK_REACH)
       continue;
     for (uint64_t at = start > first ? start : first; at < start + PAGE_BYTES; at += 8)
-      mix(digest, *(const uint64_t *)at);
+      mix(digest, hot_stub_keeps(at) ? 0 : *(const uint64_t *)at);
   }
   return true;
 }
@@ -281,6 +283,7 @@ static _Noreturn void supervise(const ucontext_t *context, const struct fpe_repl
     quit();
   if (fpe_poison_stop)
     fpe_poison_stop();
+  hot_freeze();
   work->own_stack = (uint64_t)__builtin_frame_address(0);
   work->program_stack = context->uc_mcontext.gregs[REG_RSP];
   work->runs_on = plan->runs_on;

@@ -1,5 +1,6 @@
 #include "libfpe/x86_64/resume.h"
 
+#include "libfpe/memory.h"
 #include "libfpe/x86_64/context.h"
 #include "libfpe/x86_64/state.h"
 #include "libfpe/x86_64/stubs.h"
@@ -21,12 +22,7 @@ _Thread_local struct resume_state resume_state;
 
 // Emits `opcode` with `field` of the running thread's resume_state as its memory operand.
 static uint8_t *emit_on_state(uint8_t *at, const char *opcode, unsigned reg, const void *field) {
-  int32_t offset = (int32_t)((uintptr_t)field - thread_pointer());
-  *at++ = 0x64; // %fs
-  at = mempcpy(at, opcode, strlen(opcode));
-  *at++ = (uint8_t)(reg << 3 | 4);
-  *at++ = 0x25; // no base and no index
-  return mempcpy(at, &offset, sizeof offset);
+  return stub_write_on_thread(at, opcode, strlen(opcode), reg, field);
 }
 
 // Lifts the masks and jumps to `next`, keeping the registers, the condition flags, the new sticky
@@ -50,18 +46,27 @@ static void emit_return(uint8_t *at, uint64_t next) {
 }
 
 bool resume_stub_fits(const struct resume_stub *stub, uint64_t pc) {
-  return stub->pc == pc && memcmp(stub->original, (const void *)pc, stub->length) == 0;
+  uint8_t unpatched[MAX_LENGTH];
+  return stub->pc == pc && (memcmp(stub->original, (const void *)pc, stub->length) == 0 ||
+                            (memory_read(pc, unpatched, stub->length) == stub->length &&
+                             memcmp(stub->original, unpatched, stub->length) == 0));
+}
+
+static const struct resume_stub *_Atomic newest;
+
+static const struct resume_stub *stub_find(uint64_t pc) {
+  const struct resume_stub *known = newest;
+  while (known && !resume_stub_fits(known, pc))
+    known = known->older;
+  return known;
 }
 
 const struct resume_stub *resume_stub_get(uint64_t pc, unsigned length,
                                           unsigned displacement_offset) {
-  static const struct resume_stub *newest;
-  if (length == 0 || length > MAX_LENGTH ||
+  const struct resume_stub *known = stub_find(pc);
+  if (known || length == 0 || length > MAX_LENGTH ||
       (displacement_offset && displacement_offset + sizeof(int32_t) > length))
-    return NULL;
-  for (const struct resume_stub *known = newest; known; known = known->older)
-    if (resume_stub_fits(known, pc))
-      return known;
+    return known;
 
   const struct located_instruction instruction = {pc, length, displacement_offset};
   const uint8_t *bytes = (const uint8_t *)pc;
@@ -74,7 +79,8 @@ const struct resume_stub *resume_stub_get(uint64_t pc, unsigned length,
   *stub = (struct resume_stub){.older = newest, .pc = pc, .length = (uint8_t)length};
   memcpy(stub->original, bytes, length);
   emit_return(stub_write_copy(stub->code, &instruction, bytes), pc + length);
-  return newest = stub;
+  newest = stub;
+  return stub;
 }
 
 // A subnormal result that is exact traps and sets the flag, but would set none when masked. While
@@ -87,6 +93,7 @@ static bool underflow_was_flagged(const ucontext_t *context) {
 
 void resume_simd(ucontext_t *context, const struct resume_stub *stub, unsigned masked) {
   greg_t *registers = context->uc_mcontext.gregs;
+  stub = stub ? stub : stub_find(registers[REG_RIP]); // a step would only take a patch's jump
   masked &= traps_simd(traps_enabled_in(context));
   if ((masked & TRAP_UNDERFLOW) && !underflow_was_flagged(context))
     context->uc_mcontext.fpregs->mxcsr &= ~TRAP_UNDERFLOW;

@@ -1,5 +1,7 @@
 #include "libfpe/x86_64/stubs.h"
 
+#include "libfpe/x86_64/context.h"
+
 #include <string.h>
 
 enum { JUMP = 0xe9, JUMP_SIZE = 5, IGNORED_PREFIX = 0x2e };
@@ -30,6 +32,16 @@ uint8_t *stub_write_copy(uint8_t *at, const struct located_instruction *instruct
 uint8_t *stub_write_jump(uint8_t *at, uint64_t target) {
   at = mempcpy(at, "\xff\x25\0\0\0\0", 6); // jmp *0(%rip)
   return mempcpy(at, &target, sizeof target);
+}
+
+uint8_t *stub_write_on_thread(uint8_t *at, const void *opcode, size_t size, unsigned reg,
+                              const void *field) {
+  int32_t offset = (int32_t)((uintptr_t)field - thread_pointer());
+  *at++ = 0x64; // %fs
+  at = mempcpy(at, opcode, size);
+  *at++ = (uint8_t)(reg << 3 | 4);
+  *at++ = 0x25; // no base and no index
+  return mempcpy(at, &offset, sizeof offset);
 }
 
 uint8_t *stub_write_call(uint8_t *at, stub_callee *stub_called) {

@@ -27,6 +27,10 @@ uint8_t *stub_write_jump(uint8_t *at, uint64_t target);
 #endif
 typedef __attribute__((no_caller_saved_registers)) void stub_callee(void);
 
+// An instruction whose memory operand is the thread-local `field`, of whichever thread runs it.
+uint8_t *stub_write_on_thread(uint8_t *at, const void *opcode, size_t size, unsigned reg,
+                              const void *field);
+
 // Keeps the flags, and the bytes below the stack pointer. Works at any address.
 uint8_t *stub_write_call(uint8_t *at, stub_callee *stub_called);
 

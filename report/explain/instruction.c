@@ -4,6 +4,7 @@
 #include "report/explain/cell.h"
 #include "report/explain/unset.h"
 #include "symbolize/names.h"
+#include "traps/x86_64/guard.h"
 
 #include <signal.h>
 #include <string.h>
@@ -30,6 +31,7 @@ void instruction_measure(const struct fpe_record *record, struct fpe_decision *d
   const bool is_known = decode(record, &instruction);
   decision->length = is_known ? instruction.info.length : 0;
   decision->displacement_offset = is_known ? fpe_instruction_displacement_offset(&instruction) : 0;
+  decision->outcome = is_known ? fpe_outcome_of(&instruction) : (struct fpe_outcome){0};
 }
 
 static void add_lane(const struct fpe_lane *lane, finding *found, arena *memory) {

@@ -123,6 +123,7 @@ void judge_result(const struct fpe_record *record, const consultation *live,
       .hit = record->header->count,
       .frame_end = find_frame_end(record, inner.count, live->channel),
       .returned = returned,
+      .returns_nothing = function->returns_nothing,
       .module = fpe_record_find_module(record, record->fault->pc),
       .flag_readers = live->greeting->own_traps & site.lanes->raised ? FPE_READ_BY_NOBODY
                       : calls.tests_flags                            ? FPE_READ_BY_CALL
@@ -136,6 +137,7 @@ void judge_result(const struct fpe_record *record, const consultation *live,
   fpe_verdict_reach(&request, &verdict);
   live->decision->answer = verdict.answer;
   live->decision->judging = verdict.judging;
+  live->decision->guard = verdict.guard;
   live->decision->returned = request.returned;
   found->verdict = verdict.answer == FPE_USED        ? VERDICT_USED
                    : verdict.answer == FPE_DISCARDED ? VERDICT_DISCARDED

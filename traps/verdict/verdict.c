@@ -1,5 +1,7 @@
 #include "traps/verdict/verdict.h"
 
+#include "traps/x86_64/guard.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -117,8 +119,12 @@ static void conclude_discarded(const struct hearing *hearing) {
            "it (shown for %s).",
            is_proven ? "every input" : "each hit in this run");
   hearing->verdict->judging = is_proven ? FPE_JUDGING_PROVEN : FPE_JUDGING_EACH_HIT;
-  if (!is_proven && request->may_run_on)
-    fpe_pursuit_teach(hearing->pursuit, FPE_CHANNEL_MAX_PAYLOAD, request->teach);
+  if (is_proven || !request->may_run_on)
+    return;
+  fpe_pursuit_teach(hearing->pursuit, FPE_CHANNEL_MAX_PAYLOAD, request->teach);
+  if (!request->returned.inner.count) // or else the result is a call's, not the instruction's
+    hearing->verdict->guard = fpe_guard_find(hearing->pursuit, &request->site, request->returned,
+                                             request->returns_nothing);
 }
 
 static void conclude_gone(const struct hearing *hearing, const struct fpe_trail *trail) {
@@ -215,6 +221,7 @@ void fpe_verdict_reach(const struct fpe_verdict_request *request, struct fpe_ver
   const struct hearing *hearing =
       &(struct hearing){request, fpe_pursuit_open(&request->site), verdict};
   verdict->judging = FPE_JUDGING_OVER;
+  verdict->guard = (struct fpe_guard){0};
   if (hearing->pursuit) {
     (request->returned.inner.checked_lanes ? judge_vector_call : judge_hit)(hearing);
     fpe_pursuit_close(hearing->pursuit);

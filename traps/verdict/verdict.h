@@ -13,6 +13,7 @@
 struct fpe_verdict {
   enum fpe_answer answer;
   enum fpe_judging judging;
+  struct fpe_guard guard;
   char reason[400]; // one or two sentences for the user
 };
 
@@ -29,6 +30,7 @@ struct fpe_verdict_request {
   uint64_t hit;       // its number, from 1
   uint64_t frame_end; // the function's canonical frame address, or 0 if unknown
   struct fpe_returned returned;
+  bool returns_nothing;
   const struct fpe_raw_module *module; // or NULL
   enum fpe_flag_readers flag_readers;
   bool is_in_runtime; // such as libm, which raises exceptions with dummy operations

@@ -217,6 +217,10 @@ bool fpe_pursuit_plan_replays(struct fpe_pursuit *pursuit, struct fpe_replay_pla
   return true;
 }
 
+const struct fpe_step *fpe_pursuit_step_at(struct fpe_pursuit *pursuit, uint64_t address) {
+  return find_step(pursuit, address, &(enum fpe_fate){FPE_FATE_PENDING});
+}
+
 void fpe_pursuit_describe(struct fpe_pursuit *pursuit, uint64_t address, char *text, size_t size) {
   const struct fpe_step *step = *find_slot(pursuit, address);
   struct fpe_instruction instruction;

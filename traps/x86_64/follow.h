@@ -4,6 +4,7 @@
 #define TRAPS_X86_64_FOLLOW_H
 
 #include "common/replay_plan.h"
+#include "common/x86_64/step.h"
 #include "traps/x86_64/lanes.h"
 
 struct fpe_fault_site {
@@ -26,6 +27,9 @@ struct fpe_trail fpe_pursuit_follow(struct fpe_pursuit *pursuit, const struct fp
 
 // Fills in the plan's starts. Fails where the result is out of reach, as for an x87 store.
 bool fpe_pursuit_plan_replays(struct fpe_pursuit *pursuit, struct fpe_replay_plan *plan);
+
+// The instruction at `address`, or NULL if it cannot be read or there is no room for it.
+const struct fpe_step *fpe_pursuit_step_at(struct fpe_pursuit *pursuit, uint64_t address);
 
 // The text of an instruction that a trail came to, or "".
 void fpe_pursuit_describe(struct fpe_pursuit *pursuit, uint64_t address, char *text, size_t size);

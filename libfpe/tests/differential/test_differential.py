@@ -223,6 +223,8 @@ class Differential(WatchedTest):
         trials = trials if FULL else sample(trials, 30)
         plain = self.compare(driver, names, 200 if FULL else 40, "all", trials, KINDS)
         self.compare_as_last(driver, names, plain if FULL else sample(plain, 10))
+        # Enough cases for most instructions to be patched.
+        self.compare(driver, names, 4000, "all", sample(trials, 1500 if FULL else 15), DEFAULT_KINDS)
 
     def test_x87_forms(self):
         forms = [form for form in self.list_forms() if form.file == "x87"]
