@@ -221,6 +221,14 @@ class X87(WatchedTest):
         for mode in [*PRECISE, "masked"]:
             self.assert_clean(program, mode)
 
+    def test_exact_conversions_stay_exact_as_stepping_ends(self):
+        self.assert_clean(self.build("""
+            volatile long double x = 3;
+            int main(void) {
+              for (int i = 0; i < 5000; i++)
+                if ((long)x != 3 || fetestexcept(FE_ALL_EXCEPT)) return 1;
+            }"""))
+
     def test_the_programs_own_trap_reaches_its_handler(self):
         program = self.build_warm("""
             sigjmp_buf back;

@@ -51,10 +51,10 @@ bool x87_spans(uint64_t start, uint64_t end) {
   return form_length(code + prefixes) == end - start - prefixes;
 }
 
-bool x87_waits_after_load(uint64_t pc) {
+enum x87_load x87_load_before_wait(uint64_t pc) {
   uint8_t code[LONGEST_FORM + 1] = {0};
   if (*(const uint8_t *)pc != X87_WAIT)
-    return false;
+    return X87_LOADED_NOTHING;
   const size_t before = pc % MEMORY_PAGE >= LONGEST_FORM || memory_is_readable(pc - LONGEST_FORM)
                             ? LONGEST_FORM
                             : pc % MEMORY_PAGE;
@@ -62,9 +62,9 @@ bool x87_waits_after_load(uint64_t pc) {
   for (size_t length = 2; length <= LONGEST_FORM; length++) {
     const uint8_t *form = code + LONGEST_FORM - length;
     if (form_loads_control(form) && form_length(form) == length)
-      return true;
+      return form[1] & 8 ? X87_LOADED_CONTROL : X87_LOADED_ENVIRONMENT;
   }
-  return false;
+  return X87_LOADED_NOTHING;
 }
 
 uint16_t *x87_control_source(const ucontext_t *context, uint64_t pc) {

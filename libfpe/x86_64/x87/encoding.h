@@ -15,9 +15,10 @@ bool x87_loads_control(uint64_t pc);
 // Whether an x87 instruction starts at `start` and ends at `end`.
 bool x87_spans(uint64_t start, uint64_t end);
 
-// Whether `pc` is an fwait directly after a load of the control word. That is how software raises
-// an exception.
-bool x87_waits_after_load(uint64_t pc);
+// If `pc` is an fwait, what the instruction before it has loaded. Software raises an exception by
+// loading an environment that has its flag, and waiting.
+enum x87_load { X87_LOADED_NOTHING, X87_LOADED_CONTROL, X87_LOADED_ENVIRONMENT };
+enum x87_load x87_load_before_wait(uint64_t pc);
 
 // Where the fldcw at `pc` reads, if that is a register plus a constant, as for a local variable.
 // NULL otherwise.

@@ -126,10 +126,14 @@ static unsigned flags_examine(struct fault *fault, unsigned handled, bool is_req
   struct x87_state *own = &resume_state.x87;
   struct _libc_fpstate *state = fault->context->uc_mcontext.fpregs;
   bool is_untouched = tripwire_is_untouched(state);
-  bool is_loaded =
-      !is_request && !x87_spans(state->rip, fault->pc) && x87_waits_after_load(fault->pc);
+  enum x87_load load = is_request || x87_spans(state->rip, fault->pc)
+                           ? X87_LOADED_NOTHING
+                           : x87_load_before_wait(fault->pc);
+  bool is_loaded = load != X87_LOADED_NOTHING;
+  bool is_programs_wait = is_loaded && !patch_place_of(fault->pc).address;
   // Software raises one flag at a time. If no other is there, it was the tripwire's own.
-  if (is_loaded && is_untouched && (state->swd & TRAP_ALL) == TRAP_INEXACT)
+  if (is_programs_wait && load == X87_LOADED_ENVIRONMENT && is_untouched &&
+      (state->swd & TRAP_ALL) == TRAP_INEXACT)
     state->mxcsr |= TRAP_INEXACT;
   tripwire_remove(state);
   if (x87_pending(state) && !is_untouched && !is_loaded) {
@@ -142,7 +146,7 @@ static unsigned flags_examine(struct fault *fault, unsigned handled, bool is_req
   if (is_loaded)
     x87_flags_settle(state, TRAP_ALL & state->cwd & ~x87_watched());
   own->cause = is_loaded ? X87_CAUSE_LOAD : X87_CAUSE_FLAG;
-  fault->is_flag_only = !is_loaded || patch_place_of(fault->pc).address;
+  fault->is_flag_only = !is_programs_wait;
   fault->message = is_loaded ? "raised by a library routine, or by software floating point"
                              : "raised by long double or software floating point, here or earlier";
   if (!is_loaded && !is_request && module_path_at(state->rip, NULL))
