@@ -12,7 +12,7 @@ add_library(fpe_preload OBJECT
   defaults/excuses.c
   defaults/java.c
   defaults/rest.c
-  defaults/symbols.c
+  symbols.c
   fault/capture.c
   fault/fallback.c
   fault/handler.c

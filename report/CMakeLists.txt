@@ -12,17 +12,17 @@ add_library(fpe_report STATIC
   explain/deliberate.c
   explain/event.c
   explain/explain.c
-  explain/fortran.c
+  explain/fortran_runtime.c
   explain/instruction.c
   explain/judge.c
   explain/live.c
-  explain/origins.c
+  explain/unset/origins.c
   explain/overflow.c
-  explain/poison.c
-  explain/process.c
+  explain/unset/poison.c
+  explain/invocation.c
   explain/script.c
   explain/setter.c
-  explain/unset.c
+  explain/unset/unset.c
   formats/formats.c
   formats/github.c
   formats/html.c

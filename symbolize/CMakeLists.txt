@@ -6,22 +6,22 @@ find_library(IBERTY_LIBRARY iberty HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} RE
 add_library(fpe_symbolize STATIC
   debugfile.c
   describe.c
-  eigen.c
-  element.c
+  values/eigen.c
+  values/element.c
   generated.c
-  location.c
+  values/location.c
   log.c
   module.c
   names.c
   ownership.c
   placement.c
   scope.c
-  storage.c
+  values/storage.c
   symbolizer.c
-  types.c
+  values/types.c
   unpacked.c
-  variables.c
-  visible.c
+  values/variables.c
+  values/visible.c
   zstd.c
   x86_64/calls.c
   x86_64/decode.c

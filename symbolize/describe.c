@@ -2,8 +2,8 @@
 #include "symbolize/debugfile.h"
 #include "symbolize/module.h"
 #include "symbolize/names.h"
-#include "symbolize/variables.h"
-#include "symbolize/visible.h"
+#include "symbolize/values/variables.h"
+#include "symbolize/values/visible.h"
 
 #include <dwarf.h>
 #include <string.h>

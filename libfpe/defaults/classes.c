@@ -2,10 +2,10 @@
 
 #include "common/libraries.h"
 #include "common/provenance.h"
-#include "libfpe/defaults/symbols.h"
 #include "libfpe/fault/shortcuts.h"
 #include "libfpe/modules.h"
 #include "libfpe/process.h"
+#include "libfpe/symbols.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,11 +1,11 @@
 #include "libfpe/defaults/java.h"
 
 #include "libfpe/defaults/classes.h"
-#include "libfpe/defaults/symbols.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/modules.h"
 #include "libfpe/process.h"
+#include "libfpe/symbols.h"
 #include "libfpe/x86_64/gates.h"
 
 #include <stdatomic.h>

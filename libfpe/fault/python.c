@@ -1,7 +1,7 @@
 #include "libfpe/fault/python.h"
 
-#include "libfpe/defaults/symbols.h"
 #include "libfpe/modules.h"
+#include "libfpe/symbols.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -7,8 +7,8 @@
 #include "common/libraries.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/modules.h"
+#include "libfpe/poison/bindings.h"
 #include "libfpe/poison/heap.h"
-#include "libfpe/poison/symbols.h"
 
 #include <limits.h>
 #include <string.h>

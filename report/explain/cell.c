@@ -1,7 +1,7 @@
 #include "report/explain/cell.h"
 
 #include "symbolize/activation.h"
-#include "symbolize/variables.h"
+#include "symbolize/values/variables.h"
 #include "traps/x86_64/trace/trace.h"
 
 #include <ctype.h>

@@ -3,14 +3,14 @@
 #include "report/explain/call.h"
 #include "report/explain/cell.h"
 #include "report/explain/event.h"
-#include "report/explain/fortran.h"
+#include "report/explain/fortran_runtime.h"
 #include "report/explain/instruction.h"
+#include "report/explain/invocation.h"
 #include "report/explain/live.h"
 #include "report/explain/overflow.h"
-#include "report/explain/process.h"
 #include "report/explain/script.h"
 #include "report/explain/setter.h"
-#include "report/explain/unset.h"
+#include "report/explain/unset/unset.h"
 #include "symbolize/ownership.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "report/explain/advice.h"
 #include "report/explain/cell.h"
-#include "report/explain/unset.h"
+#include "report/explain/unset/unset.h"
 #include "symbolize/names.h"
 #include "traps/x86_64/guard.h"
 

@@ -1,7 +1,7 @@
 #include "report/explain/live.h"
 
 #include "common/channel.h"
-#include "report/explain/unset.h"
+#include "report/explain/unset/unset.h"
 #include "traps/x86_64/machine.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "common/folder.h"
 #include "common/passed.h"
 #include "report/explain/explain.h"
-#include "report/explain/process.h"
+#include "report/explain/invocation.h"
 #include "report/formats/json.h"
 #include "report/store/suppression.h"
 #include "symbolize/debugfile.h"

@@ -2,8 +2,8 @@
 
 #include "report/explain/deliberate.h"
 #include "report/explain/explain.h"
-#include "report/explain/fortran.h"
-#include "report/explain/process.h"
+#include "report/explain/fortran_runtime.h"
+#include "report/explain/invocation.h"
 #include "report/store/suppression.h"
 
 void policy_decide(const struct fpe_record *record, const consultation *live, finding *found,

@@ -1,4 +1,4 @@
-#include "report/explain/unset.h"
+#include "report/explain/unset/unset.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "traps/x86_64/trace/past.h"
 
-#include "symbolize/location.h"
+#include "symbolize/values/location.h"
 #include "traps/x86_64/trace/terms.h"
 
 enum { MAX_ROUNDS = 64, RED_ZONE = 128, DEEPEST_CALLEE = 1 << 16 };

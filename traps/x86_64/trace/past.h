@@ -3,7 +3,7 @@
 #ifndef TRAPS_X86_64_TRACE_PAST_H
 #define TRAPS_X86_64_TRACE_PAST_H
 
-#include "symbolize/element.h"
+#include "symbolize/values/element.h"
 #include "traps/x86_64/trace/history.h"
 
 // Lives in the arena. A deed is named by its index in the history.

@@ -3,7 +3,7 @@
 #define TRAPS_X86_64_TRACE_TRACE_H
 
 #include "common/number.h"
-#include "symbolize/element.h"
+#include "symbolize/values/element.h"
 #include "traps/x86_64/machine.h"
 #include "traps/x86_64/trace/moves.h"
 

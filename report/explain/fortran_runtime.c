@@ -1,4 +1,4 @@
-#include "report/explain/fortran.h"
+#include "report/explain/fortran_runtime.h"
 
 #include "common/path.h"
 #include "symbolize/debugfile.h"

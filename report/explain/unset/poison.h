@@ -1,6 +1,6 @@
 /* Values that `--poison` left in memory, and so were never written by the program. */
-#ifndef REPORT_EXPLAIN_POISON_H
-#define REPORT_EXPLAIN_POISON_H
+#ifndef REPORT_EXPLAIN_UNSET_POISON_H
+#define REPORT_EXPLAIN_UNSET_POISON_H
 
 #include "common/record.h"
 #include "symbolize/activation.h"

@@ -1,6 +1,6 @@
-#include "report/explain/unset.h"
+#include "report/explain/unset/unset.h"
 
-#include "report/explain/poison.h"
+#include "report/explain/unset/poison.h"
 #include "traps/x86_64/machine.h"
 
 #include <inttypes.h>

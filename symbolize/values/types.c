@@ -1,4 +1,4 @@
-#include "symbolize/types.h"
+#include "symbolize/values/types.h"
 
 #include "common/path.h"
 

@@ -1,6 +1,6 @@
 /* The origins that a job's processes have entered: in the record, and in the job's ledgers. */
-#ifndef REPORT_EXPLAIN_ORIGINS_H
-#define REPORT_EXPLAIN_ORIGINS_H
+#ifndef REPORT_EXPLAIN_UNSET_ORIGINS_H
+#define REPORT_EXPLAIN_UNSET_ORIGINS_H
 
 #include "common/record.h"
 #include "symbolize/frame.h"

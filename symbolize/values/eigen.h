@@ -1,8 +1,8 @@
 /* Eigen's dense matrices and arrays, whose members would tell the user nothing. */
-#ifndef SYMBOLIZE_EIGEN_H
-#define SYMBOLIZE_EIGEN_H
+#ifndef SYMBOLIZE_VALUES_EIGEN_H
+#define SYMBOLIZE_VALUES_EIGEN_H
 
-#include "symbolize/types.h"
+#include "symbolize/values/types.h"
 
 typedef struct eigen_matrix {
   Dwarf_Die element;

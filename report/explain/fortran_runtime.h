@@ -1,7 +1,7 @@
 /* What the Fortran runtimes add to a finding: their messages, their frames, STOP, and arguments
  * that are absent. */
-#ifndef REPORT_EXPLAIN_FORTRAN_H
-#define REPORT_EXPLAIN_FORTRAN_H
+#ifndef REPORT_EXPLAIN_FORTRAN_RUNTIME_H
+#define REPORT_EXPLAIN_FORTRAN_RUNTIME_H
 
 #include "common/record.h"
 #include "report/finding.h"

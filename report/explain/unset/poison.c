@@ -1,6 +1,6 @@
-#include "report/explain/poison.h"
+#include "report/explain/unset/poison.h"
 
-#include "report/explain/origins.h"
+#include "report/explain/unset/origins.h"
 #include "symbolize/names.h"
 
 #include <inttypes.h>

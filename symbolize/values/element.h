@@ -1,6 +1,6 @@
 /* Names what lies at an address as the source would: `o%h(37,12)`, `grid->volume[41][17]`. */
-#ifndef SYMBOLIZE_ELEMENT_H
-#define SYMBOLIZE_ELEMENT_H
+#ifndef SYMBOLIZE_VALUES_ELEMENT_H
+#define SYMBOLIZE_VALUES_ELEMENT_H
 
 #include "symbolize/frame.h"
 

@@ -1,6 +1,6 @@
 /* Values that look as if they were never set: what an earlier call left in memory. */
-#ifndef REPORT_EXPLAIN_UNSET_H
-#define REPORT_EXPLAIN_UNSET_H
+#ifndef REPORT_EXPLAIN_UNSET_UNSET_H
+#define REPORT_EXPLAIN_UNSET_UNSET_H
 
 #include "common/record.h"
 #include "report/finding.h"

@@ -1,4 +1,4 @@
-#include "report/explain/origins.h"
+#include "report/explain/unset/origins.h"
 
 #include "common/ledger.h"
 #include "common/options.h"

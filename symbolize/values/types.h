@@ -1,9 +1,9 @@
 /* How DWARF's types are laid out in the stopped process. */
-#ifndef SYMBOLIZE_TYPES_H
-#define SYMBOLIZE_TYPES_H
+#ifndef SYMBOLIZE_VALUES_TYPES_H
+#define SYMBOLIZE_VALUES_TYPES_H
 
 #include "common/text.h"
-#include "symbolize/location.h"
+#include "symbolize/values/location.h"
 
 enum { MAX_RANK = 15, MAX_NAME_LENGTH = 256 };
 

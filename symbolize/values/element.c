@@ -1,8 +1,8 @@
-#include "symbolize/element.h"
+#include "symbolize/values/element.h"
 
 #include "common/path.h"
-#include "symbolize/eigen.h"
-#include "symbolize/visible.h"
+#include "symbolize/values/eigen.h"
+#include "symbolize/values/visible.h"
 
 #include <dwarf.h>
 #include <stdlib.h>

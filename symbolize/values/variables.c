@@ -1,9 +1,9 @@
-#include "symbolize/variables.h"
+#include "symbolize/values/variables.h"
 
 #include "common/number.h"
-#include "symbolize/eigen.h"
 #include "symbolize/names.h"
-#include "symbolize/visible.h"
+#include "symbolize/values/eigen.h"
+#include "symbolize/values/visible.h"
 
 #include <dwarf.h>
 #include <float.h>

@@ -1,4 +1,4 @@
-#include "report/explain/process.h"
+#include "report/explain/invocation.h"
 
 #include "common/options.h"
 #include "common/path.h"

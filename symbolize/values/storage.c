@@ -1,4 +1,4 @@
-#include "symbolize/storage.h"
+#include "symbolize/values/storage.h"
 
 #include "symbolize/module.h"
 

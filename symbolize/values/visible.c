@@ -1,7 +1,7 @@
-#include "symbolize/visible.h"
+#include "symbolize/values/visible.h"
 
 #include "common/path.h"
-#include "symbolize/storage.h"
+#include "symbolize/values/storage.h"
 
 #include <dwarf.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* What a finding says of the process that had it. Results live in `memory`. */
-#ifndef REPORT_EXPLAIN_PROCESS_H
-#define REPORT_EXPLAIN_PROCESS_H
+#ifndef REPORT_EXPLAIN_INVOCATION_H
+#define REPORT_EXPLAIN_INVOCATION_H
 
 #include "common/options.h"
 #include "common/record.h"

@@ -1,6 +1,6 @@
 /* Reads a frame's variables from the stopped process, and formats them. */
-#ifndef SYMBOLIZE_VARIABLES_H
-#define SYMBOLIZE_VARIABLES_H
+#ifndef SYMBOLIZE_VALUES_VARIABLES_H
+#define SYMBOLIZE_VALUES_VARIABLES_H
 
 #include "symbolize/frame.h"
 

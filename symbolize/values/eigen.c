@@ -1,4 +1,4 @@
-#include "symbolize/eigen.h"
+#include "symbolize/values/eigen.h"
 
 #include "common/path.h"
 

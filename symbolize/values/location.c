@@ -1,6 +1,6 @@
-#include "symbolize/location.h"
+#include "symbolize/values/location.h"
 
-#include "symbolize/storage.h"
+#include "symbolize/values/storage.h"
 
 #include <dwarf.h>
 #include <string.h>

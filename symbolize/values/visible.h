@@ -1,9 +1,9 @@
 /* The variables that a frame's code can name. Lists live in `memory`, and their names as long as
  * the module. */
-#ifndef SYMBOLIZE_VISIBLE_H
-#define SYMBOLIZE_VISIBLE_H
+#ifndef SYMBOLIZE_VALUES_VISIBLE_H
+#define SYMBOLIZE_VALUES_VISIBLE_H
 
-#include "symbolize/location.h"
+#include "symbolize/values/location.h"
 
 typedef struct visible_variable {
   Dwarf_Die die;

@@ -1,6 +1,6 @@
 /* Where the dynamic linker put a module's static variables. `call` is any call in that module. */
-#ifndef SYMBOLIZE_STORAGE_H
-#define SYMBOLIZE_STORAGE_H
+#ifndef SYMBOLIZE_VALUES_STORAGE_H
+#define SYMBOLIZE_VALUES_STORAGE_H
 
 #include "symbolize/activation.h"
 

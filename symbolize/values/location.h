@@ -1,6 +1,6 @@
 /* Evaluates DWARF's location expressions, which libdw only parses. */
-#ifndef SYMBOLIZE_LOCATION_H
-#define SYMBOLIZE_LOCATION_H
+#ifndef SYMBOLIZE_VALUES_LOCATION_H
+#define SYMBOLIZE_VALUES_LOCATION_H
 
 #include "symbolize/activation.h"
 #include "symbolize/module.h"
