@@ -13,12 +13,16 @@
 
 enum { CHUNK = 1 << 16 };
 
+/* Kept here, since zlib 1.3.2 forgets at the next read that a file was cut short. */
+static int compressed_status;
+
 static ssize_t compressed_read(void *file, char *buffer, size_t size) {
-  int count = gzread(file, buffer, size < CHUNK ? (unsigned)size : CHUNK), code;
-  gzerror(file, &code);
-  if (count > 0 || code == Z_OK)
+  int count = gzread(file, buffer, size < CHUNK ? (unsigned)size : CHUNK);
+  if (compressed_status == Z_OK)
+    gzerror(file, &compressed_status);
+  if (count > 0 || compressed_status == Z_OK)
     return count;
-  if (code != Z_ERRNO)
+  if (compressed_status != Z_ERRNO)
     errno = EBADMSG;
   return -1;
 }
@@ -30,6 +34,7 @@ static int compressed_close(void *file) {
 /* zlib passes on what is not gzipped as it is. */
 static FILE *stream_open(int descriptor) {
   static char buffer[CHUNK];
+  compressed_status = Z_OK;
   gzFile compressed = gzdopen(descriptor, "r");
   cookie_io_functions_t functions = {.read = compressed_read, .close = compressed_close};
   FILE *file = compressed ? fopencookie(compressed, "r", functions) : NULL;
