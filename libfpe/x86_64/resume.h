@@ -3,6 +3,7 @@
 #ifndef LIBFPE_X86_64_RESUME_H
 #define LIBFPE_X86_64_RESUME_H
 
+#include "libfpe/x86_64/general_registers.h"
 #include "libfpe/x86_64/x87/x87.h"
 
 #include <stdbool.h>
@@ -50,7 +51,7 @@ bool resume_take_back(ucontext_t *context);
 void resume_cancel(ucontext_t *context);
 
 // Must be told the sticky flags whenever they may have changed other than by a trap.
-__attribute__((always_inline, target("general-regs-only"))) static inline void
+GENERAL_REGISTERS_ONLY __attribute__((always_inline)) static inline void
 resume_note_flags(unsigned mxcsr) {
   resume_state.mxcsr = mxcsr;
 }

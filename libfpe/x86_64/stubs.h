@@ -5,6 +5,7 @@
 
 #include "common/search.h"
 #include "libfpe/patch/executable.h"
+#include "libfpe/x86_64/general_registers.h"
 
 enum {
   BREAKPOINT = 0xcc,
@@ -20,11 +21,7 @@ uint8_t *stub_write_copy(uint8_t *at, const struct located_instruction *instruct
                          const uint8_t *bytes);
 uint8_t *stub_write_jump(uint8_t *at, uint64_t target);
 
-#if defined(__clang__) || __GNUC__ >= 11
-#define STUB_CALLED __attribute__((no_caller_saved_registers, target("general-regs-only")))
-#else // CMakeLists.txt gives the whole file -mgeneral-regs-only
-#define STUB_CALLED __attribute__((no_caller_saved_registers))
-#endif
+#define STUB_CALLED GENERAL_REGISTERS_ONLY __attribute__((no_caller_saved_registers))
 typedef __attribute__((no_caller_saved_registers)) void stub_callee(void);
 
 // An instruction whose memory operand is the thread-local `field`, of whichever thread runs it.
