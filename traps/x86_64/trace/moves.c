@@ -20,6 +20,9 @@ enum pattern {
   PERMUTE, // likewise, from one source
   PERMUTE_FOUR,
   PERMUTE_BLOCKS,
+  TABLE,           // the first source has indices into the last
+  TABLE_IN_FIRST,  // or into the old result and the last
+  TABLE_IN_RESULT, // the old result has indices into the first and the last
   BLEND,
   INSERT,
   INSERT_FLOAT,
@@ -67,6 +70,12 @@ static const struct row {
     {"permpd", PERMUTE_FOUR, 8},
     {"permq", PERMUTE_FOUR, 8},
     {"perm2[fi]128", PERMUTE_BLOCKS, BLOCK},
+    {"permps", TABLE, 4},
+    {"permd", TABLE, 4},
+    {"permt2ps", TABLE_IN_FIRST, 4},
+    {"permt2pd", TABLE_IN_FIRST, 8},
+    {"permi2ps", TABLE_IN_RESULT, 4},
+    {"permi2pd", TABLE_IN_RESULT, 8},
     {"blendps", BLEND, 4},
     {"pblendd", BLEND, 4},
     {"blendpd", BLEND, 8},
@@ -96,6 +105,7 @@ typedef struct move {
   enum pattern pattern;
   size_t width;
   const ZydisDecodedOperand *out, *first, *last, *immediate;
+  const uint64_t *index;
 } move;
 
 // An element of a source. It has none if the instruction does not copy that element.
@@ -141,6 +151,15 @@ static pick pick_by_immediate(const move *what, size_t index, size_t bits) {
   }
 }
 
+static pick pick_by_table(const move *what) {
+  const size_t count = whole_size(what->out) / what->width;
+  if (!what->index)
+    return (pick){0};
+  const ZydisDecodedOperand *lower = what->pattern == TABLE_IN_FIRST ? what->out : what->first;
+  return (pick){what->pattern == TABLE || *what->index / count % 2 ? what->last : lower,
+                *what->index % count};
+}
+
 static pick pick_element(const move *what, size_t index) {
   const size_t per_block = BLOCK / what->width;
   switch (what->pattern) {
@@ -162,6 +181,10 @@ static pick pick_element(const move *what, size_t index) {
     return (pick){index % 2 ? what->last : what->first,
                   index - index % per_block + index % per_block / 2 +
                       (what->pattern == UNPACK_HIGH ? per_block / 2 : 0)};
+  case TABLE:
+  case TABLE_IN_FIRST:
+  case TABLE_IN_RESULT:
+    return pick_by_table(what);
   case BROADCAST:
     return (pick){what->last, 0};
   default:
@@ -266,13 +289,25 @@ static bool read_move(const struct fpe_instruction *instruction, move *what) {
   if (!what->width)
     what->width = whole_size(what->out) < whole_size(what->last) ? whole_size(what->out)
                                                                  : whole_size(what->last);
+  if (what->pattern == PERMUTE_FOUR && !what->immediate)
+    what->pattern = TABLE;
   // A scalar load clears the rest of its register.
   if (what->pattern == LOW && what->last->type == ZYDIS_OPERAND_TYPE_MEMORY && row->name[3] == 's')
     what->pattern = COPY;
   return true;
 }
 
-bool fpe_move_undo(const struct fpe_instruction *instruction, const uint64_t *mask,
+bool fpe_move_find_index(const struct fpe_instruction *instruction, struct fpe_spot spot,
+                         struct fpe_spot *index) {
+  move what;
+  if (!read_move(instruction, &what) || what.pattern < TABLE || what.pattern > TABLE_IN_RESULT)
+    return false;
+  *index = (struct fpe_spot){(what.pattern == TABLE_IN_RESULT ? what.out : what.first)->reg.value,
+                             spot.offset, .size = spot.size};
+  return spot.size == what.width;
+}
+
+bool fpe_move_undo(const struct fpe_instruction *instruction, struct fpe_controls controls,
                    struct fpe_spot *spot) {
   if (ZydisRegisterGetClass(spot->reg) == ZYDIS_REGCLASS_X87 ||
       (!spot->reg && instruction->info.meta.category == ZYDIS_CATEGORY_X87_ALU))
@@ -284,11 +319,12 @@ bool fpe_move_undo(const struct fpe_instruction *instruction, const uint64_t *ma
     return false;
   if (instruction->info.avx.mask.reg > ZYDIS_REGISTER_K0) {
     // A lane that is masked off holds a zero or an old value, whatever lies in memory.
-    if (!mask || what.out->element_size != 8 * spot->size)
+    if (!controls.mask || what.out->element_size != 8 * spot->size)
       return false;
-    if (!(*mask >> spot->offset / spot->size & 1))
+    if (!(*controls.mask >> spot->offset / spot->size & 1))
       return spot->reg && instruction->info.avx.mask.mode == ZYDIS_MASK_MODE_MERGING;
   }
+  what.index = controls.index;
   const char *name = fpe_instruction_name(instruction);
   return what.pattern >= FROM_FLOAT ? undo_conversion(&what, name[strlen(name) - 2] == 'p', spot)
                                     : undo_shuffle(&what, spot);

@@ -33,6 +33,19 @@ struct fpe_trace *fpe_trace_open(const activation *call, const struct fpe_machin
   return trace->past ? trace : NULL;
 }
 
+static int find_load(const struct fpe_trace *trace, int deed, struct fpe_spot *spot);
+
+// The compiler keeps its tables among the constants, which never change.
+static bool read_index(const struct fpe_trace *trace, int deed, struct fpe_spot spot,
+                       uint64_t *index) {
+  const machine *process = trace->call->process;
+  access_path load;
+  deed = find_load(trace, deed, &spot);
+  return deed >= 0 && fpe_instruction_displacement_offset(trace->deeds.items[deed].instruction) &&
+         fpe_past_path(trace->past, deed, spot.offset, &load) &&
+         process->read(process->context, load.accesses->address, index, spot.size) == spot.size;
+}
+
 static bool undo(const struct fpe_trace *trace, int deed, struct fpe_spot *spot) {
   const struct fpe_instruction *instruction = trace->deeds.items[deed].instruction;
   if (!instruction)
@@ -42,7 +55,12 @@ static bool undo(const struct fpe_trace *trace, int deed, struct fpe_spot *spot)
   for (size_t i = deed; has_mask && i < trace->deeds.count; i++)
     has_mask = !(trace->deeds.items[i].writes & FPE_SLOT_BIT(fpe_slot_of(reg)));
   const uint64_t mask = has_mask ? fpe_machine_value(trace->stopped, reg) : 0;
-  return fpe_move_undo(instruction, has_mask ? &mask : NULL, spot);
+  struct fpe_spot entry;
+  uint64_t index = 0;
+  const bool has_index = spot->is_float && fpe_move_find_index(instruction, *spot, &entry) &&
+                         read_index(trace, deed, entry, &index);
+  return fpe_move_undo(
+      instruction, (struct fpe_controls){has_mask ? &mask : NULL, has_index ? &index : NULL}, spot);
 }
 
 // Follows a number that is in `spot` before a deed back to the deed that loaded it, or gives -1.
