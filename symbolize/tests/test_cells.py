@@ -128,6 +128,8 @@ CASE(lost, "imul %%rdx, %%rdx; shr $3, %%rdx; popcnt %%rdx, %%rdx; movsd (%%rdi,
 CASE(either, "movsd (%%rdi), %%xmm1; test %%rdx, %%rdx; jz 1f; movsd (%%rsi), %%xmm1; 1:") // none
 CASE(looped, "movsd (%%rdi), %%xmm1; 1: add $8, %%rdi; dec %%rdx; jnz 1b") // [0]
 CASE(tabled, "movsd (%%rsi), %%xmm1; lea 1f(%%rip), %%rax; test %%rdx, %%rdx; jz 2f; jmp *%%rax; 2: movsd (%%rdi), %%xmm1; 1:") // none
+CASE(far, "movsd (%%rsi), %%xmm1; test %%rdx, %%rdx; jnz 1f; .fill 40000, 1, 0xf8; movsd (%%rdi), %%xmm1; 1:") // none
+CASE(long_one, ".fill 40000, 1, 0xf8; movsd 8(%%rdi), %%xmm1") // [1]
 CASE(cleared, "movsd (%%rdi), %%xmm1; xorps %%xmm1, %%xmm1") // none
 CASE(upper, "movsd 8(%%rdi), %%xmm1; unpckhpd %%xmm1, %%xmm1") // none
 CASE(swapped, "movupd 16(%%rdi), %%xmm1; shufpd $1, %%xmm1, %%xmm1") // [3]

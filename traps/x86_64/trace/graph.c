@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CODE_BYTES = 1 << 20, MAX_CASES = 1 << 14, RELATIVE_TO_END = 5 };
+enum { MAX_CODE_BYTES = 4 << 20, MAX_CASES = 1 << 14, RELATIVE_TO_END = 5 };
+
+// In a long function, only the code within so many bytes of the call's place gets nodes.
+static const uint64_t REACH = 16 << 10;
 
 typedef struct code_range {
   uint64_t start, end; // in the file
@@ -19,6 +22,7 @@ typedef struct builder {
   LIST(code_range) ranges; // the first has the entry
   bool has_all_ranges;
   fpe_node_list indirect_jumps;
+  LIST(uint64_t) entrances; // where code without nodes leads
   LIST(uint64_t) constants; // the addresses that the code mentions
 } builder;
 
@@ -40,23 +44,35 @@ static void find_ranges(builder *build) {
         (code_range){function.start, function.start + function.size};
 }
 
-static void add_node(builder *build, const ZydisDecodedInstruction *info, uint64_t address) {
-  const ZydisMnemonic mnemonic = info->mnemonic;
-  const uint64_t end = address + info->length;
-  struct fpe_node *node = LIST_ADD(build->memory, build->graph->nodes);
-  node->address = address;
-  node->is_padding = mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_INT3;
-  node->falls_through = mnemonic != ZYDIS_MNEMONIC_JMP && mnemonic != ZYDIS_MNEMONIC_RET &&
-                        mnemonic != ZYDIS_MNEMONIC_UD2;
-  if (info->raw.imm[0].is_relative && mnemonic != ZYDIS_MNEMONIC_CALL)
-    node->target = end + info->raw.imm[0].value.s;
-  else if (mnemonic == ZYDIS_MNEMONIC_JMP)
-    *LIST_ADD(build->memory, build->indirect_jumps) = (int)build->graph->nodes.count - 1;
+static void note_constants(builder *build, const ZydisDecodedInstruction *info, uint64_t end) {
   if (info->raw.disp.size == 32 && info->raw.modrm.mod == 0)
     *LIST_ADD(build->memory, build->constants) =
         info->raw.disp.value + (info->raw.modrm.rm == RELATIVE_TO_END ? end : 0);
   if (info->raw.imm[0].size >= 32 && !info->raw.imm[0].is_relative && !build->call->bias)
     *LIST_ADD(build->memory, build->constants) = info->raw.imm[0].value.u;
+}
+
+// Of an instruction that is too far away for a node, only where it may lead matters.
+static void add_instruction(builder *build, const ZydisDecodedInstruction *info, uint64_t address,
+                            bool is_near) {
+  const ZydisMnemonic mnemonic = info->mnemonic;
+  const uint64_t end = address + info->length;
+  const struct fpe_node node = {
+      .address = address,
+      .is_padding = mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_INT3,
+      .falls_through = mnemonic != ZYDIS_MNEMONIC_JMP && mnemonic != ZYDIS_MNEMONIC_RET &&
+                       mnemonic != ZYDIS_MNEMONIC_UD2,
+      .target = info->raw.imm[0].is_relative && mnemonic != ZYDIS_MNEMONIC_CALL
+                    ? end + info->raw.imm[0].value.s
+                    : 0};
+  note_constants(build, info, end);
+  if (mnemonic == ZYDIS_MNEMONIC_JMP && !node.target)
+    *LIST_ADD(build->memory, build->indirect_jumps) =
+        is_near ? (int)build->graph->nodes.count : FPE_NODE_OUTSIDE;
+  if (is_near)
+    *LIST_ADD(build->memory, build->graph->nodes) = node;
+  else if (node.target)
+    *LIST_ADD(build->memory, build->entrances) = node.target;
 }
 
 static bool add_range(builder *build, code_range range) {
@@ -67,12 +83,17 @@ static bool add_range(builder *build, code_range range) {
   const uint8_t *bytes = module_read_code(build->call->code, range.start, &size);
   if (!bytes || range.end - range.start > size || range.end - range.start > MAX_CODE_BYTES)
     return false;
+  const size_t first = build->graph->nodes.count;
   ZydisDecodedInstruction info;
   for (uint64_t at = range.start; at < range.end; at += info.length) {
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + (at - range.start),
                                                     range.end - at, &info)))
       return false;
-    add_node(build, &info, at + build->call->bias);
+    const bool is_near =
+        range.end - range.start < 2 * REACH || at - build->call->address + REACH < 2 * REACH;
+    if (is_near && at > range.start && build->graph->nodes.count == first)
+      *LIST_ADD(build->memory, build->entrances) = at + build->call->bias;
+    add_instruction(build, &info, at + build->call->bias, is_near);
   }
   build->graph->nodes.items[build->graph->nodes.count - 1].falls_through = false;
   return true;
@@ -111,12 +132,14 @@ static void link_cases(builder *build, uint64_t table) {
         break;
 }
 
-// Whether a jump out of the known code is to another function, and so never comes back.
-static bool is_tail_call(const builder *build, uint64_t target) {
+// Whether a jump to no node stays in the code that we have read, or leaves for another function.
+static bool is_accounted_for(const builder *build, uint64_t target) {
   symbol function;
   target -= build->call->bias;
-  return build->has_all_ranges || (module_find_symbol(build->call->code, target, &function) &&
-                                   function.start == target && !strstr(function.name, ".cold"));
+  return build->has_all_ranges ||
+         (target >= build->ranges.items->start && target < build->ranges.items->end) ||
+         (module_find_symbol(build->call->code, target, &function) && function.start == target &&
+          !strstr(function.name, ".cold"));
 }
 
 static bool link_all(builder *build, uint64_t entry) {
@@ -126,8 +149,10 @@ static bool link_all(builder *build, uint64_t entry) {
   link_nodes(build, FPE_NODE_OUTSIDE, build->graph->entry);
   for (int i = FPE_NODE_FIRST; i < count; i++)
     if (nodes[i].target && !link_nodes(build, i, fpe_graph_find(build->graph, nodes[i].target)) &&
-        !is_tail_call(build, nodes[i].target))
+        !is_accounted_for(build, nodes[i].target))
       return false;
+  LIST_EACH(address, build->entrances)
+    link_nodes(build, FPE_NODE_OUTSIDE, fpe_graph_find(build->graph, *address));
   LIST_EACH(jump, build->indirect_jumps)
     link_nodes(build, *jump, FPE_NODE_SWITCH);
   for (size_t i = 0; build->indirect_jumps.count && i < build->constants.count; i++)

@@ -13,8 +13,9 @@ struct fpe_node {
   uint64_t target; // of a direct jump
 };
 
-// Control comes from outside to the entry and to exception handlers. Every jump through a pointer
-// leads to the switch node, and that to every instruction that a table or a pointer names.
+// Control comes from outside to the entry, to exception handlers, and from the far parts of a long
+// function. Every jump through a pointer leads to the switch node, and that to every instruction
+// that a table or a pointer names.
 enum { FPE_NODE_OUTSIDE, FPE_NODE_SWITCH, FPE_NODE_FIRST };
 
 struct fpe_graph {
@@ -22,7 +23,7 @@ struct fpe_graph {
   int entry;
 };
 
-// For the function that `call` is in. False if its code is not all known, or is over 1 MB.
+// For the function that `call` is in. False if its code is not all known, or is over 4 MB.
 bool fpe_graph_build(const activation *call, arena *memory, struct fpe_graph *graph);
 
 // The node of the instruction at an address, or -1.
