@@ -60,14 +60,11 @@ add_library(fpe_preload OBJECT
   x86_64/x87/tripwire.c
   x86_64/x87/unmask.c
 )
-# A hot instruction's stub calls into these with the program's vector registers live.
-set_source_files_properties(fault/hot.c fault/shortcuts.c x86_64/hot_stub.c
+# Stubs call into these with the program's vector registers live.
+set_source_files_properties(fault/hot.c fault/shortcuts.c x86_64/hot_stub.c x86_64/modes.c
                             PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 file(RELATIVE_PATH library_to_commands "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")
 target_compile_definitions(fpe_preload PRIVATE FPE_LIBRARY_TO_COMMAND="${library_to_commands}/fpe")
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11) # see STUB_CALLED
-  set_source_files_properties(x86_64/modes.c PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
-endif()
 # It starts before any sanitizer's runtime, and its thread-local storage is read in signal handlers.
 # It stays optimised in a debug build: some of its wrappers must leave no frame.
 target_compile_options(fpe_preload PUBLIC -O2 -fno-sanitize=all -ftls-model=initial-exec)

@@ -6,6 +6,7 @@
 #include "libfpe/interpose/thread.h"
 #include "libfpe/interpose/watch.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/general_registers.h"
 #include "libfpe/x86_64/hot_stub.h"
 #include "libfpe/x86_64/resume.h"
 
@@ -127,7 +128,7 @@ struct sigaction signals_action(int number) {
   return actions[number];
 }
 
-__attribute__((target("general-regs-only"))) sighandler_t signals_handler(int number) {
+GENERAL_REGISTERS_ONLY sighandler_t signals_handler(int number) {
   return actions[number].sa_handler;
 }
 
