@@ -81,7 +81,7 @@ static void explain_lack(module *code, frame *place) {
   place->unread = !code && place->module;
   if (!code || !code->wants_lines)
     return;
-  bool is_read = dwfl_module_getdwarf(code->file, &bias);
+  bool is_read = module_dwarf(code, &bias);
   place->has_debug_info = is_read || elf_has_dwarf(code->elf);
   place->unread = place->has_debug_info && !is_read;
   place->stripped = !place->has_debug_info && !has_symbol_table(code->elf);

@@ -28,7 +28,8 @@ struct module {
   struct fortran_modules *fortran_modules;
 };
 
-/* NULL if there is none, or lines are not wanted. Its addresses are the module's less `bias`. */
+/* The only way to a module's debug information: dwfl_module_getdwarf() would unpack it again.
+ * NULL if there is none, or lines are not wanted. Its addresses are the module's less `bias`. */
 Dwarf *module_dwarf(module *code, Dwarf_Addr *bias);
 
 typedef struct symbol {

@@ -225,7 +225,7 @@ static bool find_definition(Dwarf_Die *parent, uint64_t address, int nesting,
 bool visible_static_at(frame_scope *scope, uint64_t address, visible_variable *found) {
   const activation *call = scope->call;
   Dwarf_Addr bias, end;
-  Dwarf *dwarf = dwfl_module_getdwarf(call->code->file, &bias);
+  Dwarf *dwarf = module_dwarf(call->code, &bias);
   Dwarf_Die unit;
   symbol holder;
   dwfl_module_info(call->code->file, NULL, NULL, &end, NULL, NULL, NULL, NULL);
