@@ -102,23 +102,16 @@ static void fork_prepare(void) {
   sites_hold();
   if (process.watching)
     precedents_open();
-  executable_lock(&(sigset_t){0}); // a child must not inherit half a patch
-}
-
-// Signals stay blocked until the sites are released.
-static void patches_release(void) {
-  sigset_t blocked;
-  signals_block_all(&blocked);
-  executable_unlock(&blocked);
+  executable_hold_for_fork();
+  sites_hold_is_for_fork();
 }
 
 static void fork_return(void) {
-  patches_release();
+  executable_end_fork();
   sites_release();
 }
 
 static void fork_finish(void) {
-  patches_release();
   process.pid = getpid();
   rest_forget();
   holds_forget_other_threads();

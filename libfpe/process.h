@@ -20,6 +20,10 @@ static inline pid_t gettid(void) {
 
 enum { EXIT_BAD_OPTIONS = 125 };
 
+// fork() holds our locks while it takes malloc's and stdio's, which a faulting thread may hold. So
+// one that takes this long loses them.
+enum { FORK_PATIENCE_MS = 500 };
+
 struct process {
   bool watching; // false for a program that `only` or the safe defaults leave alone
   enum program_class class;

@@ -13,6 +13,7 @@
 #include "libfpe/modules.h"
 #include "libfpe/process.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -34,16 +35,27 @@ static struct stack stack;
 
 // A fair lock over all of the above, so that waiting for it means waiting for earlier faults.
 static _Atomic uint32_t next_ticket, now_serving;
+static _Atomic uint64_t forking_ticket = UINT64_MAX;
+static _Thread_local uint32_t own_ticket;
+
+// Does nothing if the turn has been ended already.
+static void turn_end(uint32_t ticket) {
+  if (atomic_compare_exchange_strong(&now_serving, &(uint32_t){ticket}, ticket + 1) &&
+      ticket + 1 != next_ticket)
+    syscall(SYS_futex, &now_serving, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
 
 static void lock(void) {
-  uint32_t ticket = next_ticket++;
-  for (uint32_t serving; (serving = now_serving) != ticket;)
-    syscall(SYS_futex, &now_serving, FUTEX_WAIT_PRIVATE, serving, NULL);
+  const struct timespec patience = {.tv_nsec = FORK_PATIENCE_MS * 1000000L};
+  own_ticket = next_ticket++;
+  for (uint32_t serving; (serving = now_serving) != own_ticket;)
+    if (syscall(SYS_futex, &now_serving, FUTEX_WAIT_PRIVATE, serving, &patience) != 0 &&
+        errno == ETIMEDOUT && forking_ticket == serving)
+      turn_end(serving);
 }
 
 static void unlock(void) {
-  if (++now_serving != next_ticket)
-    syscall(SYS_futex, &now_serving, FUTEX_WAKE_PRIVATE, INT32_MAX);
+  turn_end(own_ticket);
 }
 
 // Other threads, and a reader of the record, see each hit.
@@ -262,6 +274,10 @@ void sites_hold(void) {
   lock();
 }
 
+void sites_hold_is_for_fork(void) {
+  forking_ticket = own_ticket;
+}
+
 void sites_release(void) {
   unlock();
   signals_restore(&mask_before_hold);
@@ -286,7 +302,8 @@ void sites_forget(void) {
   later_hits_forget();
   tally_forget();
   sites_forget_addresses();
-  next_ticket = now_serving + 1; // the threads that were waiting are gone
+  now_serving = own_ticket;
+  next_ticket = own_ticket + 1; // the threads that were waiting are gone
   sites_release();
 }
 

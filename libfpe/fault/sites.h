@@ -50,10 +50,13 @@ static inline bool site_lets_run_on(const struct site *site) {
 // Waits for the reports that other threads have begun. Signals need not be blocked.
 void sites_wait(void);
 
-// Around fork(), so that the child does not inherit the locks of a thread that is unwinding: the
-// first before it, the second in the parent, the third in the child.
+// Keeps other threads' faults waiting, with this thread's signals blocked; and undoes that.
 void sites_hold(void);
 void sites_release(void);
+
+// fork() is held, so that the child inherits no half-made report. After the first, faults wait only
+// for FORK_PATIENCE_MS. The parent then calls sites_release(), and the child the second.
+void sites_hold_is_for_fork(void);
 void sites_forget(void);
 
 // After dlclose(): an address may come to mean other code.

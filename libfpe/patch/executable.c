@@ -4,6 +4,7 @@
 #include "libfpe/mappings.h"
 #include "libfpe/memory.h"
 #include "libfpe/modules.h"
+#include "libfpe/process.h"
 
 #include <fcntl.h>
 #include <linux/membarrier.h>
@@ -13,20 +14,42 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { POOL_SIZE = 1 << 16, MAX_POOLS = 1 << 14, ALIGNMENT = 16, MARGIN = 64 << 20 };
 
 // It names the process that holds it, so that a child can take it from a thread left behind.
+// It is negative while it is held for fork().
 static _Atomic pid_t lock_holder;
 static _Thread_local unsigned lock_depth;
 
+static void lock_take(void) {
+  const pid_t self = getpid();
+  for (int waited_ms = 0;;) {
+    pid_t holder = lock_holder;
+    if (holder == -self && waited_ms++ < FORK_PATIENCE_MS)
+      syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
+    else if (holder != self && atomic_compare_exchange_strong(&lock_holder, &holder, self))
+      return;
+    else
+      sched_yield();
+  }
+}
+
 void executable_lock(sigset_t *mask) {
   signals_block_all(mask);
-  const pid_t self = getpid();
   if (lock_depth++ == 0)
-    while (atomic_exchange(&lock_holder, self) == self)
-      sched_yield();
+    lock_take();
+}
+
+void executable_hold_for_fork(void) {
+  lock_take();
+  lock_holder = -getpid();
+}
+
+void executable_end_fork(void) {
+  atomic_compare_exchange_strong(&lock_holder, &(pid_t){-getpid()}, 0);
 }
 
 void executable_unlock(const sigset_t *mask) {

@@ -12,6 +12,11 @@
 void executable_lock(sigset_t *mask);
 void executable_unlock(const sigset_t *mask);
 
+// Around fork() in the parent, with signals blocked, so that the child inherits no half of a patch.
+// Others wait for that no longer than FORK_PATIENCE_MS.
+void executable_hold_for_fork(void);
+void executable_end_fork(void);
+
 // The addresses at which something may start, both included.
 struct window {
   uint64_t low, high;

@@ -56,6 +56,35 @@ class Locks(WatchedTest):
         )
         self.assert_finds(self.keep_going(program, plugin), "divide-by-zero", 1, count=5000)
 
+    def test_while_another_threads_fork_waits_for_its_lock(self):
+        program = self.build(
+            """
+            static volatile int is_inside;
+            static ssize_t emit(void *unused, const char *bytes, size_t size) {
+              is_inside = 1;
+              usleep(300000);
+              sink = one / zero; // FAULT
+              return size;
+            }
+            static void *flush(void *unused) {
+              fputs("x", fopencookie(NULL, "w", (cookie_io_functions_t){.write = emit}));
+              fflush(NULL); // holds the list of streams, which fork() wants
+              return unused;
+            }
+            int main(void) {
+              pthread_t thread;
+              pthread_create(&thread, NULL, flush, NULL);
+              while (!is_inside)
+                usleep(1000);
+              if (fork() == 0) {
+                sink = -one / zero; // FAULT
+                _exit(0);
+              }
+              return wait(NULL) < 0 || pthread_join(thread, NULL);
+            }"""
+        )
+        self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
+
 
 class SmallStacks(WatchedTest):
     def test_a_small_signal_stack(self):
