@@ -36,6 +36,7 @@ add_library(fpe_preload OBJECT
   interpose/holds.c
   interpose/interface.c
   interpose/loader.c
+  interpose/masks.c
   interpose/next.c
   interpose/signals.c
   interpose/thread.c

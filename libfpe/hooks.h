@@ -33,6 +33,9 @@ FPE_HOOK void fpe_poison_start_thread(void);
 // Called before the constructors of the module that has this address.
 FPE_HOOK void fpe_poison_start_module(uintptr_t address);
 
+// Called before a thread switches to this context.
+FPE_HOOK void fpe_poison_enter_context(const ucontext_t *context);
+
 // Lifts every breakpoint that is set now.
 FPE_HOOK void fpe_poison_stop(void);
 

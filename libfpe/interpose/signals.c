@@ -42,6 +42,10 @@ static uint64_t mask_change(int how, uint64_t bits) {
 void signals_unblock(void) {
   thread.hidden_blocked |= mask_change(SIG_UNBLOCK, CAUSED) & CAUSED;
 }
+void signals_leave_out(sigset_t *mask) {
+  if (process.watching && (*bits_of(mask) & CAUSED))
+    *bits_of(mask) &= ~CAUSED;
+}
 void signals_block_all(sigset_t *saved) {
   *bits_of(saved) = mask_change(SIG_BLOCK, UINT64_MAX);
 }

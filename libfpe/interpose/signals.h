@@ -13,6 +13,9 @@ void signals_start(void);
 // Unblocks the signals that faults raise in this thread, noting those that were blocked.
 void signals_unblock(void);
 
+// Takes those signals out of a mask that is about to be set.
+void signals_leave_out(sigset_t *mask);
+
 // Blocks every signal, for work that is normally done in our handler; and undoes that.
 void signals_block_all(sigset_t *saved);
 void signals_restore(const sigset_t *saved);

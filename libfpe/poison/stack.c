@@ -90,23 +90,11 @@ static void stack_lend(struct range part) {
 }
 
 // Unless makecontext() made it, a context has anything at all in `uc_stack`.
-static void stack_note_coroutine(const ucontext_t *context) {
+void fpe_poison_enter_context(const ucontext_t *context) {
   const uintptr_t low = (uintptr_t)context->uc_stack.ss_sp;
   const struct range own = {low, low + context->uc_stack.ss_size};
   if (range_has(own, context_sp(context)))
     stack_lend(own);
-}
-
-EXPORTED int swapcontext(ucontext_t *saved, const ucontext_t *context) {
-  static void *next;
-  stack_note_coroutine(context);
-  return NEXT_IN(next, swapcontext)(saved, context);
-}
-
-EXPORTED int setcontext(const ucontext_t *context) {
-  static void *next;
-  stack_note_coroutine(context);
-  return NEXT_IN(next, setcontext)(context);
 }
 
 EXPORTED int clone(int (*routine)(void *), void *top, int flags, void *argument, ...) {

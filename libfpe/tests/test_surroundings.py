@@ -86,6 +86,40 @@ class Locks(WatchedTest):
         self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
 
 
+class BlockedSignals(WatchedTest):
+    def test_every_call_that_blocks_or_replaces(self):
+        program = self.build(
+            """
+            static ucontext_t first, second;
+            static void work(void) {
+              volatile long double third = one / 3.0L;
+              printf("%Lg\\n", third);
+              sink = one / zero; // FAULT
+              exit(0);
+            }
+            int main(int count, char **words) {
+              static char stack[1 << 16];
+              getcontext(&second);
+              second.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+              sigfillset(&second.uc_sigmask);
+              makecontext(&second, work, 0);
+              switch (*words[1]) {
+              case 'a': swapcontext(&first, &second); break;
+              case 'b': setcontext(&second); break;
+              case 'c': sigblock(~0); printf("%x\\n", sigsetmask(0x80)); printf("%x\\n", sigblock(0)); break;
+              case 'd': sighold(SIGFPE), sighold(SIGTRAP), sigrelse(SIGTRAP); printf("%x\\n", sigblock(0)); break;
+              case 'e': sigignore(SIGFPE); break;
+              case 'f': ssignal(SIGFPE, SIG_DFL); break;
+              }
+              work();
+            }""",
+            "-Wno-deprecated-declarations",
+        )
+        for way in "abcdef":
+            with self.subTest(way):
+                self.assert_finds(self.keep_going(program, way), "divide-by-zero", 1)
+
+
 class SmallStacks(WatchedTest):
     def test_a_small_signal_stack(self):
         for size in 2048, 8192, 1 << 16:
