@@ -190,9 +190,20 @@ __attribute__((constructor)) static void process_start(int count, char **argumen
   }
 }
 
+static void exit_prepare(void) {
+  if (process.watching && !process_is_borrowed()) {
+    handler_before_exit();
+    x87_check_all_threads();
+    sites_wait();
+    watch_check_at_exit(true);
+    store_finish();
+  }
+}
+
 static void start_finish(void *unused) {
   (void)unused;
   signals_start();             // a sanitizer may have gone around sigaction()
+  at_quick_exit(exit_prepare); // first, and so run last
   if (this_program_is_julia()) // it describes its compiled code to debuggers only if asked
     setenv("ENABLE_GDBLISTENER", "1", false);
 }
@@ -205,16 +216,6 @@ int __libc_start_main(void *main, int count, char **arguments, void *init, void 
   if (process.watching)
     thread_call(start_finish, NULL);
   return NEXT(__libc_start_main)(main, count, arguments, init, fini, linker_fini, stack_end);
-}
-
-static void exit_prepare(void) {
-  if (process.watching && !process_is_borrowed()) {
-    handler_before_exit();
-    x87_check_all_threads();
-    sites_wait();
-    watch_check_at_exit(true);
-    store_finish();
-  }
 }
 
 __attribute__((destructor)) static void process_finish(void) {

@@ -4,6 +4,7 @@
 #include "libfpe/fault/passed.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/interpose/next.h"
+#include "libfpe/interpose/watch.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/x87/x87.h"
 
@@ -129,8 +130,10 @@ static struct repairs repairs_make(char *const *environment, char *buffer, size_
 
 static int start_watched(const struct start *start, char *const *environment) {
   obstacle_check(start);
-  if (start->call != CALL_SPAWN && !process_is_borrowed())
+  if (start->call != CALL_SPAWN && process.watching && !process_is_borrowed()) {
     x87_check_all_threads();
+    watch_check_at_exit(true);
+  }
   if (!process.library)
     return start_call(start, environment);
   char buffer[repairs_size(environment)];

@@ -74,6 +74,10 @@ bool holds_are_open_elsewhere(void) {
   return open_holds > hold.is_open;
 }
 
+bool holds_are_open(void) {
+  return open_holds > 0;
+}
+
 void holds_forget_other_threads(void) {
   open_holds = hold.is_open;
 }

@@ -25,6 +25,9 @@ void holds_mark_open(void);
 void holds_end_thread(void);
 bool holds_are_open_elsewhere(void);
 
+// Whether any thread has one.
+bool holds_are_open(void);
+
 // In the child of fork().
 void holds_forget_other_threads(void);
 

@@ -83,6 +83,8 @@ static void relay_on(int number, siginfo_t *info, void *context) {
   if (BIT(number) & ENDINGS) {
     int error = errno;
     snapshot_on_signal(info, context, action.sa_handler == SIG_DFL);
+    if (action.sa_handler == SIG_DFL)
+      watch_check_when_killed();
     errno = error;
   }
   if (action_has_handler(&action))

@@ -70,15 +70,27 @@ static const char *gap_describe(void) {
              : NULL;
 }
 
-void watch_check_at_exit(bool is_last_thread) {
+static const char thread_gap[] =
+    "had a thread that switched traps off for good, and so was not watched";
+
+static void gap_tell(const char *gap) {
   static atomic_flag is_told = ATOMIC_FLAG_INIT;
+  if (gap && !atomic_flag_test_and_set(&is_told))
+    store_gap(process.executable, gap);
+}
+
+void watch_check_when_killed(void) {
+  if (holds_are_open())
+    gap_tell(thread_gap);
+}
+
+void watch_check_at_exit(bool is_last_thread) {
   x87_check();
   const char *gap = gap_describe();
   if (!gap && is_last_thread && holds_are_open_elsewhere())
-    gap = "had a thread that switched traps off for good, and so was not watched";
+    gap = thread_gap;
   holds_end_thread();
-  if (gap && !atomic_flag_test_and_set(&is_told))
-    store_gap(process.executable, gap);
+  gap_tell(gap);
 }
 
 // A saved environment must also say what was held off when it was saved. That goes in the unused
@@ -104,9 +116,14 @@ trap_set watch_mark(void *saved, trap_set watching, trap_set afterwards) {
   return afterwards;
 }
 
-trap_set watch_open(trap_set watching, const void *caller) {
+static trap_set hold_open(trap_set watching, const void *caller) {
   holds_set(traps_simd(process.watched & ~watching), caller);
   holds_mark_open();
+  return watching;
+}
+
+trap_set watch_open(trap_set watching, const void *caller) {
+  hold_open(watching, caller);
   for (unsigned lost = traps_simd(thread.own & ~traps_enabled()); lost; lost &= lost - 1)
     setters[__builtin_ctz(lost)] = NULL;
   return watching;
@@ -127,7 +144,7 @@ WATCH_AROUND(fesetexcept, (int which), (which), watching)
 WATCH_AROUND(fesetexceptflag, (const fexcept_t *flags, int which), (flags, which), watching)
 WATCH_AROUND(fegetenv, (fenv_t *saved), (saved), watch_mark(saved, watching, watching))
 WATCH_AROUND(fegetmode, (femode_t *saved), (saved), watch_mark(saved, watching, watching))
-WATCH_AROUND(feholdexcept, (fenv_t *saved), (saved), watch_mark(saved, watching, 0))
+WATCH_AROUND(feholdexcept, (fenv_t *saved), (saved), watch_mark(saved, watching, hold_open(0, caller)))
 WATCH_AROUND(fesetenv, (const fenv_t *saved), (saved), watch_mark_read(saved))
 WATCH_AROUND(feupdateenv, (const fenv_t *saved), (saved), watch_mark_read(saved))
 WATCH_AROUND(fesetmode, (const femode_t *saved), (saved), watch_mark_read(saved))

@@ -21,6 +21,9 @@ uint64_t watch_find_setter(unsigned raised);
 // At the end of a thread or the process: leaves a gap if an exception may have gone unseen.
 void watch_check_at_exit(bool is_last_thread);
 
+// The same before a signal ends the process, when no thread's flags can be read. Async-signal-safe.
+void watch_check_when_killed(void);
+
 // Defines the function `name`, to run with our traps taken away and then go on watching
 // `afterwards`. That may use `watching`, the earlier set, and `caller`.
 #define WATCH_AROUND(name, parameters, arguments, afterwards)                                      \

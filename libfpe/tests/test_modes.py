@@ -113,8 +113,8 @@ class Holds(WatchedTest):
         self.assertEqual((run.returncode, run.findings), (0, []), run.stderr)
         self.assertRegex(run.stderr, f"held its traps off.*{program.name}|{program.name}.*held its traps off")
 
-    def assert_gap(self, program):
-        run = self.watch(program)
+    def assert_gap(self, *command):
+        run = self.watch(*command)
         self.assertEqual((run.returncode, run.findings), (125, []), run.stderr)
         self.assertIn("switched traps off", run.stderr)
 
@@ -162,6 +162,36 @@ class Holds(WatchedTest):
                 "-fopenmp",
             )
         )
+
+    def test_however_the_process_ends(self):
+        program = self.build(
+            """
+            static int ends[2];
+            static void *hold(void *waits) {
+              fenv_t saved;
+              feholdexcept(&saved);
+              sink = one / zero;
+              if (waits && write(ends[1], "", 1))
+                pause();
+              return NULL;
+            }
+            int main(int count, char **words) {
+              pthread_t thread;
+              pid_t child = 0;
+              pipe(ends);
+              switch (*words[1]) {
+              case 'e': hold(NULL); execlp("true", "true", NULL); break;
+              case 'q': hold(NULL); quick_exit(0);
+              case 't': pthread_create(&thread, NULL, hold, ends); break;
+              case 'k': if (!(child = fork())) hold(ends);
+              }
+              read(ends[0], &(char){0}, 1);
+              return child && (kill(child, SIGTERM) || wait(NULL) < 0);
+            }"""
+        )
+        for ending in "exec", "quick_exit", "thread", "kill":
+            with self.subTest(ending):
+                self.assert_gap(program, ending)
 
     def test_a_thread_does_not_inherit_a_hold(self):
         program = self.build(
