@@ -4,6 +4,7 @@ add_subdirectory(tests/robust)
 # All that is loaded into the user's process. It needs libc only.
 add_library(fpe_preload OBJECT
   ${FPE_SIGNAL_SAFE_SOURCES}
+  bindings.c
   mappings.c
   memory.c
   modules.c

@@ -5,9 +5,9 @@
 #include "libfpe/poison/allocators.h"
 
 #include "common/libraries.h"
+#include "libfpe/bindings.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/modules.h"
-#include "libfpe/poison/bindings.h"
 #include "libfpe/poison/heap.h"
 
 #include <limits.h>

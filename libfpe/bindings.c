@@ -1,4 +1,4 @@
-#include "libfpe/poison/bindings.h"
+#include "libfpe/bindings.h"
 
 #include "libfpe/memory.h"
 #include "libfpe/symbols.h"

@@ -1,7 +1,7 @@
 // A loaded module's dynamic symbols, and the words that the loader has filled from them. All of it
 // needs the loader's lock.
-#ifndef LIBFPE_POISON_BINDINGS_H
-#define LIBFPE_POISON_BINDINGS_H
+#ifndef LIBFPE_BINDINGS_H
+#define LIBFPE_BINDINGS_H
 
 #include <link.h>
 #include <stdbool.h>
