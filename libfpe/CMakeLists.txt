@@ -30,6 +30,7 @@ add_library(fpe_preload OBJECT
   fault/tally.c
   fault/unwind.c
   interpose/arrivals.c
+  interpose/deep.c
   interpose/exec.c
   interpose/flags.c
   interpose/fortran.c

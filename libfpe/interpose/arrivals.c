@@ -2,6 +2,7 @@
 
 #include "libfpe/defaults/rest.h"
 #include "libfpe/hooks.h"
+#include "libfpe/interpose/deep.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/modes.h"
@@ -41,6 +42,7 @@ static int module_prepare(struct dl_phdr_info *module, size_t size, void *data) 
     census->to_skip--;
     return 0;
   }
+  deep_rebind(module);
   if (process.options.poison && fpe_poison_meet_module)
     fpe_poison_meet_module(module);
   if (process.watched && module_needs_guards(module))

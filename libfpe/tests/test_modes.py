@@ -213,6 +213,43 @@ class Holds(WatchedTest):
 
 
 class Runtimes(WatchedTest):
+    def test_a_plugin_that_binds_deeply(self):
+        loader = self.build(
+            """
+            int main(int count, char **words) {
+              int mode = *words[2] == 'l' ? RTLD_LAZY : RTLD_NOW;
+              ((void (*)(void))dlsym(dlopen(words[1], mode | RTLD_DEEPBIND), "work"))();
+            }"""
+        )
+        plugin = self.library(
+            """
+            void work(void) {
+              sigset_t all;
+              sigfillset(&all);
+              sigprocmask(SIG_BLOCK, &all, NULL);
+              signal(SIGFPE, SIG_DFL);
+              printf("%x %x ", fetestexcept(FE_ALL_EXCEPT), fegetexcept());
+              printf("%Lg\\n", one / 3.0L);
+              fesetenv(FE_DFL_ENV);
+              sink = one / zero; // FAULT
+            }""",
+            "-Wl,-z,relro",
+        )
+        for mode, flags in ("lazy", []), ("now", []), ("now", ["--poison"]):
+            self.assert_finds(self.keep_going(loader, plugin, mode, flags=flags), "divide-by-zero", 1)
+
+    def test_fenv_by_name_from_libm(self):
+        program = self.build(
+            """
+            int main(void) {
+              void *libm = dlopen("libm.so.6", RTLD_NOW);
+              printf("%x\\n", ((int (*)(void))dlsym(libm, "fegetexcept"))());
+              ((int (*)(const fenv_t *))dlsym(libm, "fesetenv"))(FE_DFL_ENV);
+              sink = one / zero; // FAULT
+            }"""
+        )
+        self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
+
     def test_a_static_libgfortran(self):
         program = self.build(
             """

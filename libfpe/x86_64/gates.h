@@ -11,7 +11,7 @@ void *gate_make(void *function, unsigned exceptions);
 
 // The exported dlopen() and dlsym() call these, which interpose/loader.c defines, and jump to what
 // they return.
-void *dlopen_prepare(void);
+void *dlopen_prepare(const char *path, int mode);
 symbol_finder *dlsym_prepare(void *library, const char *name, uint64_t caller);
 
 #endif
