@@ -11,22 +11,26 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* Not so a program on its own that its first finding ends. */
-static bool may_have_more_findings(const struct fpe_record *record) {
+/* Not for a program on its own, which its first finding ends. */
+static void debug_information_share(const struct fpe_record *record) {
   static struct options options;
   char message[OPTIONS_MAX_MESSAGE];
   struct text error = TEXT_ON(message);
   options_reset(&options);
   options_parse(&options, record->options, &error);
-  return options.keep_going || *options.suppressions || *options.console;
+  char *last = strrchr(options.out, '/');
+  if (last && string_starts_with(last + 1, RUN_PREFIX))
+    *last = '\0';
+  if (options.keep_going || *options.suppressions || *options.console)
+    unpacked_enable(*options.console ? file_name(options.out) : "");
 }
 
 static void decide(const struct fpe_greeting *greeting, const struct fpe_record *record,
                    struct fpe_decision *decision, report *all, symbolizer *modules) {
   arena *memory = all->memory;
-  if (may_have_more_findings(record))
-    unpacked_enable();
+  debug_information_share(record);
   finding found = explain_site(record, FPE_CHANNEL_FD, modules, memory);
   policy_decide(record, &(consultation){FPE_CHANNEL_FD, greeting, decision}, &found, memory);
   if (decision->action == FPE_ACTION_IGNORE || fpe_decision_stands(&greeting->earlier, decision))

@@ -237,7 +237,7 @@ static int job_run(struct job *job, int argc, char **argv) {
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
   job_close(job);
-  unpacked_remove_all();
+  unpacked_remove(file_name(job->folder.path));
   return job_report(job, status);
 }
 

@@ -28,10 +28,10 @@ enum {
   LOCK_PAUSE_US = 10000,
 };
 
-static bool is_enabled;
+static char prefix[64]; /* of the names of this job's copies, or "" */
 
-void unpacked_enable(void) {
-  is_enabled = true;
+void unpacked_enable(const char *job) {
+  snprintf(prefix, sizeof prefix, "%.60s+", job);
 }
 
 typedef struct debug_section {
@@ -142,22 +142,28 @@ static DIR *folder_get(bool creates) {
   return folder;
 }
 
-static void copies_remove(DIR *folder, time_t kept_seconds) {
+static void copies_remove(DIR *folder, bool own_too) {
   struct stat status;
   for (const struct dirent *entry; (entry = readdir(folder));)
     if (*entry->d_name != '.' && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 &&
-        (!kept_seconds || time(NULL) - status.st_mtime >= kept_seconds))
+        ((own_too && string_starts_with(entry->d_name, prefix)) ||
+         time(NULL) - status.st_mtime >= KEPT_SECONDS))
       unlinkat(dirfd(folder), entry->d_name, 0);
 }
 
-void unpacked_remove_all(void) {
-  DIR *folder = folder_get(false);
-  if (!folder)
-    return;
-  copies_remove(folder, 0);
+static void own_copies_remove(DIR *folder) {
+  copies_remove(folder, true);
   if (flock(dirfd(folder), LOCK_EX | LOCK_NB) == 0) /* its writer was killed */
     unlinkat(dirfd(folder), FPE_PART_SUFFIX, 0);
   closedir(folder);
+}
+
+void unpacked_remove(const char *job) {
+  unpacked_enable(job);
+  DIR *folder = folder_get(false);
+  if (folder)
+    own_copies_remove(folder);
+  *prefix = '\0';
 }
 
 /* The ranks of a job fault together, and one does the work. But it may have been stopped. */
@@ -177,11 +183,11 @@ static int copy_get(Elf *elf, int original) {
   if (!folder)
     return -1;
   char name[NAME_MAX];
-  snprintf(name, sizeof name, "%lx-%lx-%lx-%lx.%lx", file.st_dev, file.st_ino, file.st_size,
-           file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+  snprintf(name, sizeof name, "%s%lx-%lx-%lx-%lx.%lx", prefix, file.st_dev, file.st_ino,
+           file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
   int at = dirfd(folder);
   if (faccessat(at, name, F_OK, 0) != 0 && folder_lock(at) && faccessat(at, name, F_OK, 0) != 0) {
-    copies_remove(folder, KEPT_SECONDS);
+    copies_remove(folder, false);
     if (has_room(at, unpacked_size(elf)))
       copy_write(original, at, name);
   }
@@ -208,7 +214,7 @@ Dwarf *unpacked_open(const char *path) {
   if (original < 0)
     return NULL;
   Elf *elf = elf_begin(original, ELF_C_READ_MMAP_PRIVATE, NULL);
-  int copy = is_enabled && packed_size(elf) >= LEAST_PACKED ? copy_get(elf, original) : -1;
+  int copy = *prefix && packed_size(elf) >= LEAST_PACKED ? copy_get(elf, original) : -1;
   elf_end(elf);
   copy = copy >= 0 ? copy : zstd_expand(original);
   Dwarf *dwarf = copy >= 0 ? copy_read(copy, original) : NULL;

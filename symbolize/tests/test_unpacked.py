@@ -84,7 +84,7 @@ class Unpacked(ReportTest):
         program = self.build("p.c", PROGRAM, "-g -gz bulk.o")
         self.assertEqual(self.places(self.preload(program, "quiet=1")), EXPECTED[:1])
         self.assertEqual(self.copies(), [])
-        command = ["sh", "-c", "./p; ls tmp/fpe-*/.unpacked"]
+        command = ["sh", "-c", f"./p; {FPE} run -- true; ls tmp/fpe-*/.unpacked"]
         env = {"TMPDIR": str(self.dir / "tmp")}
         run = self.call(FPE, "run", "--keep-going", "--", *command, env=env)
         self.assertEqual((len(run.stdout.split()), self.copies()), (1, []))
