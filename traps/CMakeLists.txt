@@ -5,6 +5,7 @@ add_library(fpe_decode STATIC
   verdict/verdict.c
   x86_64/classes.c
   x86_64/code.c
+  x86_64/dummy.c
   x86_64/execute.c
   x86_64/follow.c
   x86_64/guard.c

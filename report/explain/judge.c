@@ -128,8 +128,9 @@ void judge_result(const struct fpe_record *record, const consultation *live,
       .flag_readers = live->greeting->own_traps & site.lanes->raised ? FPE_READ_BY_NOBODY
                       : calls.tests_flags                            ? FPE_READ_BY_CALL
                                                                      : FPE_READ_INLINE,
-      /* A scalar call also sets errno, which the program may read. */
-      .is_in_runtime = found->frames.items->runtime && !(inner.count && found->operation.is_vector),
+      /* A scalar call also sets errno, which the program may read. An intrinsic is no call. */
+      .is_in_runtime = found->frames.items->runtime && find_function(found, false)->runtime &&
+                       !(inner.count && found->operation.is_vector),
       .may_run_on = live->greeting->keep_going || *record->suppressions,
       .replay = replay_over_channel,
       .teach = teach_over_channel};

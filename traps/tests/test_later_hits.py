@@ -161,7 +161,7 @@ class LaterHits(JudgingTest):
           double q = 1 / zero;
           __asm__ volatile("" : "+x"(q));
           switch (way) {{ {ways} }}
-          __asm__ volatile("xorps %0, %0" : "+x"(q));
+          __asm__ volatile("orps %0, %0; xorps %0, %0" : "+x"(q));
         }}
         int main(void) {{ for (int i = 0; i < many / 1000; i++) wander(i), getppid(); }}"""
         run, (found,) = self.excuse(self.build(text))
@@ -206,7 +206,7 @@ class LaterHits(JudgingTest):
 
     def test_a_proof_needs_no_later_hit_judged(self):
         text = """int main(void) { for (int i = 0; i < many; i++) {
-          double q = 1; __asm__ volatile("divsd %1, %0; xorps %0, %0" : "+x"(q) : "x"(zero)); } }"""
+          double q = 1; __asm__ volatile("divsd %1, %0; orps %0, %0; xorps %0, %0" : "+x"(q) : "x"(zero)); } }"""
         _, (found,) = self.excuse(self.build(text))
         self.assertIn("shown for every input", found["verdict_reason"])
 

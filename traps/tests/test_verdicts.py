@@ -135,6 +135,30 @@ class Verdicts(JudgingTest):
         text = "int main(void) { kept = nextafter(0x1.fffffffffffffp1023 + zero, INFINITY); }"
         self.check(text, "unknown", "dummy value")
 
+    def test_a_dummy_operation_is_known_without_its_name(self):
+        software = "volatile __float128 z; int main(void) { kept = %s / z; }"
+        own = """APART double f(double x) {
+          if (x != 0) return x - 1;
+          %s dummy = -1 / (%s)x;
+          __asm__ volatile("" : : "%s"(dummy));
+          return -INFINITY;
+        }
+        int main(void) { kept = f(zero); }"""
+        for text in [
+            software % "1",
+            software % "z",
+            own % ("float", "float", "x"),
+            own % ("long double", "long double", "f"),
+        ]:
+            with self.subTest(text):
+                found = self.only_finding(self.build(text, "-s"))
+                self.assertEqual(found["verdict"], "unknown", found["verdict_reason"])
+
+    def test_a_spare_lane_of_an_intrinsic_is_discarded(self):
+        text = """#include <emmintrin.h>
+        int main(void) { kept = _mm_cvtsd_f64(_mm_div_pd(_mm_set1_pd(1), _mm_set_pd(zero, 2))); }"""
+        self.check(text, "discarded", "nothing that the program keeps")
+
     def test_an_error_in_libm_is_followed_into_the_caller(self):
         self.check("int main(void) { kept = log(zero); }", "used", "is stored")
 
