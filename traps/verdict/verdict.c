@@ -146,7 +146,8 @@ static void conclude_gone(const struct hearing *hearing, const struct fpe_trail 
   else if (trail->was_in_variable)
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "it is kept on the stack, perhaps in a variable, but with this "
                                   "input nothing else comes of it.");
-  else if (!request->returned.inner.count && fpe_fault_may_be_dummy(&request->site, request->returned.is_float))
+  else if (!request->returned.inner.count &&
+           fpe_fault_may_be_dummy(&request->site, request->returned.is_float))
     CONCLUDE(FPE_UNKNOWN, UNKNOWN "no code is seen to read it, so it may be a dummy value that "
                                   "reports an error in another.");
   else if (replay(hearing, true) != REPLAYS_SAY_NOTHING)
