@@ -28,13 +28,15 @@ static struct snapshot {
   int signal;
   bool is_last; // the process is about to end, so nothing is lost by waking a thread
   atomic_int unanswered;
+  _Atomic pid_t last_ticked; // the thread that last got a request from its CPU clock
+  int waited_ms;             // for the other threads
 } snapshot;
 
 static struct timespec deadline; // of CLOCK_REALTIME, which all hosts of a job share; or 0
 
 void snapshot_start(void) {
   snapshot.state = NOT_BEGUN;
-  snapshot.unanswered = 0;
+  snapshot.unanswered = snapshot.waited_ms = 0;
   if (!process.watching || !*process.options.deadline)
     return;
   const int64_t milliseconds = decimal_read(process.options.deadline);
@@ -75,8 +77,10 @@ static void place_record(struct place place) {
     sites_hit(&fault);
 }
 
-// Whether it is running, or in a wait for a lock that the kernel takes up again after a signal.
-static bool thread_bears_signal(pid_t id) {
+enum activity { RUNNING, WAITING_FOR_LOCK, SLEEPING };
+
+// A wait for a lock has no time limit here, so the kernel can take it up again after a signal.
+static enum activity thread_activity(pid_t id) {
   enum { TIMEOUT_FIELD = 4 };
   char path_buffer[64], call[256] = "";
   struct text path = TEXT_ON(path_buffer);
@@ -90,19 +94,61 @@ static bool thread_bears_signal(pid_t id) {
   const char *field = call;
   for (int i = 0; i < TIMEOUT_FIELD && field; i++)
     field = strchr(field + 1, ' ');
-  return is_read &&
-         (string_starts_with(call, "running") ||
-          (decimal_read(call) == SYS_futex && field && string_starts_with(field, " 0x0 ")));
+  if (is_read && string_starts_with(call, "running"))
+    return RUNNING;
+  return is_read && decimal_read(call) == SYS_futex && field && string_starts_with(field, " 0x0 ")
+             ? WAITING_FOR_LOCK
+             : SLEEPING;
 }
 
-static void request_send(pid_t id) {
+static void request_send_now(pid_t id) {
   siginfo_t request = {.si_signo = SIGFPE, .si_code = SI_QUEUE};
   request.si_value.sival_ptr = &snapshot;
-  if (!snapshot.is_last && !thread_bears_signal(id))
-    return;
   snapshot.unanswered++;
   if (syscall(SYS_rt_tgsigqueueinfo, process.pid, id, SIGFPE, &request) != 0)
     snapshot.unanswered--;
+}
+
+// A running thread may be about to sleep, and a signal would end that with EINTR. Linux 5.9 and
+// later send that of a CPU clock only as the thread goes back to its own code.
+static void request_send_at_tick(pid_t id) {
+  enum { CLOCK_OF_THREAD = 6 }; // as pthread_getcpuclockid() makes it
+  struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                           .sigev_signo = SIGFPE,
+                           .sigev_value.sival_ptr = &snapshot,
+                           ._sigev_un._tid = id};
+  int timer;
+  if (syscall(SYS_timer_create, ~(unsigned)id << 3 | CLOCK_OF_THREAD, &event, &timer) != 0)
+    return;
+  syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+  for (; snapshot.waited_ms < PATIENCE_MS && snapshot.last_ticked != id &&
+         thread_activity(id) == RUNNING;
+       snapshot.waited_ms++)
+    millisecond_sleep();
+  syscall(SYS_timer_delete, timer);
+}
+
+static void request_send(pid_t id) {
+  if (snapshot.is_last) {
+    request_send_now(id);
+    return;
+  }
+  // The program's own handler of SIGFPE decides whether a wait goes on after that signal.
+  const struct sigaction own = signals_action(SIGFPE);
+  const enum activity activity = thread_activity(id);
+  if (activity == RUNNING)
+    request_send_at_tick(id);
+  else if (activity == WAITING_FOR_LOCK && (!action_has_handler(&own) || own.sa_flags & SA_RESTART))
+    request_send_now(id);
+}
+
+static void request_answer(const siginfo_t *info, struct place place) {
+  if (info->si_code == SI_TIMER) { // its sender cannot know whether it will come
+    snapshot.unanswered++;
+    snapshot.last_ticked = gettid();
+  }
+  place_record(place);
+  snapshot.unanswered--;
 }
 
 static void requests_send(void *unused) {
@@ -119,7 +165,7 @@ static void snapshot_take(struct place place, enum fpe_raw_event event, int numb
     snapshot.is_last = is_last;
     thread_call(requests_send, NULL);
     place_record(place);
-    for (int waited = 0; snapshot.unanswered > 0 && waited < PATIENCE_MS; waited++)
+    for (; snapshot.unanswered > 0 && snapshot.waited_ms < PATIENCE_MS; snapshot.waited_ms++)
       millisecond_sleep();
     snapshot.state = TAKEN;
     return;
@@ -131,10 +177,8 @@ static void snapshot_take(struct place place, enum fpe_raw_event event, int numb
     siginfo_t info;
     if (syscall(SYS_rt_sigtimedwait, &requests, &info, &(struct timespec){.tv_nsec = 1000000},
                 sizeof(uint64_t)) == SIGFPE &&
-        info.si_value.sival_ptr == &snapshot) {
-      place_record(place);
-      snapshot.unanswered--;
-    }
+        info.si_value.sival_ptr == &snapshot)
+      request_answer(&info, place);
   }
 }
 
@@ -186,18 +230,15 @@ static void thread_park(ucontext_t *context) {
 }
 
 static bool signal_is_ours(const siginfo_t *info) {
-  return info->si_signo == SIGFPE &&
-         ((info->si_code == SI_TIMER && info->si_value.sival_ptr == &deadline) ||
-          (info->si_code == SI_QUEUE && info->si_value.sival_ptr == &snapshot));
+  return info->si_signo == SIGFPE && (info->si_code == SI_TIMER || info->si_code == SI_QUEUE) &&
+         (info->si_value.sival_ptr == &deadline || info->si_value.sival_ptr == &snapshot);
 }
 
 static void signal_answer(const siginfo_t *info, struct place place) {
-  if (info->si_code == SI_TIMER) {
+  if (info->si_value.sival_ptr == &deadline)
     snapshot_take(place, FPE_EVENT_TIMEOUT, SIGTERM, true);
-  } else {
-    place_record(place);
-    snapshot.unanswered--;
-  }
+  else
+    request_answer(info, place);
 }
 
 bool snapshot_claim_signal(const siginfo_t *info, ucontext_t *context) {

@@ -29,6 +29,35 @@ SPINS = """
       PREPARE;
       cross(120, NAN);
     }"""
+WORKERS = """
+    #include <semaphore.h>
+    static volatile int told, done, woken, started;
+    static sem_t gate;
+    void note(int number) { told = 1; }
+    void *nap(void *unused) { for (started++; !done;) woken += usleep(0) != 0; return 0; }
+    void *lock(void *unused) { started++; woken += sem_wait(&gate) != 0; return 0; }
+    void *spin(void *unused) { for (started++; !done;) {} return 0; }
+    int main(void) {
+      pthread_t threads[40];
+      sigset_t term;
+      sigemptyset(&term);
+      sigaddset(&term, SIGTERM);
+      sem_init(&gate, 0, 0);
+      sigaction(SIGFPE, &(struct sigaction){.sa_handler = note}, 0);
+      signal(SIGTERM, note);
+      pthread_sigmask(SIG_BLOCK, &term, 0);
+      for (int i = 0; i < 40; i++) {
+        pthread_create(threads + i, 0, i == 0 ? lock : i == 1 ? spin : nap, 0);
+        while (started <= i) usleep(1000);
+      }
+      pthread_sigmask(SIG_UNBLOCK, &term, 0);
+      puts("ready"), fflush(0);
+      while (!told) usleep(1000);
+      done = 1;
+      sem_post(&gate);
+      for (int i = 0; i < 40; i++) pthread_join(threads[i], 0);
+      printf("%d woken", woken);
+    }"""
 ENDS = """
     program p
       integer :: n, map(3)
@@ -114,6 +143,11 @@ class Hangs(WatchedTest):
               wait(&status);
               printf("%d", status);
             }"""))
+
+    def test_no_wait_of_another_thread_is_cut_short(self):
+        output, errors, status = self.terminate(self.build(WORKERS, "-O0"))
+        self.assertEqual((output, status), ("0 woken", 0))
+        self.assertIn("terminated in spin", errors)
 
     def test_job_that_ends_its_helper_is_silent(self):
         run = self.watch("sh", "-c", f"{self.spinner()} & sleep 0.3; kill $!; wait")
