@@ -81,8 +81,13 @@ class Sites(ReportTest):
         self.assertNotIn("similar_case", self.finding(self.build("a.c", DIVIDES + MAIN)))
 
     def test_madgraphs_rules_excuse_their_line_alone(self):
-        for line, status in (1216, 0), (1217, 1):
-            program = self.build("a.c", f'#line {line - 1} "mint_module.f90"\n{DIVIDES}{MAIN}')
+        for file, line, status in [
+            ("mint_module.f90", 1216, 0),
+            ("mint_module.f90", 1217, 1),
+            ("DiscreteSampler.f", 2062, 0),
+            ("DiscreteSampler.f", 2207, 1),
+        ]:
+            program = self.build("a.c", f'#line {line - 1} "{file}"\n{DIVIDES}{MAIN}')
             self.report(self.record(program), "--suppressions", SOURCE / "report/madgraph.supp", status=status)
 
     def test_every_case_asks_for_evidence(self):
