@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { MAX_PATCHES = 1 << 16 };
+enum { MAX_PATCHES = 1 << 16, SKEWS = 16 };
 
 struct patch {
   struct located_instruction instruction;
@@ -137,11 +137,15 @@ static bool patch_add(const struct located_instruction *instruction,
     return true;
   if (*bytes == BREAKPOINT || (!patch && patch_count == MAX_PATCHES))
     return false;
-  uint8_t *stub = executable_allocate(code->before_size + instruction->length + code->after_size +
-                                          STUB_JUMP_SIZE,
+  // Zen predicts the x87's control word by a hash of the address that loads it. Among aligned stubs
+  // two often collide, and each load then takes 50 ns.
+  const size_t skew = instruction->address % SKEWS;
+  uint8_t *stub = executable_allocate(skew + code->before_size + instruction->length +
+                                          code->after_size + STUB_JUMP_SIZE,
                                       stub_window(instruction, bytes));
   if (!stub)
     return false;
+  stub += skew;
   uint8_t *copy = mempcpy(stub, code->before, code->before_size);
   uint8_t *end = stub_write_jump(
       mempcpy(stub_write_copy(copy, instruction, bytes), code->after, code->after_size),

@@ -209,7 +209,7 @@ static uint8_t *emit_after(uint8_t *start, struct hot_stub *stub) {
     at = emit_move(at, SAVE, stub->outcome.result, stub->outcome.width, own->result);
   at = EMIT_ON(at, "\x48\x89", RAX, own->general);
   at = mempcpy(EMIT(at, "\x48\xc7\xc0"), &own_offset, sizeof own_offset);
-  at = stub_write_jump(at, (uintptr_t)hot_finish);
+  at = stub_write_movable_jump(at, (uintptr_t)hot_finish);
 
   stub->undo_offset = offset + (at - start);
   at = EMIT_ON(at, "\x48\x8b", RAX, own->general);

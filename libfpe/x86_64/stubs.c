@@ -17,7 +17,7 @@ static uint64_t operand_address(const struct located_instruction *instruction,
 }
 
 struct window stub_window(const struct located_instruction *instruction, const uint8_t *bytes) {
-  return window_around(operand_address(instruction, bytes));
+  return window_around(operand_address(instruction, bytes) ?: instruction->address);
 }
 
 uint8_t *stub_write_copy(uint8_t *at, const struct located_instruction *instruction,
@@ -29,9 +29,18 @@ uint8_t *stub_write_copy(uint8_t *at, const struct located_instruction *instruct
   return end;
 }
 
-uint8_t *stub_write_jump(uint8_t *at, uint64_t target) {
+uint8_t *stub_write_movable_jump(uint8_t *at, uint64_t target) {
   at = mempcpy(at, "\xff\x25\0\0\0\0", 6); // jmp *0(%rip)
   return mempcpy(at, &target, sizeof target);
+}
+
+// Where indirect branches are not predicted, as in many virtual machines, each costs 25 ns.
+uint8_t *stub_write_jump(uint8_t *at, uint64_t target) {
+  const int64_t distance = (int64_t)(target - (uintptr_t)(at + JUMP_SIZE));
+  if (distance != (int32_t)distance)
+    return stub_write_movable_jump(at, target);
+  *at = JUMP;
+  return mempcpy(at + 1, &(int32_t){(int32_t)distance}, sizeof(int32_t));
 }
 
 uint8_t *stub_write_on_thread(uint8_t *at, const void *opcode, size_t size, unsigned reg,

@@ -14,12 +14,13 @@ enum {
   LONGEST_ENTRY = 8, // the bytes that a jump to a stub covers
 };
 
-// Where a copy of the instruction can run.
+// Where a copy of the instruction can run, and is near enough for direct jumps.
 struct window stub_window(const struct located_instruction *instruction, const uint8_t *bytes);
 
 uint8_t *stub_write_copy(uint8_t *at, const struct located_instruction *instruction,
                          const uint8_t *bytes);
 uint8_t *stub_write_jump(uint8_t *at, uint64_t target);
+uint8_t *stub_write_movable_jump(uint8_t *at, uint64_t target); // works at any address
 
 #define STUB_CALLED GENERAL_REGISTERS_ONLY __attribute__((no_caller_saved_registers))
 typedef __attribute__((no_caller_saved_registers)) void stub_callee(void);

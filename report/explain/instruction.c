@@ -124,5 +124,6 @@ void instruction_judge(const struct fpe_record *record, const consultation *live
     finding_note(found, memory,
                  strstr(record->flush_setter, ".so") ? NOTE_FLUSH_BY_LIBRARY : NOTE_OTHER,
                  describe_flushing(record, memory));
-  found->fix = advice_for_fault(found, &lanes, record->flush_setter, memory);
+  if (is_known) /* a flag alone does not say which call or operation to mend */
+    found->fix = advice_for_fault(found, &lanes, record->flush_setter, memory);
 }
