@@ -129,6 +129,20 @@ class X87(WatchedTest):
               printf("%ld\\n", total);
             }""")), "invalid", 1)
 
+    def test_a_conversion_that_the_program_masks_is_not_done_twice(self):
+        program = self.build_warm("""
+            MAIN {
+              WARM();
+              unsigned short masked = 0x37f, saved;
+              long out;
+              long double kept;
+              asm volatile("fld1; fldt %3; fnstcw %1; fldcw %4; fistpq %0; fldcw %1; nop; fstpt %2"
+                           : "=m"(out), "=m"(saved), "=m"(kept) : "m"(long_huge), "m"(masked));
+              printf("%ld %Lg\\n", out, kept);
+            }""")
+        for mode in [*PRECISE, "masked"]:
+            self.assert_finds_somewhere(self.keep_going(program, mode), "invalid")
+
     def test_a_library_that_is_loaded_later(self):
         library = self.library("""
             double narrow(long double x) {

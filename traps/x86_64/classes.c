@@ -4,7 +4,8 @@
 #include "traps/x86_64/late.h"
 
 static bool is_in_class(const ZydisDecodedInstruction *instruction,
-                        const struct search_request *request, const uint8_t *bytes, uint32_t at) {
+                        const struct search_request *request, const uint8_t *bytes, uint32_t at,
+                        uint32_t previous) {
   const ZydisMnemonic name = instruction->mnemonic;
   switch ((enum instruction_class)request->class) {
   case CLASS_MODE_ACCESS:
@@ -12,7 +13,8 @@ static bool is_in_class(const ZydisDecodedInstruction *instruction,
            name == ZYDIS_MNEMONIC_STMXCSR || name == ZYDIS_MNEMONIC_VSTMXCSR;
   case CLASS_LATE_X87:
     return instruction->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
-           (instruction->opcode & 0xf8) == 0xd8 && fpe_x87_must_wait(bytes, request->size, at);
+           (instruction->opcode & 0xf8) == 0xd8 &&
+           fpe_x87_must_wait(bytes, request->size, at, previous);
   }
   return false;
 }
@@ -23,13 +25,13 @@ void fpe_classes_search(const struct search_request *request, const uint8_t *byt
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
   ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
   ZydisDecodedInstruction each;
-  uint32_t at = 0;
-  for (reply->count = 0; reply->count < SEARCH_MAX_FOUND; at += each.length) {
+  uint32_t at = 0, previous = request->size;
+  for (reply->count = 0; reply->count < SEARCH_MAX_FOUND; previous = at, at += each.length) {
     if (!ZYAN_SUCCESS(
             ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, request->size - at, &each)))
       break;
     struct fpe_instruction whole;
-    if (is_in_class(&each, request, bytes, at) &&
+    if (is_in_class(&each, request, bytes, at, previous) &&
         fpe_instruction_decode(&whole, request->address + at, bytes + at, each.length))
       reply->found[reply->count++] = (struct located_instruction){
           whole.address, each.length, fpe_instruction_displacement_offset(&whole)};

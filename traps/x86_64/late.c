@@ -104,12 +104,22 @@ static bool path_is_safe(struct walk *walk, size_t at) {
   return walk->debt == DEBT_RESULT;
 }
 
-bool fpe_x87_must_wait(const uint8_t *bytes, size_t size, size_t at) {
+static bool converts_before_load(const struct walk *walk, size_t at) {
+  struct fpe_instruction conversion, next;
+  return decode_at(walk, at, &conversion) && name_is_in(&conversion, " fist fistp ") &&
+         decode_at(walk, at + conversion.info.length, &next) &&
+         next.info.mnemonic == ZYDIS_MNEMONIC_FLDCW;
+}
+
+bool fpe_x87_must_wait(const uint8_t *bytes, size_t size, size_t at, size_t previous) {
   struct walk walk = {bytes, size, .steps_left = LONGEST_WALK};
   struct fpe_instruction instruction, next;
   if (!decode_at(&walk, at, &instruction))
     return false;
   at += instruction.info.length;
+  if (instruction.info.mnemonic == ZYDIS_MNEMONIC_FLDCW &&
+      (converts_before_load(&walk, at) || converts_before_load(&walk, previous)))
+    return false;
   if (name_is_in(&instruction, " fldcw fldenv frstor "))
     return !decode_at(&walk, at, &next) || next.info.mnemonic != ZYDIS_MNEMONIC_FWAIT;
   walk.debt = debt_of(&instruction);

@@ -51,9 +51,19 @@ bool x87_spans(uint64_t start, uint64_t end) {
   return form_length(code + prefixes) == end - start - prefixes;
 }
 
+uint64_t x87_conversion_end(uint64_t pc) {
+  uint8_t code[3 * MAX_LENGTH] = {0};
+  memory_read(pc, code, (size_t)2 * MAX_LENGTH);
+  const uint8_t *form = code + prefix_length(code), *next = form + form_length(form);
+  const unsigned operation = form[1] >> 3 & 7;
+  const bool converts = (form[0] | 4) == 0xdf && form[1] >> 6 != ON_REGISTERS &&
+                        (operation == 2 || operation == 3 || (form[0] == 0xdf && operation == 7));
+  return converts && form_loads_control(next + prefix_length(next)) ? pc + (next - code) : 0;
+}
+
 enum x87_load x87_load_before_wait(uint64_t pc) {
   uint8_t code[LONGEST_FORM + 1] = {0};
-  if (*(const uint8_t *)pc != X87_WAIT)
+  if (*(const uint8_t *)pc != X87_WAIT && !x87_conversion_end(pc))
     return X87_LOADED_NOTHING;
   const size_t before = pc % MEMORY_PAGE >= LONGEST_FORM || memory_is_readable(pc - LONGEST_FORM)
                             ? LONGEST_FORM

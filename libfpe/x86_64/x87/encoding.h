@@ -15,8 +15,12 @@ bool x87_loads_control(uint64_t pc);
 // Whether an x87 instruction starts at `start` and ends at `end`.
 bool x87_spans(uint64_t start, uint64_t end);
 
-// If `pc` is an fwait, what the instruction before it has loaded. Software raises an exception by
-// loading an environment that has its flag, and waiting.
+// If `pc` holds a conversion to an integer that an fldcw follows, the address of that; otherwise 0.
+// Compilers put each such conversion between two, which are left unpatched for speed.
+uint64_t x87_conversion_end(uint64_t pc);
+
+// If `pc` is an fwait or such a conversion, what the instruction before it has loaded. Software
+// raises an exception by loading an environment that has its flag, and waiting.
 enum x87_load { X87_LOADED_NOTHING, X87_LOADED_CONTROL, X87_LOADED_ENVIRONMENT };
 enum x87_load x87_load_before_wait(uint64_t pc);
 

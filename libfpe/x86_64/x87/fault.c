@@ -122,6 +122,13 @@ static bool trap_is_too_late(const struct fault *fault) {
          !module_path_at(state->rip, NULL);
 }
 
+// A conversion's own trap would have come at the fldcw after it, so that has unmasked an old flag.
+// AMD's processors forget the address of an instruction that did not trap.
+static bool last_instruction_is_undone(const struct fault *fault) {
+  const uint64_t last = fault->context->uc_mcontext.fpregs->rip;
+  return last && (x87_spans(last, fault->pc) || !x87_conversion_end(last));
+}
+
 static unsigned flags_examine(struct fault *fault, unsigned handled, bool is_request) {
   struct x87_state *own = &resume_state.x87;
   struct _libc_fpstate *state = fault->context->uc_mcontext.fpregs;
@@ -130,20 +137,21 @@ static unsigned flags_examine(struct fault *fault, unsigned handled, bool is_req
                            ? X87_LOADED_NOTHING
                            : x87_load_before_wait(fault->pc);
   bool is_loaded = load != X87_LOADED_NOTHING;
-  bool is_programs_wait = is_loaded && !patch_place_of(fault->pc).address;
+  bool is_programs_wait =
+      is_loaded && *(const uint8_t *)fault->pc == X87_WAIT && !patch_place_of(fault->pc).address;
   // Software raises one flag at a time. If no other is there, it was the tripwire's own.
   if (is_programs_wait && load == X87_LOADED_ENVIRONMENT && is_untouched &&
       (state->swd & TRAP_ALL) == TRAP_INEXACT)
     state->mxcsr |= TRAP_INEXACT;
   tripwire_remove(state);
-  if (x87_pending(state) && !is_untouched && !is_loaded) {
+  if (x87_pending(state) && !is_untouched && !is_loaded && last_instruction_is_undone(fault)) {
     own->cause = X87_CAUSE_TRAP;
     fault->pc = state->rip;
     if (x87_mode != X87_STEPPING && trap_is_too_late(fault))
       gap_tell("raised an exception in x87 code that could not be prepared for its late trap");
     return x87_pending(state);
   }
-  if (is_loaded)
+  if (is_programs_wait)
     x87_flags_settle(state, TRAP_ALL & state->cwd & ~x87_watched());
   own->cause = is_loaded ? X87_CAUSE_LOAD : X87_CAUSE_FLAG;
   fault->is_flag_only = !is_programs_wait;
