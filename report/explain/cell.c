@@ -78,6 +78,44 @@ static const char *name_in_any_frame(const naming *names, const access_path *pat
   return NULL;
 }
 
+/* Of "o%h(3,1)" or "the real part of h(2)", "h". */
+static const char *last_component(const char *element, arena *memory) {
+  const char *start = element;
+  for (const char *at = element; *at; at++)
+    if (*at == '%' || (*at == ' ' && at[1] != '('))
+      start = at + 1;
+  return arena_strndup(memory, start, strcspn(start, "("));
+}
+
+/* The blamed line, after those of the excerpt that it continues. */
+static const char *read_statement(const naming *names) {
+  const finding *code = names->line.context;
+  const char *statement = code->source;
+  for (int64_t i = names->blamed->line - names->found->excerpt_line;
+       i > 0 && i < (int64_t)code->excerpt.count; i--) {
+    const char *line = code->excerpt.items[i], *before = code->excerpt.items[i - 1];
+    const char *mark = strrchr(before, '&');
+    const bool has_fixed_mark =
+        strspn(line, " ") == 5 && line[5] && !isalpha((unsigned char)line[5]);
+    if (!has_fixed_mark && (!mark || mark[1 + strspn(mark + 1, " \t\r\n")]))
+      break;
+    statement = arena_printf(names->memory, "%s %s", before, statement);
+  }
+  return statement;
+}
+
+/* gfortran computes `a = 1 / f(b)` as `a = f(b); a = 1 / a`. To the user, a is no operand. */
+static bool is_only_assigned(const naming *names, const char *element) {
+  if (!element || !is_fortran(names->blamed))
+    return false;
+  const char *name = last_component(element, names->memory);
+  char *statement = arena_strdup(names->memory, read_statement(names));
+  if (finding_reads(&(finding){.source = statement}, name))
+    return false;
+  statement[strcspn(statement, "=")] = '\0';
+  return finding_reads(&(finding){.source = statement}, name);
+}
+
 /* The first load that has a name gives it. If that is a plain variable, such as a copy or an
  * argument passed by reference, the element that it stands for is worth having too. */
 static finding_element name_loads(naming *names, fpe_load_list loads) {
@@ -97,6 +135,8 @@ static finding_element name_loads(naming *names, fpe_load_list loads) {
       named = (finding_element){.name = element, .function = function};
     break;
   }
+  if (is_only_assigned(names, named.name))
+    named = (finding_element){0};
   names->fruitless_searches += loads.count && !named.name;
   return named;
 }

@@ -184,6 +184,17 @@ class Cells(ReportTest):
                 self.assertEqual(cause(self.run_case(program, number)), expected)
         self.assertIn(" elsewhere::rate=4", self.run_case(program, 1))
 
+    def test_the_target_of_an_assignment_is_no_operand(self):
+        for statement, expected in [
+            ("out = 1 / cshift(w, 3)", "1 / 0"),
+            ("out = 1 / &\n cshift(w, 3)", "1 / 0"),
+            ("w = &\n 1 / w", "1 / 0, where the 0 is w(7)"),
+        ]:
+            source = f"module m\nreal(8) :: out(20), w(20) = 1\nend\nuse m\ncall zero(w)\n{statement}\nprint *, out, w\nend"
+            source += "\nsubroutine zero(x)\nreal(8) :: x(20)\nx(7) = 0\nend"
+            self.record(self.build("a.f90", source, "-g -O1 -fno-inline"))
+            self.assertEqual(cause(self.run_result.stderr), expected)
+
     def test_eigen(self):
         if not Path("/usr/include/eigen3").exists():
             self.skipTest("Eigen is not installed")
