@@ -156,6 +156,8 @@ static bool hit_follow(struct desk *desk, const struct fault *fault, const struc
   struct fpe_quest quest = {
       .budget = SHORT_TRAIL, .frame_end = hit->frame_end, .returned = site->decision.returned};
   struct fpe_trail trail = desk_follow(desk, fault, &quest);
+  if (trail.fate == FPE_FATE_TOO_LONG && !credit) // the reporter has seen the rest
+    return true;
   if (trail.fate == FPE_FATE_TOO_LONG) {
     const uint64_t allowed = ALLOWANCE + ALLOWANCE_PER_HIT * site->header->count;
     const uint64_t spent = site->instructions_followed;
@@ -166,9 +168,23 @@ static bool hit_follow(struct desk *desk, const struct fault *fault, const struc
   }
   if (trail.fate != FPE_FATE_GONE || trail.was_in_variable)
     return false;
-  if (trail.later_hits)
+  if (credit && trail.later_hits)
     *credit = (struct credit){site, hit->frame_end, trail.later_hits};
   return true;
+}
+
+static bool hit_follow_at_desk(const struct fault *fault, const struct hit *hit,
+                               struct credit *credit) {
+  const size_t number = desk_take();
+  struct desk **desk = &desks[number].desk;
+  *desk = *desk ? *desk : desk_make(fault->context);
+  const bool is_discarded = *desk && hit_follow(*desk, fault, hit, credit);
+  desks[number].is_taken = false;
+  return is_discarded;
+}
+
+static bool trap_is_late(const struct fault *fault) {
+  return fault->pc != context_pc(fault->context);
 }
 
 bool later_hit_is_discarded(const struct fault *fault, const struct hit *hit) {
@@ -177,14 +193,13 @@ bool later_hit_is_discarded(const struct fault *fault, const struct hit *hit) {
     credit->hits--;
     return true;
   }
-  if (fault->pc != context_pc(fault->context)) // a late trap
-    return false;
-  const size_t number = desk_take();
-  struct desk **desk = &desks[number].desk;
-  *desk = *desk ? *desk : desk_make(fault->context);
-  const bool is_discarded = *desk && hit_follow(*desk, fault, hit, credit);
-  desks[number].is_taken = false;
-  return is_discarded;
+  return !trap_is_late(fault) && hit_follow_at_desk(fault, hit, credit);
+}
+
+// The results of a vector function depend on its arguments alone.
+bool judged_hit_is_still_discarded(const struct fault *fault, const struct hit *hit) {
+  return trap_is_late(fault) || hit->site->decision.returned.inner.checked_lanes ||
+         hit_follow_at_desk(fault, hit, NULL);
 }
 
 void later_hits_forget(void) {

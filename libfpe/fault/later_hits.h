@@ -15,6 +15,10 @@ void later_hits_learn(const void *lessons, size_t size);
 // registers as they are before the instruction, with the traps enabled. Ask once for each hit.
 bool later_hit_is_discarded(const struct fault *fault, const struct hit *hit);
 
+// Whether a hit that the reporter has just judged still starts on its trail. Other threads have run
+// on meanwhile, and may have changed what decides the way.
+bool judged_hit_is_still_discarded(const struct fault *fault, const struct hit *hit);
+
 // In the child of fork().
 void later_hits_forget(void);
 

@@ -247,7 +247,10 @@ static void site_visit(void *argument) {
   }
   visit->hit = (struct hit){.site = site, .raised = fault->raised, .frame_end = frame_end_find()};
   if (!hit_is_covered(fault, &visit->hit))
-    site_report(&visit->hit, fault);
+    do // the reporter gives up on a site that it is asked about too often
+      site_report(&visit->hit, fault);
+    while (site->decision.judging == FPE_JUDGING_EACH_HIT && site_lets_run_on(site) &&
+           fault->can_resume && !judged_hit_is_still_discarded(fault, &visit->hit));
   if (!fault->raised)
     return;
   if (!trap_is_x87(fault->context) && site_count < MAX_SITES)

@@ -94,6 +94,23 @@ class LaterHits(JudgingTest):
                 self.assertNotEqual(run.returncode, 0)
                 self.assertEqual((found["verdict"], found["count"]), ("used", 100000))
 
+    def test_a_change_while_the_reporter_works_is_seen(self):
+        """The program maps its own log, so the report stands in for another thread."""
+        text = """#include <fcntl.h>
+        #include <sys/mman.h>
+        int main(void) {
+          dup2(open("log", O_RDWR | O_CREAT, 0600), 2), ftruncate(2, 1);
+          volatile char *wanted = mmap(0, 1, PROT_READ, MAP_SHARED, 2, 0);
+          double q = 1 / zero;
+          __asm__ volatile("" : "+x"(q));
+          if (*wanted) kept = q;
+          printf("%g", kept);
+        }"""
+        env = {"LD_PRELOAD": str(harness.LIBFPE), "FPE_OPTIONS": "keep_going=1:out=o"}
+        self.assertEqual(self.call(self.build(text), env=env).stdout, "inf")
+        (found,) = json.loads(self.call(FPE, "report", "--format", "json", "o").stdout)["findings"]
+        self.assertEqual((found["verdict"], found["count"]), ("used", 1))
+
     def test_harmless_hits_run_on(self):
         self.check_excused(ONE_OF_MANY.replace("atoi(argv[1])", "-argc"), 100000)
 

@@ -211,7 +211,7 @@ static void add_earlier_hits(const struct hearing *hearing) {
   const enum fpe_answer earlier = hearing->request->greeting->earlier.answer;
   const unsigned long long judged = hearing->request->hit - 1;
   const size_t length = strlen(verdict->reason);
-  if (earlier == FPE_DISCARDED && verdict->answer != FPE_DISCARDED)
+  if (judged && earlier == FPE_DISCARDED && verdict->answer != FPE_DISCARDED)
     snprintf(verdict->reason + length, sizeof verdict->reason - length,
              " Before this one, %llu %s judged, and discarded.", judged,
              judged == 1 ? "hit was" : "hits were");
