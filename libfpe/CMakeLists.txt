@@ -60,6 +60,7 @@ add_library(fpe_preload OBJECT
   x86_64/x87/encoding.c
   x86_64/x87/fault.c
   x86_64/x87/redo.c
+  x86_64/x87/soft.c
   x86_64/x87/tripwire.c
   x86_64/x87/unmask.c
 )

@@ -243,6 +243,20 @@ class X87(WatchedTest):
                 if ((long)x != 3 || fetestexcept(FE_ALL_EXCEPT)) return 1;
             }"""))
 
+    def test_an_exact_subnormal_quad_leaves_no_flag(self):
+        program = self.build_warm("""
+            MAIN {
+              WARM();
+              for (volatile int i = 3; i < 5; i++) {
+                volatile _Float128 x = ldexpf128(1 / (_Float128)(6 - i), -16400);
+                printf("%x\\n", fetestexcept(FE_ALL_EXCEPT));
+                feclearexcept(FE_ALL_EXCEPT);
+              }
+            }""")
+        for mode in [*PRECISE, "masked"]:
+            run = self.keep_going(program, mode, flags=["--trap", "underflow"])
+            self.assertEqual((run.stdout, [site[0] for site in run.sites]), ("30\n0\n", ["underflow"]))
+
     def test_the_programs_own_trap_reaches_its_handler(self):
         program = self.build_warm("""
             sigjmp_buf back;

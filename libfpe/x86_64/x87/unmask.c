@@ -6,6 +6,7 @@
 #include "libfpe/patch/search.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/x87/encoding.h"
+#include "libfpe/x86_64/x87/soft.h"
 #include "libfpe/x86_64/x87/tripwire.h"
 #include "libfpe/x86_64/x87/x87.h"
 
@@ -109,6 +110,8 @@ bool unmask_left_any_masked(void) {
 }
 
 void x87_module_arrives(const struct dl_phdr_info *module) {
+  if (process.watched & TRAP_UNDERFLOW)
+    soft_floats_prepare(module);
   search_lock();
   site_count = 0;
   if (awaits_users_code && process_has_users_code()) {
