@@ -25,7 +25,9 @@ static bool may_hide_users_frame(const struct stack *stack, size_t caller, const
   struct dl_phdr_info callee;
   return caller > 0 && (!path || string_starts_with(file_name(path), "libffi")) &&
          module_at(stack->frames[caller - 1].pc, &callee) &&
-         string_starts_with(file_name(callee.dlpi_name), "libm.so") &&
+         class_of_module(&callee) == MODULE_SYSTEM &&
+         !string_starts_with(file_name(callee.dlpi_name), "libffi") &&
+         (path || string_starts_with(file_name(callee.dlpi_name), "libm.so")) &&
          (path ? process_has_users_code() : java_has_gates());
 }
 

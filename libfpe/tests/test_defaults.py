@@ -97,6 +97,11 @@ class Evidence(WatchedTest):
         library = self.library("double invert(void) { return log(zero); }", "-O2")
         self.assertEqual([found["kind"] for found in self.call_from_python(library).findings], ["divide-by-zero"])
 
+    def test_a_function_that_ends_with_a_call_of_another_library(self):
+        source = "double __powidf2(double, int); double invert(void) { return __powidf2(huge, 2); }"
+        library = self.library(source, "-O2", "-lgcc_s")
+        self.assertEqual([found["kind"] for found in self.call_from_python(library).findings], ["overflow"])
+
     def test_other_interpreters(self):
         for command in [
             ("ruby", "-e", "p 0.0 / 0 < 1"),
