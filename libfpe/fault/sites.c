@@ -112,8 +112,13 @@ static uint16_t *table_find(uint64_t key) {
 
 static struct site *site_find(const struct fault *fault, const struct passed_file *excuse) {
   uint64_t key = key_make(fault, stack.count) + (uintptr_t)excuse;
-  if (!*table_find(key) && site_count >= MAX_STACKS)
-    key = key_make(fault, 1) + (uintptr_t)excuse;
+  if (!*table_find(key) && site_count >= MAX_STACKS) {
+    // A suppression may depend on the stack, and so must not take in other stacks' hits.
+    const uint64_t shared_key = key_make(fault, 1) + (uintptr_t)excuse;
+    const uint16_t shared = *table_find(shared_key);
+    if (!shared || excuse || sites[shared - 1].decision.action == FPE_ACTION_REPORT)
+      key = shared_key;
+  }
   uint16_t *entry = table_find(key);
   if (*entry)
     return &sites[*entry - 1];

@@ -116,6 +116,29 @@ class Evidence(WatchedTest):
                 self.assert_clean(*command)
 
 
+class FullTables(WatchedTest):
+    def test_a_suppression_excuses_only_its_own_stacks(self):
+        library = self.library(
+            r"""
+            __attribute__((noinline)) static void divide(void) {
+              sink = one / zero; // FAULT
+            }
+            __attribute__((noinline)) static void probe(void) { divide(); sink = 0; }
+            void invert(void) {
+              enum { SITES = 4100 }; // generated code fills the table with no report
+              char *code = mmap(NULL, 8 * SITES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+              for (int i = 0; i < SITES; i++) // divsd %xmm1, %xmm0; ret
+                ((double (*)(double, double))memcpy(code + 8 * i, "\xf2\x0f\x5e\xc1\xc3", 5))(1, 0);
+              probe();
+              divide();
+              sink = 0;
+            }"""
+        )
+        rules = self.write("rules", "*:under:probe\n")
+        call = f"import ctypes; ctypes.CDLL('{library}').invert()"
+        self.assert_finds(self.watch(sys.executable, "-c", call, flags=["--suppressions", rules]), "divide-by-zero", 136)
+
+
 class Threads(WatchedTest):
     def test_a_resting_thread_sees_code_that_another_loads(self):
         self.need_program(SYSTEM_PYTHON)
