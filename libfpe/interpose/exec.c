@@ -41,7 +41,8 @@ static int start_call(const struct start *start, char *const *environment) {
   }
 }
 
-__attribute__((noinline)) static void obstacle_check(const struct start *start) {
+// Gives whether there is such a program.
+__attribute__((noinline)) static bool obstacle_check(const struct start *start) {
   char buffer[PATH_MAX];
   struct text path = TEXT_ON(buffer);
   if (start->call == CALL_FEXEC) {
@@ -49,10 +50,10 @@ __attribute__((noinline)) static void obstacle_check(const struct start *start) 
     text_add_decimal(&path, start->fd);
   } else if (!program_find(start->file, start->searches ? environment_get(environ, "PATH") : "",
                            &path)) {
-    return;
+    return false;
   }
   if (!options_select(&process.options, buffer))
-    return;
+    return true;
   const char *obstacle = program_obstacle(buffer);
   if (obstacle && program_is_tool(buffer))
     passed_add(passed_open(PASSED_TOOL, buffer), 1);
@@ -62,6 +63,7 @@ __attribute__((noinline)) static void obstacle_check(const struct start *start) 
     store_gap(buffer, obstacle);
   else if (process.library && *process.library == '/' && access(process.library, R_OK) != 0)
     store_gap(buffer, "cannot read libfpe's library, so it was not watched");
+  return true;
 }
 
 static size_t list_length(char *const *list) {
@@ -129,8 +131,9 @@ static struct repairs repairs_make(char *const *environment, char *buffer, size_
 }
 
 static int start_watched(const struct start *start, char *const *environment) {
-  obstacle_check(start);
-  if (start->call != CALL_SPAWN && process.watching && !process_is_borrowed()) {
+  // The checks wake other threads, which is harmless only if they are about to end.
+  if (obstacle_check(start) && start->call != CALL_SPAWN && process.watching &&
+      !process_is_borrowed()) {
     x87_check_all_threads();
     watch_check_at_exit(true);
   }

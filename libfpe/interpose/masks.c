@@ -4,6 +4,7 @@
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/x87/x87.h"
 
 #include <string.h>
 
@@ -59,6 +60,7 @@ sighandler_t bsd_signal(int number, sighandler_t handler) {
 
 static void context_prepare(const ucontext_t *to) {
   signals_leave_out((sigset_t *)&to->uc_sigmask);
+  x87_check(); // the context brings its own flags
   if (fpe_poison_enter_context)
     fpe_poison_enter_context(to);
 }

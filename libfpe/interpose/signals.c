@@ -87,10 +87,12 @@ static void relay_on(int number, siginfo_t *info, void *context) {
       watch_check_when_killed();
     errno = error;
   }
-  if (action_has_handler(&action))
+  if (action_has_handler(&action)) {
     handler_call(&action, info, context, number);
-  else if ((BIT(number) & ENDINGS) && action.sa_handler == SIG_DFL)
+  } else if ((BIT(number) & ENDINGS) && action.sa_handler == SIG_DFL) {
+    x87_check_on_return(context);
     signals_hand_over(&action, info, context);
+  }
 }
 
 // The real handler of every signal that the program handles and we do not, and of ENDINGS.

@@ -199,6 +199,29 @@ class X87(WatchedTest):
                 program = self.build_warm(f"MAIN {{ WARM(); sink = long_huge; {ending}; }}")
                 self.assert_finds_somewhere(self.keep_going(program, "masked"), "overflow")
 
+    def test_nor_does_a_context_or_sigterm(self):
+        for body in [
+            "ucontext_t here; static volatile int is_back; getcontext(&here);"
+            "if (!is_back++) { sink = long_huge; setcontext(&here); }",
+            "if (!fork()) { sink = long_huge; raise(SIGTERM); } int status; wait(&status); printf(\"%d\", status);",
+        ]:
+            with self.subTest(body):
+                program = self.build_warm(f"MAIN {{ WARM(); {body} }}")
+                self.assert_finds_somewhere(self.keep_going(program, "masked"), "overflow")
+
+    def test_an_exec_that_fails_wakes_no_thread(self):
+        program = self.build_warm("""
+            static void *rest(void *unused) { printf("%d\\n", usleep(500000)); return unused; }
+            MAIN {
+              WARM();
+              pthread_t thread;
+              pthread_create(&thread, NULL, rest, NULL);
+              usleep(100000);
+              execlp("no-such-program", "", NULL);
+              return pthread_join(thread, NULL);
+            }""")
+        self.assert_clean(program, "masked")
+
     def test_code_that_resets_the_unit_is_still_checked(self):
         program = self.build_warm('MAIN { WARM(); asm volatile("fninit"); sink = long_huge; }')
         for mode in PRECISE:

@@ -1,5 +1,6 @@
 #include "libfpe/x86_64/x87/check.h"
 
+#include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/x87/tripwire.h"
@@ -46,6 +47,14 @@ void x87_check(void) {
     request_send(gettid(), &own_requests);
     errno = saved_errno;
   }
+}
+
+void x87_check_on_return(const ucontext_t *context) {
+  if (!(context->uc_mcontext.fpregs->swd & x87_watched() & ~traps_x87(thread.own)) || thread.busy ||
+      process_is_borrowed())
+    return;
+  signals_block_all(&(sigset_t){0});
+  request_send(gettid(), &own_requests);
 }
 
 static void exit_request_send(pid_t thread_id) {

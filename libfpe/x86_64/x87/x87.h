@@ -56,6 +56,10 @@ void x87_watch(unsigned exceptions);
 // Reports the watched exceptions whose flags are set and not yet accounted for.
 void x87_check(void);
 
+// The same for the code that a signal has interrupted, once the handler has returned and before
+// any other signal acts. It may leave every signal blocked until then.
+void x87_check_on_return(const ucontext_t *context);
+
 // The same for every thread whose exceptions may be in its flags alone, before the process ends.
 void x87_check_all_threads(void);
 
