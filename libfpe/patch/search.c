@@ -86,7 +86,7 @@ static void function_search(struct session *session, uint64_t start, uint64_t la
         session->search->class};
     bool is_sound = session_ask(session, &request, bytes, &reply);
     for (size_t i = 0; is_sound && i < reply.count && reply.found[i].address <= last_guess; i++)
-      if (is_gap)
+      if (is_gap && !session->search->takes_gaps)
         session->result = SEARCH_PARTIAL;
       else
         is_sound = session->search->take(&reply.found[i]);

@@ -17,6 +17,7 @@ struct search {
   bool (*take)(const struct located_instruction *found);
   // Also decodes what lies between functions, and ends as partial at one that seems to be there.
   bool reads_gaps;
+  bool takes_gaps; // with that: it is known to be code, so what is found there is taken
 };
 
 enum search_result {

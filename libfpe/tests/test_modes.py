@@ -28,6 +28,13 @@ class Intrinsics(WatchedTest):
                 self.assert_finds(self.watch(program), "divide-by-zero", 136)
                 self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
 
+    def test_without_unwind_tables(self):
+        for level in "-O0", "-O2", "-Os":
+            with self.subTest(level):
+                source = FLUSHES_A_WHILE + "int main(void) { work(); }"
+                program = self.build(source, *INTRINSICS, level, "-fno-asynchronous-unwind-tables")
+                self.assert_finds(self.keep_going(program), "divide-by-zero", 1)
+
     def test_under_poison(self):
         program = self.build(FLUSHES_A_WHILE + "int main(void) { work(); work(); }", *INTRINSICS, "-O2")
         run = self.keep_going(program, flags=["--poison"])

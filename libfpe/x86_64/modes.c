@@ -1,6 +1,7 @@
 #include "libfpe/x86_64/modes.h"
 
 #include "libfpe/fault/store.h"
+#include "libfpe/fault/unwind.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/patch/patch.h"
 #include "libfpe/patch/search.h"
@@ -64,10 +65,57 @@ static bool access_guard(const struct located_instruction *access) {
                        &(struct patch_code){before, after, sizeof before, sizeof after, NULL});
 }
 
+// What compilers make of _mm_setcsr(): they write a slot of the stack, and load it soon after. Data
+// does not look so, nor does a coroutine's switch, which loads what it saved long before.
+static bool load_is_compiled(const uint8_t *access, const uint8_t *start, const uint8_t *end) {
+  enum {
+    REACH = 32,
+    LONGEST = 8,
+    REGISTER_FIELD = 0x38,
+    SLOT_BYTE = 0x24,
+    BY_INDEX = 4,
+    BY_FRAME = 5
+  };
+  enum { MOVE_REGISTER = 0x89, MOVE_CONSTANT = 0xc7, OR_CONSTANT = 0x81 };
+  if (end - access < LONGEST)
+    return false;
+  const uint8_t *operand = access + 2, form = *operand & ~REGISTER_FIELD;
+  const unsigned mode = form >> 6, base = form & 7;
+  if ((*operand >> 3 & 7) != LOAD ||
+      !(base == BY_INDEX ? operand[1] == SLOT_BYTE : base == BY_FRAME && mode > 0))
+    return false;
+  const size_t rest = (base == BY_INDEX) + (mode == 2 ? sizeof(int32_t) : mode);
+  for (const uint8_t *at = access - start > REACH ? access - REACH : start; at < access - 2; at++)
+    if ((*at == MOVE_REGISTER || *at == MOVE_CONSTANT || *at == OR_CONSTANT) &&
+        (at[1] & ~REGISTER_FIELD) == form && memcmp(at + 2, operand + 1, rest) == 0)
+      return true;
+  return false;
+}
+
+// As after -fno-asynchronous-unwind-tables.
+static bool module_loads_in_bare_code(const struct dl_phdr_info *module) {
+  for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum;
+       at++) {
+    if (at->p_type != PT_LOAD || !(at->p_flags & PF_X) || !(at->p_flags & PF_R))
+      continue;
+    const uint8_t *start = (const uint8_t *)(module->dlpi_addr + at->p_vaddr);
+    const uint8_t *end = start + at->p_filesz;
+    for (const uint8_t *guess = start; (guess = access_guess_unknown(guess, end - guess)); guess++)
+      if (load_is_compiled(guess, start, end) && !stack_function_at((uintptr_t)guess))
+        return true;
+  }
+  return false;
+}
+
 void modes_guard(const struct dl_phdr_info *module) {
-  static const struct search accesses = {CLASS_MODE_ACCESS, access_guess_unknown, access_guard,
-                                         .reads_gaps = false};
-  if (search_module(module, &accesses) == SEARCH_FAILED)
+  struct search accesses = {CLASS_MODE_ACCESS, access_guess_unknown, access_guard,
+                            .reads_gaps = false};
+  enum search_result result = search_module(module, &accesses);
+  if (result == SEARCH_PARTIAL && module_loads_in_bare_code(module)) {
+    accesses.reads_gaps = accesses.takes_gaps = true;
+    result = search_module(module, &accesses) == SEARCH_COMPLETE ? SEARCH_COMPLETE : SEARCH_FAILED;
+  }
+  if (result == SEARCH_FAILED)
     store_gap(module_path(module),
               "sets the floating-point modes itself and could not be patched, so it may have "
               "switched traps off");
