@@ -2,6 +2,7 @@
 #include "libfpe/defaults/java.h"
 #include "libfpe/defaults/rest.h"
 #include "libfpe/fault/sites.h"
+#include "libfpe/fault/store.h"
 #include "libfpe/interpose/deep.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/thread.h"
@@ -23,6 +24,13 @@ void *dlopen_prepare(const char *path, int mode) {
     watch_set(process.watched, NULL);
   }
   return NEXT(dlopen);
+}
+
+// Another namespace has a C library of its own, whose calls never come to us.
+void *dlmopen_prepare(long space, const char *path) {
+  if (process.watching && space == LM_ID_NEWLM && path)
+    store_gap(path, "was opened with dlmopen(), where it could switch traps off unseen");
+  return NEXT(dlmopen);
 }
 
 // As in ctypes.CDLL("libm.so.6").fedisableexcept, which asks libm alone.

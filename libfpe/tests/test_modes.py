@@ -245,6 +245,18 @@ class Runtimes(WatchedTest):
         for mode, flags in ("lazy", []), ("now", []), ("now", ["--poison"]):
             self.assert_finds(self.keep_going(loader, plugin, mode, flags=flags), "divide-by-zero", 1)
 
+    def test_another_namespace_is_a_gap(self):
+        plugin = self.library("void work(void) { fesetenv(FE_DFL_ENV); sink = one / zero; feclearexcept(FE_ALL_EXCEPT); }")
+        loader = self.build(
+            """
+            int main(int count, char **words) {
+              ((void (*)(void))dlsym(dlmopen(LM_ID_NEWLM, words[1], RTLD_NOW), "work"))();
+            }"""
+        )
+        run = self.watch(loader, plugin)
+        self.assertEqual(run.returncode, 125, run.stderr)
+        self.assertIn("dlmopen", run.stderr)
+
     def test_fenv_by_name_from_libm(self):
         program = self.build(
             """

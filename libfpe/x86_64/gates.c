@@ -45,9 +45,9 @@ void *gate_make(void *function, unsigned exceptions) {
   return (void *)(gates + gate * GATE_SIZE);
 }
 
-// What these two do depends on their caller, so each jumps to what its NAME_prepare() returns.
+// What these do depends on their caller, so each jumps to what its NAME_prepare() returns.
 __asm__(".text\n"
-        ".irp name, dlopen, dlsym\n"
+        ".irp name, dlopen, dlmopen, dlsym\n"
         ".globl \\name\n"
         ".type \\name, @function\n"
         "\\name:\n"
@@ -57,10 +57,12 @@ __asm__(".text\n"
         "  .cfi_def_cfa_offset 32\n"
         "  mov %rdi, (%rsp)\n"
         "  mov %rsi, 8(%rsp)\n"
+        "  mov %rdx, 16(%rsp)\n"
         "  mov 24(%rsp), %rdx\n"
         "  call \\name\\()_prepare\n"
         "  mov (%rsp), %rdi\n"
         "  mov 8(%rsp), %rsi\n"
+        "  mov 16(%rsp), %rdx\n"
         "  add $24, %rsp\n"
         "  .cfi_def_cfa_offset 8\n"
         "  jmp *%rax\n"
