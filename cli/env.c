@@ -9,11 +9,13 @@ static const char help[] =
     "Prints the settings that watch every program which a shell starts from then on, for batch\n"
     "scripts. It takes the options of `fpe run`, but for those that need fpe to wait for the "
     "job.\n\n"
+    "  --csh                print them for csh and tcsh\n"
     "  --path               print only the path of the library, for LD_PRELOAD\n\n"
     "Examples:\n"
     "  eval \"$(fpe env --keep-going --out records)\"\n"
     "  srun ./solver\n"
     "  fpe report records\n\n"
+    "  eval \"`fpe env --csh --keep-going --out records`\"\n\n"
     "  LD_PRELOAD=$(fpe env --path) ./madevent < input.txt\n";
 
 static int options_check(const struct options *given) {
@@ -29,15 +31,22 @@ static int options_check(const struct options *given) {
   return GO_ON;
 }
 
-static int settings_print(arena *memory, const struct options *options) {
+static void variable_print(arena *memory, const char *name, const char *value, bool for_csh) {
+  printf(for_csh ? "setenv %s " : "export %s=", name);
+  for (const char *c = shell_quote(memory, value); *c; c++)
+    printf(for_csh && *c == '!' ? "\\%c" : "%c", *c); // csh looks up its history even in quotes
+  puts(for_csh ? ";" : "");                           // and its `eval` joins lines
+}
+
+static int settings_print(arena *memory, const struct options *options, bool for_csh) {
   static char value[OPTIONS_MAX_TEXT];
   struct text text = TEXT_ON(value);
   options_format(options, &text);
   if (!preload_set(memory, options) || (*options->out && !folder_make(options->out)))
     return EXIT_OWN_ERROR;
-  printf("export LD_PRELOAD=%s\n", shell_quote(memory, getenv("LD_PRELOAD")));
-  printf("export " OPTIONS_VARIABLE "=%s\n", shell_quote(memory, value));
-  printf("export ASAN_OPTIONS=%s\n", shell_quote(memory, getenv("ASAN_OPTIONS")));
+  variable_print(memory, "LD_PRELOAD", getenv("LD_PRELOAD"), for_csh);
+  variable_print(memory, OPTIONS_VARIABLE, value, for_csh);
+  variable_print(memory, "ASAN_OPTIONS", getenv("ASAN_OPTIONS"), for_csh);
   return 0;
 }
 
@@ -50,16 +59,17 @@ static int path_print(arena *memory, const struct options *options) {
 
 static int env_run(int argc, char **argv) {
   static struct options options;
-  int wants_path = false;
+  int wants_path = false, for_csh = false;
   arena *memory = arena_create();
-  launch_syntax syntax = {&command_env, .own_switch = {"path", no_argument, &wants_path, true}};
+  launch_syntax syntax = {&command_env, .own_switches = {{"path", no_argument, &wants_path, true},
+                                                         {"csh", no_argument, &for_csh, true}}};
   int status = launch_options_read(memory, &syntax, argc, argv, &options);
   if (status == GO_ON && optind < argc)
     status = command_fail("env takes no command. To run one: fpe run -- %s", argv[optind]);
   if (status == GO_ON)
     status = options_check(&options);
   if (status == GO_ON)
-    status = wants_path ? path_print(memory, &options) : settings_print(memory, &options);
+    status = wants_path ? path_print(memory, &options) : settings_print(memory, &options, for_csh);
   // `eval` drops our status, and succeeds on no text: the job would go on unwatched.
   if (status != 0 && !wants_path)
     puts("false");

@@ -32,7 +32,8 @@ int launch_options_read(arena *memory, const launch_syntax *syntax, int argc, ch
     if (row->flag)
       *LIST_ADD(memory, flags) = (struct option){row->flag, row->type != OPTION_SWITCH, NULL,
                                                  FIRST_ROW + (int)(row - option_rows)};
-  *LIST_ADD(memory, flags) = syntax->own_switch;
+  for (size_t i = 0; i < sizeof syntax->own_switches / sizeof *syntax->own_switches; i++)
+    *LIST_ADD(memory, flags) = syntax->own_switches[i];
   (void)LIST_ADD(memory, flags);
   char message[OPTIONS_MAX_MESSAGE];
   struct text error = TEXT_ON(message);
@@ -41,7 +42,7 @@ int launch_options_read(arena *memory, const launch_syntax *syntax, int argc, ch
   if (inherited && !options_parse(options, inherited, &error))
     return command_fail(OPTIONS_VARIABLE ": %s", message);
   for (int option; (option = getopt_long(argc, argv, "+h", flags.items, NULL)) != -1;) {
-    if (option == 0) // the command's own switch
+    if (option == 0) // one of the command's own switches
       continue;
     if (option < FIRST_ROW)
       return option == 'h' ? help_print(memory, syntax) : command_usage(syntax->command, option);

@@ -13,8 +13,8 @@ enum { GO_ON = -1 };
 
 typedef struct launch_syntax {
   const command *command;
-  const char *help_ending;  /* if not NULL, the help lists the run options, and then this */
-  struct option own_switch; /* one that sets its `flag`, or zeros */
+  const char *help_ending;       /* if not NULL, the help lists the run options, and then this */
+  struct option own_switches[2]; /* those that set their `flag`, then zeros */
 } launch_syntax;
 
 /* Reads FPE_OPTIONS, then the arguments up to `optind`, and checks the suppressions. Gives GO_ON,

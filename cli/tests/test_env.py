@@ -24,6 +24,16 @@ class Env(ReportTest):
         (found,) = self.findings(self.dir / "it's: $here")
         self.assertEqual((found["kind"], found["blame"]["line"]), ("divide-by-zero", 4))
 
+    def test_csh(self):
+        self.need_program("tcsh")
+        self.build("faulty.c", FAULTY)
+        folder = "it's:  $here!now *"
+        script = self.write("job", f'eval "`{FPE} env --csh --keep-going`"\n./faulty\n')
+        result = self.call("tcsh", "-fe", script, env={"FPE_OPTIONS": "out=" + folder.replace(":", "\\:")})
+        self.assertEqual(result.returncode, 0, result.stderr)
+        (found,) = self.findings(self.dir / folder)
+        self.assertEqual(found["kind"], "divide-by-zero")
+
     def test_poison(self):
         self.build("faulty.c", FAULTY, "-g -O0")
         result = self.script('./faulty heap; eval "$("$0" env --poison --out r)"; ./faulty heap')
