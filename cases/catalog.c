@@ -153,7 +153,8 @@ static bool has_signature(const finding *found, const case_signature *sign) {
   static const char *const topics[] = {[NOTE_UNSET] = "unset",
                                        [NOTE_FLUSH_BY_LIBRARY] = "flush-by-library",
                                        [NOTE_ABSENT] = "absent",
-                                       [NOTE_RECURSION] = "recursion"};
+                                       [NOTE_RECURSION] = "recursion",
+                                       [NOTE_EAGER] = "eager"};
   bool has_note = !sign->note, has_cause = matches(sign->cause, found->cause);
   for (note_topic topic = NOTE_UNSET; topic < sizeof topics / sizeof *topics; topic++)
     has_note |= finding_has_note(found, topic) && matches(sign->note, topics[topic]);

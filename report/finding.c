@@ -86,6 +86,15 @@ bool finding_has_note(const finding *found, note_topic topic) {
   return false;
 }
 
+/* Without -g, the linker's name still tells. */
+bool frame_is_fortran(const frame *place) {
+  static const char *const compilers[] = {"*Fortran*", "*flang*", "*F90*", "*ifx*", NULL};
+  static const char *const files[] = {"*.[fF]", "*.[fF][0-9][0-9]", "*.[fF][oO][rR]", NULL};
+  return place->compiler
+             ? text_matches_any(place->compiler, compilers) || text_matches_any(place->file, files)
+             : place->has_fortran_name;
+}
+
 static bool is_name_character(char c) {
   return isalnum((unsigned char)c) || c == '_';
 }

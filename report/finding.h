@@ -22,6 +22,7 @@ typedef enum note_topic {
   NOTE_FLUSH_BY_LIBRARY, /* a library switched on flush-to-zero */
   NOTE_ABSENT,           /* an optional argument is absent */
   NOTE_RECURSION,        /* a recursion has used up the stack */
+  NOTE_EAGER,            /* Fortran evaluated an operand that the source means to guard */
 } note_topic;
 
 typedef struct note {
@@ -139,6 +140,8 @@ const char *verdict_name(finding_verdict verdict);
 
 /* The reverse. A name that this release does not know gives VERDICT_UNKNOWN. */
 finding_verdict verdict_find(const char *name);
+
+bool frame_is_fortran(const frame *place);
 
 /* Whether the blamed line reads a variable of this name, as far as its text shows. */
 bool finding_reads(const finding *found, const char *name);

@@ -17,6 +17,7 @@ typedef struct variable {
   bool argument;
   const char *warning; /* a sentence, if the value looks as if it was never set */
   bool is_absent;      /* a Fortran argument whose address is null */
+  bool is_unallocated; /* a Fortran array that has no storage; not stored */
   bool is_complex;     /* or it holds such numbers; not stored */
 } variable;
 

@@ -50,21 +50,13 @@ static bool clang_respects_traps(const char *compiler) {
   return last && find_last_flag(last, flags + 4);
 }
 
-/* Without -g, the linker's name still tells. */
-static bool is_fortran(const frame *place) {
-  static const char *const compilers[] = {"*Fortran*", "*flang*", "*F90*", "*ifx*", NULL};
-  static const char *const files[] = {"*.[fF]", "*.[fF][0-9][0-9]", "*.[fF][oO][rR]", NULL};
-  return place->compiler
-             ? text_matches_any(place->compiler, compilers) || text_matches_any(place->file, files)
-             : place->has_fortran_name;
-}
-
 static const char *advise_flag(const frame *place, arena *memory) {
   const char *compiler = place->compiler ? place->compiler : "";
   const char *file = place->unit ? file_name(place->unit) : "this code";
-  if (is_fortran(place) && *compiler && !strstr(compiler, "GNU ")) /* flang has no such flag */
+  if (frame_is_fortran(place) && *compiler &&
+      !strstr(compiler, "GNU ")) /* flang has no such flag */
     return NULL;
-  if (is_fortran(place) && !*compiler)
+  if (frame_is_fortran(place) && !*compiler)
     return arena_printf(memory, "build %s with " GCC_FLAG " after any -ffast-math", file);
   if (strstr(compiler, "clang"))
     return clang_respects_traps(compiler) ? NULL
@@ -109,7 +101,7 @@ static language find_language(const frame *place) {
   static const char *const cxx_files[] = {"*.cc", "*.cpp", "*.cxx", "*.C", "*.cu", NULL};
   if (place->is_script || !strcmp(place->module ?: "", GENERATED_MODULE))
     return LANGUAGE_OTHER;
-  return is_fortran(place)                          ? LANGUAGE_FORTRAN
+  return frame_is_fortran(place)                    ? LANGUAGE_FORTRAN
          : strstr(compiler, "rustc")                ? LANGUAGE_RUST
          : text_matches_any(place->unit, cxx_files) ? LANGUAGE_CXX
                                                     : LANGUAGE_C;
@@ -171,11 +163,15 @@ static const char *advise_on_divisor(const setting *in, arena *memory) {
 }
 
 static const char *advise_on_special(const setting *in, bool is_nan, arena *memory) {
+  /* The tests of <cmath> do not take a __float128. */
   const char *how =
-      has_helpers(in) ? arena_printf(memory, " with %s",
-                                     name_helper(in, is_nan ? "fpe_isnan" : "fpe_isfinite", memory))
-      : is_nan        ? idioms[in->language].is_nan
-                      : idioms[in->language].is_finite;
+      in->is_wide && in->language == LANGUAGE_CXX
+          ? (is_nan ? " with __builtin_isnan()" : " with __builtin_isfinite()")
+      : has_helpers(in)
+          ? arena_printf(memory, " with %s",
+                         name_helper(in, is_nan ? "fpe_isnan" : "fpe_isfinite", memory))
+      : is_nan ? idioms[in->language].is_nan
+               : idioms[in->language].is_finite;
   return arena_printf(memory, "find where the %s comes from; if it is expected, test %s first%s.",
                       is_nan ? "NaN" : "infinity", in->is_complex ? "both parts" : "for it", how);
 }
@@ -222,6 +218,11 @@ static const char *advise_on_operation(const setting *in, const finding *found, 
   if (operation->is_operator)
     return is_range ? "scale the operands, to keep the result in range."
                     : "check the value's range first.";
+  if (!strcmp(operation->name, "exp") && found->kind == KIND_OVERFLOW && !in->is_complex)
+    return arena_printf(memory, "check the argument before calling exp: it must be below %s.",
+                        in->is_wide    ? "11356"
+                        : in->is_float ? "88.7"
+                                       : "709.7");
   for (size_t i = 0; i < sizeof domains / sizeof *domains && !in->is_complex && !is_range; i++)
     if (strstr(domains[i].names, arena_printf(memory, " %s ", operation->name)))
       return arena_printf(memory, "check the argument before calling %s: it must be %s.",
@@ -282,6 +283,9 @@ const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes
   if (found->operation.checked_lanes && found->verdict == VERDICT_DISCARDED)
     return "this is SVML's own inner step, and no error of yours. Build this code with "
            "-no-vec.";
+  if (found->kind == KIND_INEXACT)
+    return "nearly every operation rounds, and that is no error. Leave inexact (also called "
+           "precision) out of the traps.";
   if (found->is_deliberate)
     return "the library does this on purpose. If the program traps it, call the library before "
            "switching traps on, or between feholdexcept() and fesetenv().";
@@ -303,7 +307,7 @@ const char *advice_for_fault(const finding *found, const struct fpe_lanes *lanes
   const struct fpe_lane *lane = lanes->faulting;
   while (lane < lanes->faulting + lanes->count && lane->raised != lanes->raised)
     lane++;
-  if (lane == lanes->faulting + lanes->count || lanes->raised == FPE_RAISED_INEXACT)
+  if (lane == lanes->faulting + lanes->count)
     return NULL;
   if (lanes->unit == FPE_UNIT_INTEGER)
     return lane->operands[1].value == 0 ? "test the divisor for 0 before dividing."

@@ -1,6 +1,7 @@
 #include "report/explain/call.h"
 
 #include "common/number.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "report/explain/cell.h"
 #include "traps/scan/retrace.h"
@@ -83,6 +84,14 @@ static size_t find_raw_frame(const struct fpe_record *record, const frame *place
   return number;
 }
 
+static void show_call(finding *found, const char *name, finding_lane lane, arena *memory) {
+  found->instruction = arena_printf(memory, "call %s", name);
+  found->shows_call = true;
+  found->lane_count = 1;
+  found->lanes.count = 0;
+  *LIST_ADD(memory, found->lanes) = lane;
+}
+
 static void explain_routine(const struct fpe_record *record, const machine *process, finding *found,
                             arena *memory) {
   if (!flag_of(found->kind) || !found->frames.count || !found->frames.items->runtime)
@@ -128,12 +137,7 @@ static void explain_routine(const struct fpe_record *record, const machine *proc
     found->called = arena_strdup(memory, called->name);
   if (!memchr(call.is_known, true, sizeof call.is_known))
     return;
-  found->instruction = arena_printf(memory, "call %s", called->name);
-  found->shows_call = true;
-  found->lane_count = 1;
-  found->lanes.count = 0;
-  const finding_lane lane = describe(&call, memory);
-  *LIST_ADD(memory, found->lanes) = lane;
+  show_call(found, called->name, describe(&call, memory), memory);
   for (int i = 0; i < called->argument_count; i++) {
     const struct fpe_number value = part_as_number(&call, i);
     if (call.is_known[i] && !called->is_complex && !found->operation.is_wide)
@@ -148,22 +152,34 @@ bool call_line_is_complex(const finding *found) {
   return false;
 }
 
-/* Fortran compilers divide complex numbers in line, and begin with the ratio of the divisor's
- * parts. */
-static bool may_start_complex_division(const finding *found) {
+static bool is_zero_over_zero(const finding *found) {
   bool has_only_zeros = found->kind == KIND_INVALID && found->lanes.count > 0;
   LIST_EACH(lane, found->lanes) {
     has_only_zeros &= lane->operands.count == 2;
     LIST_EACH(operand, lane->operands)
       has_only_zeros &= !strcmp(*operand + (**operand == '-'), "0");
   }
-  return has_only_zeros && call_line_is_complex(found);
+  return has_only_zeros;
+}
+
+/* The argument is often gone, as after a tail call, but libm's sqrt has one reason for its 0 / 0.
+ */
+static void explain_lost_root(finding *found, arena *memory) {
+  static const char *const roots[] = {"sqrt", "sqrt[fl]", NULL};
+  if (found->shows_call || !text_matches_any(found->called, roots) || !is_zero_over_zero(found))
+    return;
+  finding_lane lane = {.cause = "square root of a negative number"};
+  *LIST_ADD(memory, lane.operands) = "?";
+  show_call(found, found->called, lane, memory);
 }
 
 void call_explain(const struct fpe_record *record, const machine *process, finding *found,
                   arena *memory) {
   explain_routine(record, process, found, memory);
-  if (may_start_complex_division(found))
+  explain_lost_root(found, memory);
+  /* Fortran compilers divide complex numbers in line, and begin with the ratio of the divisor's
+   * parts. */
+  if (is_zero_over_zero(found) && call_line_is_complex(found))
     finding_note(found, memory, NOTE_OTHER,
                  "The line has complex numbers, and a division by (0, 0) begins with this 0 / 0.");
 }

@@ -30,14 +30,10 @@ static mention find_mention(const void *context, const char *name) {
   return MENTION_NONE;
 }
 
-static bool is_fortran(const frame *place) {
-  return place->compiler && strstr(place->compiler, "Fortran");
-}
-
 static char *without_comment(const char *line, const frame *place, arena *memory) {
   size_t length = 0;
   while (line[length] &&
-         (is_fortran(place) ? line[length] != '!' : strncmp(line + length, "//", 2) != 0))
+         (frame_is_fortran(place) ? line[length] != '!' : strncmp(line + length, "//", 2) != 0))
     length++;
   return arena_strndup(memory, line, length);
 }
@@ -57,7 +53,8 @@ void cell_add_statics(finding *found, arena *memory) {
   char *line = without_comment(found->source, blamed, memory);
   /* In `o%h` and `p->h`, h is no variable. */
   for (char *at = line; *at; at++)
-    if (is_fortran(blamed) ? *at == '%' : *at == '.' || (*at == '>' && at > line && at[-1] == '-'))
+    if (frame_is_fortran(blamed) ? *at == '%'
+                                 : *at == '.' || (*at == '>' && at > line && at[-1] == '-'))
       while (isalnum((unsigned char)at[1]) || at[1] == '_')
         *++at = '_';
   variables_add_statics(blamed, &(source_words){find_mention, &(finding){.source = line}}, memory);
@@ -106,7 +103,7 @@ static const char *read_statement(const naming *names) {
 
 /* gfortran computes `a = 1 / f(b)` as `a = f(b); a = 1 / a`. To the user, a is no operand. */
 static bool is_only_assigned(const naming *names, const char *element) {
-  if (!element || !is_fortran(names->blamed))
+  if (!element || !frame_is_fortran(names->blamed))
     return false;
   const char *name = last_component(element, names->memory);
   char *statement = arena_strdup(names->memory, read_statement(names));

@@ -44,5 +44,6 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
 void explain_cause(const struct fpe_record *record, const consultation *live, finding *found,
                    arena *memory) {
   instruction_judge(record, live, found, memory);
+  fortran_explain_discarded(found, memory);
   found->reproduce = process_reproduce(record, found, memory);
 }

@@ -179,6 +179,51 @@ static void note_absent_argument(finding *found, arena *memory) {
   }
 }
 
+/* Whether `text` has arithmetic or a call before the parenthesis that it stands in closes. */
+static bool operand_computes(const char *text) {
+  for (int depth = 0; *text && *text != '!' && depth >= 0; text++) {
+    if (*text == '*' || (*text == '/' && text[1] != '=') ||
+        strncasecmp(text, "sqrt", strlen("sqrt")) == 0 ||
+        strncasecmp(text, "log", strlen("log")) == 0)
+      return true;
+    depth += (*text == '(') - (*text == ')');
+  }
+  return false;
+}
+
+void fortran_explain_discarded(finding *found, arena *memory) {
+  static const char *const eager[] = {".and.", ".or.", "merge("};
+  if (found->verdict != VERDICT_DISCARDED || !found->source ||
+      !frame_is_fortran(finding_blame(found)))
+    return;
+  for (size_t i = 0; i < sizeof eager / sizeof *eager; i++)
+    for (const char *at = found->source; (at = strcasestr(at, eager[i])); at++)
+      if (operand_computes(at + strlen(eager[i]))) {
+        finding_note(found, memory, NOTE_EAGER,
+                     "Fortran may evaluate both sides of .and. and .or., and every argument of "
+                     "merge(), so those guard nothing.");
+        found->fix = "put the test in an if of its own, around what it guards.";
+        return;
+      }
+}
+
+static void note_unallocated(finding *found, arena *memory) {
+  if (!found->source || strcasestr(found->source, "allocate") ||
+      strcasestr(found->source, "associated"))
+    return;
+  char *line = arena_strdup(memory, found->source);
+  for (char *at = line; (at = strchr(at, '='));) /* a store needs the array as much as a read */
+    *at = ' ';
+  LIST_EACH(each, finding_blame(found)->variables) {
+    if (!each->is_unallocated || !finding_reads(&(finding){.source = line}, each->name))
+      continue;
+    finding_note(found, memory, NOTE_OTHER,
+                 arena_printf(memory, "%s is not allocated or associated.", each->name));
+    found->fix = arena_printf(memory, "allocate %s%s before this line.",
+                              each->argument ? "what the caller passes as " : "", each->name);
+  }
+}
+
 void fortran_explain(const struct fpe_record *record, const machine *process, finding *found,
                      arena *memory) {
   enum { NEAR_NULL = 1 << 16 };
@@ -202,6 +247,8 @@ void fortran_explain(const struct fpe_record *record, const machine *process, fi
   }
   if (found->kind == KIND_STOP)
     found->cause = describe_stop(found, fault->code, memory);
-  if (found->kind == KIND_SEGV && fault->address < NEAR_NULL)
+  if (found->kind == KIND_SEGV && fault->address < NEAR_NULL) {
+    note_unallocated(found, memory);
     note_absent_argument(found, memory);
+  }
 }

@@ -11,6 +11,9 @@
 void fortran_explain(const struct fpe_record *record, const machine *process, finding *found,
                      arena *memory);
 
+/* Once the verdict is known: says so if .and., .or. or merge() computed what was thrown away. */
+void fortran_explain_discarded(finding *found, arena *memory);
+
 /* Whether the finding is of the kind `stop`, and yet exit() was not called for a STOP statement. */
 bool fortran_is_plain_exit(const finding *found);
 

@@ -80,6 +80,10 @@ class Sites(ReportTest):
     def test_a_plain_division_is_like_no_case(self):
         self.assertNotIn("similar_case", self.finding(self.build("a.c", DIVIDES + MAIN)))
 
+    def test_a_division_under_a_root_is_not_like_a_negative_root(self):
+        source = "#include <math.h>\nvolatile double x;\nint main(void) { x = sqrt(x / x); }"
+        self.assertNotIn("similar_case", self.finding(self.build("a.c", source)))
+
     def test_madgraphs_rules_excuse_their_line_alone(self):
         for file, line, status in [
             ("mint_module.f90", 1216, 0),

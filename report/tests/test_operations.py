@@ -112,6 +112,14 @@ class Arguments(ReportTest):
         found = self.finding(self.build("overwrites.c", OVERWRITES))
         self.assertEqual((found["called"], found["lanes"][0]["cause"]), ("log", "0 / 0"))
 
+    def test_a_root_that_ends_its_function(self):
+        source = """#include <math.h>
+            __attribute__((noipa)) double mass(double e, double p) { return sqrt(e * e - p * p); }
+            int main(void) { return mass(1, 2) > 0; }"""
+        found = self.finding(self.build("mass.c", source))
+        self.assertEqual(found["lanes"][0]["cause"], "square root of a negative number")
+        self.assertIn("fpe_safe_sqrt()", found["fix"])
+
     def test_fortran_in_quadruple_precision_and_complex(self):
         program = self.build("quadruple.f90", QUADRUPLE, "-g -O1 -fno-inline")
         for count, cause in enumerate(["2.5 / 0", "log(0)", "0 / 0", "0 / 0"]):
@@ -148,6 +156,39 @@ class Advice(ReportTest):
             fix = self.findings(self.record(self.build(name, source % "1", "-g")))[0]["fix"]
             cured = self.build(name, source % re.search(r"with (.*)\.$", fix)[1], "-g")
             self.assertEqual(self.findings(self.record(cured), status=0), [])
+
+    def test_the_test_for_a_wide_nan_compiles_and_cures(self):
+        source = """#include <cmath>
+            __float128 x = NAN; int bin;
+            int main() { if (!%s) bin = x; }"""
+        fix = self.finding(self.build("bins.cc", source % "0", "-g"))["fix"]
+        cured = self.build("bins.cc", source % re.search(r"with (.*)\(\)\.$", fix).expand(r"\1(x)"), "-g")
+        self.assertEqual(self.findings(self.record(cured), status=0), [])
+
+    def test_exp_is_given_a_bound_that_holds(self):
+        source = "#include <math.h>\nvolatile %s x = %s; int main(void) { x = %s(x); }"
+        for kind, function in ("float", "expf"), ("double", "exp"):
+            bound = re.search(r"below (.*)\.$", self.finding(self.build("a.c", source % (kind, 900, function)))["fix"])[1]
+            self.assertEqual(self.findings(self.record(self.build("a.c", source % (kind, bound, function))), status=0), [])
+            self.assertEqual(self.finding(self.build("a.c", source % (kind, f"{bound} + 0.1", function)))["kind"], "overflow")
+
+    def test_rounding_is_no_error(self):
+        program = self.build("a.f90", "real, volatile :: x = 1\nx = x / 7\nend", "-g -ffpe-trap=inexact")
+        self.assertIn("Leave inexact", self.finding(program)["fix"])
+
+    def test_fortran_operators_that_guard_nothing(self):
+        for statement, is_eager in [
+            ("if (x > 0 .and. 1 / x > 2) print *, x", True),
+            ("if (x == 0 .and. y /= 5) y = 1 / x", False),
+        ]:
+            found = self.finding(self.build("a.f90", f"real, volatile :: x = 0, y = 0\n{statement}\nend", "-g"))
+            self.assertEqual("an if of its own" in found["fix"], is_eager, statement)
+
+    def test_an_array_that_is_not_allocated(self):
+        source = "real, allocatable :: co2(:)\ncall chem(co2)\ncontains\nsubroutine chem(c)\nreal :: c(:)\n%s\nend\nend"
+        for statement in "x = c(1)", "c(1) = 2":
+            found = self.finding(self.build("a.f90", source % statement, "-g"))
+            self.assertEqual(found["fix"], "allocate what the caller passes as c before this line.")
 
     def test_helpers_are_named_only_for_their_types(self):
         source = "volatile %s a = 1, b; int main(void) { a = a / b; }"

@@ -10,6 +10,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define NOT_ALLOCATED "<not allocated>"
+
 enum {
   MAX_VARIABLES = 200,
   MAX_ELEMENTS = 8, /* of an array; a vector is shown whole */
@@ -186,7 +188,7 @@ static const char *format_array(printer *out, item value) {
       return OPTIMISED_OUT;
     out->any_known = true;
     if (!data.address)
-      return "<not allocated>";
+      return NOT_ALLOCATED;
     first.where = &data;
     first.offset = 0;
   }
@@ -312,6 +314,7 @@ static void add_variable(evaluation at, visible_variable *declared, const char *
                    is_argument,
                    out.warning,
                    is_absent,
+                   text && !strcmp(text, NOT_ALLOCATED),
                    out.any_complex};
 }
 
