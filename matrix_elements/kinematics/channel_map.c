@@ -90,6 +90,8 @@ static double mass_draw(drawing *draw, const cluster *self, double most_mass) {
   }
   double spread = self->pole_mass * self->pole_width, scale = draw->map->scale;
   double offset = self->has_pole && pole <= 0 ? spread - pole + 0.1 * scale * scale : range;
+  if (self->has_pole && spread == 0 && pole > 0) /* so that both sides of it are seen */
+    offset = fmin(pole, range);
   offset = fmax(offset, 1e-10 * range);
   double logarithm = log1p(fpe_safe_div(range, offset, 0)), excess, density;
 

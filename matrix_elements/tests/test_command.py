@@ -253,6 +253,7 @@ class CrossSections(MeTest):
             ("leg 4 is soft", "t > b w+ g", "--dr", "0.4"),
             ("are collinear", "e+ e- > u u~ g", "--pt", "20"),
             ("an s-channel propagator of h", "e+ e- > z b b~", "--param-card", "stable"),
+            ("an s-channel propagator of ta-", "e+ e- > ta+ vt mu- vm~", "--events", "20000"),
             ("a t-channel propagator of ve", "w+ e- > e+ e- ve", "--energy", "200"),
         ]:
             with self.subTest(arguments=arguments):
