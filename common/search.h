@@ -16,11 +16,14 @@ enum instruction_class {
   CLASS_LATE_X87,    // needs a wait after it if the x87's traps are on; see traps/x86_64/late.h
 };
 
+enum { ACCESS_READS = 0xff };
+
 // Enough to run an instruction at another address.
 struct located_instruction {
   uint64_t address;
   uint8_t length;
   uint8_t displacement_offset; // where its 32-bit distance from the pc starts, or 0 if none
+  uint8_t singled_out; // of a mode access: the exceptions that it masks by name, or ACCESS_READS
 };
 
 struct search_request {

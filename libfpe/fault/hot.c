@@ -137,7 +137,7 @@ static void hot_install(const struct request *request) {
     return;
   struct hot *hot = &hots[hot_count++];
   hot->stub.instruction =
-      (struct located_instruction){request->pc, decision->length, decision->displacement_offset};
+      (struct located_instruction){request->pc, decision->length, decision->displacement_offset, 0};
   hot->stub.outcome = decision->outcome;
   for (size_t i = 0; i < FPE_GUARD_INPUTS; i++)
     hot->stub.inputs[i] = decision->guard.inputs[i];

@@ -9,14 +9,15 @@
 
 static _Thread_local struct {
   unsigned held;
-  unsigned known;  // flags that were set already
-  unsigned raised; // under the hold
+  unsigned by_access; // a part of `held`
+  unsigned known;     // flags that were set already
+  unsigned raised;    // under the hold
   bool is_open;
   const void *counted_caller; // and its count, so that a hold in a loop looks for it once
   struct passed_file *count;
 } hold;
 
-static atomic_int open_holds;
+static atomic_int open_holds, uncounted;
 
 static unsigned flags_read(void) {
   const trap_set raised = traps_raised();
@@ -39,19 +40,48 @@ static void count_find(void *caller) {
       passed_open(PASSED_HELD, module_path_at((uintptr_t)caller, NULL) ?: process.executable);
 }
 
+static void count_add(const void *caller, int count) {
+  if (!hold.count || caller != hold.counted_caller)
+    thread_call(count_find, (void *)caller);
+  passed_add(hold.count, count);
+  hold.count->is_partial = true; // a flag does not say how often
+}
+
 void holds_set(unsigned held, const void *caller) {
   const unsigned meant = hold.raised & ~held;
-  if (meant && (!hold.count || caller != hold.counted_caller))
-    thread_call(count_find, (void *)caller);
-  if (meant) {
-    passed_add(hold.count, __builtin_popcount(meant));
-    hold.count->is_partial = true; // a flag does not say how often
-  }
+  if (meant)
+    count_add(caller, __builtin_popcount(meant));
   hold.raised &= held;
   hold.held = held;
+  hold.by_access &= held;
   if (!held)
     holds_end_thread();
   holds_skip_flags();
+}
+
+GENERAL_REGISTERS_ONLY unsigned holds_before_access(unsigned flags) {
+  hold.raised |= flags & hold.held & ~hold.known;
+  return hold.by_access;
+}
+
+GENERAL_REGISTERS_ONLY void holds_after_access(unsigned held, unsigned flags) {
+  hold.known = flags;
+  if (held == hold.by_access)
+    return;
+  hold.held = (hold.held & ~hold.by_access) | held;
+  hold.by_access = held;
+  for (unsigned meant = hold.raised & ~hold.held; meant; meant &= meant - 1)
+    uncounted++;
+  hold.raised &= hold.held;
+  const bool is_open = held || (hold.is_open && hold.held);
+  open_holds += is_open - hold.is_open;
+  hold.is_open = is_open;
+}
+
+void holds_count_accesses(void) {
+  const int count = atomic_exchange(&uncounted, 0);
+  if (count)
+    count_add(NULL, count);
 }
 
 bool holds_hide_something(void) {
@@ -80,4 +110,5 @@ bool holds_are_open(void) {
 
 void holds_forget_other_threads(void) {
   open_holds = hold.is_open;
+  uncounted = 0;
 }

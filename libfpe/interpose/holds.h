@@ -5,6 +5,8 @@
 #ifndef LIBFPE_INTERPOSE_HOLDS_H
 #define LIBFPE_INTERPOSE_HOLDS_H
 
+#include "libfpe/x86_64/general_registers.h"
+
 #include <stdbool.h>
 
 // Around each call that may change the flags: notes those raised under a hold, and then takes the
@@ -14,6 +16,13 @@ void holds_skip_flags(void);
 
 // Says which exceptions this thread holds off from now on, and where the call came from.
 void holds_set(unsigned held, const void *caller);
+
+// The same for a hold that a patched instruction begins and ends. The first reads the flags, and
+// gives what is held so. The second says what is from now on. They only note what was passed
+// over, and the third counts that.
+GENERAL_REGISTERS_ONLY unsigned holds_before_access(unsigned flags);
+GENERAL_REGISTERS_ONLY void holds_after_access(unsigned held, unsigned flags);
+void holds_count_accesses(void);
 
 // Whether something was raised under this thread's present hold.
 bool holds_hide_something(void);

@@ -90,6 +90,7 @@ void watch_check_at_exit(bool is_last_thread) {
   if (!gap && is_last_thread && holds_are_open_elsewhere())
     gap = thread_gap;
   holds_end_thread();
+  holds_count_accesses();
   gap_tell(gap);
 }
 

@@ -151,6 +151,22 @@ class Holds(WatchedTest):
             with self.subTest(statements):
                 self.assert_held(self.build(f"#include <fpe/fpe.h>\nint main(void) {{ {statements} }}"))
 
+    def test_a_mask_that_is_set_by_name_is_a_hold(self):
+        start = """
+            #include <xmmintrin.h>
+            int main(void) {
+              unsigned saved = _mm_getcsr();
+              _mm_setcsr(saved | MASK);
+              sink = zero / zero;"""
+        end = "\n_mm_setcsr(saved | (_mm_getcsr() & _MM_EXCEPT_MASK));\n"
+        for compiler, level, mask in [("gcc", "-O0", 0x80), ("gcc", "-O2", 0x480), ("clang", "-O2", 0x80)]:
+            with self.subTest(compiler=compiler, level=level):
+                flags = level, f"-DMASK={mask}"
+                self.assert_gap(self.build(start + "}", *flags, compiler=compiler))
+                self.assert_held(self.build(start + end + "}", *flags, compiler=compiler))
+                program = self.build(start + end + "sink = zero / zero; // FAULT\n}", *flags, compiler=compiler)
+                self.assert_finds(self.watch(program), "invalid", 136)
+
     def test_a_hold_that_never_ends_is_a_gap(self):
         self.assert_gap(self.fortran("call ieee_set_halting_mode(ieee_all, .false.)\nprint *, 1 / x"))
         self.assert_gap(

@@ -2,6 +2,7 @@
 
 #include "libfpe/fault/store.h"
 #include "libfpe/fault/unwind.h"
+#include "libfpe/interpose/holds.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/patch/patch.h"
 #include "libfpe/patch/search.h"
@@ -39,11 +40,17 @@ static const uint8_t *access_guess_unknown(const uint8_t *code, size_t size) {
 
 // These two are watch_leave() and watch_set() for the vector unit, in a few nanoseconds.
 
+static _Thread_local uint8_t singled_out; // by the access that is under way
+
 STUB_CALLED static void access_begin(void) {
   uint32_t mxcsr;
   __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));
   thread.hidden_for_access = ~mxcsr >> MXCSR_MASK_SHIFT & TRAP_ALL & process.watched;
   mxcsr |= (thread.hidden_for_access & ~thread.own) << MXCSR_MASK_SHIFT;
+  const unsigned held = holds_before_access(mxcsr & TRAP_ALL);
+  thread.hidden_for_access |= held;
+  if (singled_out == ACCESS_READS)
+    singled_out = (uint8_t)held;
   __asm__ volatile("ldmxcsr %0" : : "m"(mxcsr));
 }
 
@@ -51,18 +58,22 @@ STUB_CALLED static void access_end(void) {
   uint32_t mxcsr;
   __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));
   thread.own = (thread.own & ~TRAP_ALL) | (~mxcsr >> MXCSR_MASK_SHIFT & TRAP_ALL);
-  mxcsr &= ~(thread.hidden_for_access << MXCSR_MASK_SHIFT);
+  const unsigned held = singled_out & thread.hidden_for_access & ~thread.own;
+  holds_after_access(held, mxcsr & TRAP_ALL);
+  mxcsr &= ~((thread.hidden_for_access & ~held) << MXCSR_MASK_SHIFT);
   __asm__ volatile("ldmxcsr %0" : : "m"(mxcsr) : "memory");
   thread.hidden_for_access = 0;
   resume_note_flags(mxcsr);
 }
 
 static bool access_guard(const struct located_instruction *access) {
-  uint8_t before[STUB_CALL_SIZE], after[STUB_CALL_SIZE];
-  stub_write_call(before, access_begin);
+  uint8_t before[2 * STUB_CALL_SIZE], after[STUB_CALL_SIZE];
+  uint8_t *at = stub_write_on_thread(before, "\xc6", 1, 0, &singled_out); // movb
+  *at++ = access->singled_out;
+  at = stub_write_call(at, access_begin);
   stub_write_call(after, access_end);
-  return patch_install(access,
-                       &(struct patch_code){before, after, sizeof before, sizeof after, NULL});
+  return patch_install(
+      access, &(struct patch_code){before, after, (size_t)(at - before), sizeof after, NULL});
 }
 
 // What compilers make of _mm_setcsr(): they write a slot of the stack, and load it soon after. Data

@@ -68,7 +68,7 @@ const struct resume_stub *resume_stub_get(uint64_t pc, unsigned length,
       (displacement_offset && displacement_offset + sizeof(int32_t) > length))
     return known;
 
-  const struct located_instruction instruction = {pc, length, displacement_offset};
+  const struct located_instruction instruction = {pc, length, displacement_offset, 0};
   const uint8_t *bytes = (const uint8_t *)pc;
   sigset_t mask;
   executable_lock(&mask);

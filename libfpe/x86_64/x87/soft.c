@@ -25,7 +25,7 @@ static void setter_patch(const uint8_t *setter) {
   uint8_t *end = stub_write_on_thread(before, "\xf6", 1, 0, &thread.own);
   end = mempcpy(mempcpy(end, tests, sizeof tests), raising + SETTER_SIZE, LOAD_SIZE);
   end = stub_write_movable_jump(end, (uintptr_t)setter + SETTER_SIZE + LOAD_SIZE + 1);
-  patch_install(&(struct located_instruction){(uintptr_t)setter, SETTER_SIZE, 0},
+  patch_install(&(struct located_instruction){(uintptr_t)setter, SETTER_SIZE, 0, 0},
                 &(struct patch_code){.before = before, .before_size = (size_t)(end - before)});
 }
 
