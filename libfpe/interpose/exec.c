@@ -41,6 +41,14 @@ static int start_call(const struct start *start, char *const *environment) {
   }
 }
 
+// ldd asks each architecture's loader for its version, and whether a file is its own. Neither runs
+// a program.
+static bool loader_only_answers(const char *path, char *const *arguments) {
+  return string_starts_with(file_name(path), "ld-linux") && arguments && arguments[0] &&
+         arguments[1] &&
+         (strcmp(arguments[1], "--verify") == 0 || strcmp(arguments[1], "--version") == 0);
+}
+
 // Gives whether there is such a program.
 __attribute__((noinline)) static bool obstacle_check(const struct start *start) {
   char buffer[PATH_MAX];
@@ -52,7 +60,7 @@ __attribute__((noinline)) static bool obstacle_check(const struct start *start) 
                            &path)) {
     return false;
   }
-  if (!options_select(&process.options, buffer))
+  if (!options_select(&process.options, buffer) || loader_only_answers(buffer, start->arguments))
     return true;
   const char *obstacle = program_obstacle(buffer);
   if (obstacle && program_is_tool(buffer))

@@ -95,6 +95,13 @@ class Children(WatchedTest):
             self.assertEqual(run.returncode, status)
             self.assertIn("ldconfig is statically linked", run.stderr)
 
+    def test_ldd_leaves_no_gap(self):
+        if not os.path.exists("/lib/ld-linux.so.2"):
+            self.skipTest("there is no 32-bit loader")
+        program = self.build("int main(void) {}")
+        self.assertEqual(self.watch("ldd", program).returncode, 0)
+        self.assertIn("not an x86-64 program", self.watch("env", "/lib/ld-linux.so.2", program).stderr)
+
     def test_setuid_program_is_named(self):
         if os.getuid() != 0:
             self.skipTest("only root can give a file away")
