@@ -3,6 +3,7 @@
 #include "libfpe/process.h"
 
 #include "common/folder.h"
+#include "common/libraries.h"
 #include "libfpe/defaults/rest.h"
 #include "libfpe/fault/capture.h"
 #include "libfpe/fault/handler.h"
@@ -138,7 +139,7 @@ static void start(void *unused) {
   const struct options *options = &process.options;
   const char *started_as = (const char *)getauxval(AT_EXECFN);
   if (readlink("/proc/self/exe", process.executable, sizeof process.executable - 1) <= 0 ||
-      string_starts_with(file_name(process.executable), "ld-linux")) {
+      path_is_loader(process.executable)) {
     struct text executable = TEXT_ON(process.executable);
     text_add(&executable, process.arguments[0] ? process.arguments[0] : "");
   }

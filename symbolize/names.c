@@ -144,6 +144,7 @@ void frame_classify(frame *place) {
                                                   "__floatun?i?f",
                                                   "__??tf2",
                                                   "__unordtf2",
+                                                  "_ZGV*___*_finite",
                                                   NULL};
   static const char *const library_templates[] = {"std::*", "__gnu_cxx::*", NULL};
   place->runtime = path_is_runtime(place->module) ||

@@ -1,5 +1,6 @@
 #include "libfpe/defaults/excuses.h"
 
+#include "common/libraries.h"
 #include "libfpe/defaults/classes.h"
 #include "libfpe/defaults/java.h"
 #include "libfpe/interpose/watch.h"
@@ -14,8 +15,7 @@
 static bool is_inner_step(const struct fault *fault, const struct dl_phdr_info *module) {
   return !trap_is_x87(fault->context) &&
          !(fault->raised & ~(TRAP_INVALID | TRAP_DIVIDE_BY_ZERO | TRAP_OVERFLOW)) &&
-         string_starts_with(file_name(module->dlpi_name), "libmvec.so.1") &&
-         class_of_module(module) == MODULE_SYSTEM &&
+         path_is_libmvec(module->dlpi_name) && class_of_module(module) == MODULE_SYSTEM &&
          !((fault->raised & TRAP_OVERFLOW) && code_converts_precision(fault->pc));
 }
 
@@ -27,7 +27,7 @@ static bool may_hide_users_frame(const struct stack *stack, size_t caller, const
          module_at(stack->frames[caller - 1].pc, &callee) &&
          class_of_module(&callee) == MODULE_SYSTEM &&
          !string_starts_with(file_name(callee.dlpi_name), "libffi") &&
-         (path || string_starts_with(file_name(callee.dlpi_name), "libm.so")) &&
+         (path || path_is_libm(callee.dlpi_name)) &&
          (path ? process_has_users_code() : java_has_gates());
 }
 

@@ -1,5 +1,6 @@
 #include "libfpe/defaults/rest.h"
 
+#include "common/libraries.h"
 #include "libfpe/defaults/classes.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/interpose/thread.h"
@@ -92,8 +93,7 @@ bool rest_takes(const siginfo_t *info, ucontext_t *context) {
   if (info->si_signo != SIGFPE || info->si_code != SI_QUEUE || info->si_value.sival_ptr != resting)
     return false;
   const char *path = module_path_at(context_pc(context), NULL);
-  if (module_is_ours(context_pc(context)) || hot_stub_is_masking() ||
-      (path && string_starts_with(file_name(path), "libm.so")))
+  if (module_is_ours(context_pc(context)) || hot_stub_is_masking() || path_is_libm(path))
     return true;
   if (thread.is_resting)
     traps_enable_simd_in(context, traps_simd(traps_at_rest()));

@@ -1,5 +1,6 @@
 #include "libfpe/fault/handler.h"
 
+#include "common/libraries.h"
 #include "libfpe/defaults/classes.h"
 #include "libfpe/defaults/rest.h"
 #include "libfpe/fault/hot.h"
@@ -83,8 +84,7 @@ void handler_before_exit(void) {
 static bool handler_may_recover(const struct sigaction *action) {
   if (!action_has_handler(action))
     return false;
-  const char *path = module_path_at((uintptr_t)action->sa_handler, NULL);
-  return !path || !string_starts_with(file_name(path), "libgfortran");
+  return !path_is_gfortran(module_path_at((uintptr_t)action->sa_handler, NULL));
 }
 
 static bool signal_is_being_handled(int number) {

@@ -1,4 +1,5 @@
 // Follows dlopen(), dlsym() and dlclose().
+#include "common/libraries.h"
 #include "libfpe/defaults/java.h"
 #include "libfpe/defaults/rest.h"
 #include "libfpe/fault/sites.h"
@@ -38,8 +39,7 @@ static void *fenv_find(void *library, const char *name) {
   void *found = next_dlsym()(library, name);
   const char *path = found ? module_path_at((uintptr_t)found, NULL) : NULL;
   struct dl_phdr_info ours;
-  if (!path || !string_starts_with(file_name(path), "libm.so") ||
-      !module_at((uintptr_t)&process, &ours))
+  if (!path_is_libm(path) || !module_at((uintptr_t)&process, &ours))
     return found;
   return module_find_definition(&ours, name) ?: found;
 }

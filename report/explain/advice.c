@@ -1,5 +1,6 @@
 #include "report/explain/advice.h"
 
+#include "common/libraries.h"
 #include "report/explain/call.h"
 #include "symbolize/names.h"
 
@@ -234,11 +235,9 @@ static const char *advise_on_operation(const setting *in, const finding *found, 
 static const char *advise_on_vector_call(const finding *found, arena *memory) {
   const frame *place = finding_blame(found);
   const frame *call = place;
-  while (call > found->frames.items &&
-         !string_starts_with(file_name(call->module ?: ""), "libmvec."))
+  while (call > found->frames.items && !path_is_libmvec(call->module))
     call--;
-  const bool is_inner =
-      string_starts_with(file_name(found->frames.items->module ?: ""), "libmvec.");
+  const bool is_inner = path_is_libmvec(found->frames.items->module);
   if (!is_inner && (call == found->frames.items || found->verdict != VERDICT_DISCARDED))
     return NULL;
   return arena_printf(

@@ -1,5 +1,6 @@
 #include "report/explain/call.h"
 
+#include "common/libraries.h"
 #include "common/number.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -120,9 +121,8 @@ static void explain_routine(const struct fpe_record *record, const machine *proc
       .is_complex = called->is_complex,
       .is_wide = called->precision > PRECISION_DOUBLE,
       .is_float = called->precision == PRECISION_FLOAT,
-      .is_vector = string_starts_with(
-          file_name(fpe_record_find_module(record, record->frames[number].pc - 1)->path),
-          "libmvec."),
+      .is_vector =
+          path_is_libmvec(fpe_record_find_module(record, record->frames[number].pc - 1)->path),
       .checked_lanes = found->kind == KIND_UNDERFLOW ? 0 : (uint16_t)called->lane_count,
       .caller_frame = (uint16_t)number,
       .user_frame = (uint16_t)user_frame,

@@ -1,6 +1,7 @@
 """A report shows the operation that the user wrote, and advice that suits its types and language."""
 
 import re
+import shutil
 
 from harness import main
 from reporting import ReportTest
@@ -76,6 +77,30 @@ program p
   end select
 end program"""
 
+LOGS = """#include <math.h>
+double x[4] = {1, 0, 2, 3}, y[4];
+int main(void) {
+  for (int i = 0; i < 4; i++)
+    y[i] = log(x[i]);
+}
+"""
+GUARDED_LOGS = """#include <math.h>
+double x[8] = {1, 0, 2, 3, 1, 1, 1, 1}, y[8];
+int main(void) {
+  for (int i = 0; i < 8; i++) {
+    const double value = log(x[i]);
+    y[i] = x[i] > 0 ? value : 0;
+  }
+}
+"""
+FINITE_LOG = """double log(double) __asm__("__log_finite");
+__asm__(".symver __log_finite, __log_finite@GLIBC_2.15");
+"""
+# With the jump that libmvec_nonshared.a links into the program.
+FINITE_VECTOR_LOG = FINITE_LOG + r"""__asm__(".pushsection .text.finite, \"ax\"\n"
+  ".type _ZGVbN2v___log_finite, @function\n_ZGVbN2v___log_finite: jmp _ZGVbN2v_log@PLT\n"
+  ".size _ZGVbN2v___log_finite, . - _ZGVbN2v___log_finite\n.popsection");
+"""
 GUARDED = """
 program mix
   real(8) :: p(64), s(64)
@@ -144,6 +169,31 @@ class Arguments(ReportTest):
             self.assertEqual((found["lanes"][0]["cause"], found["verdict"], found["count"]), ("log(0)", verdict, 9))
         cured = self.build("mix.f90", GUARDED % "", flags + " " + re.search(r"with (\S+)\.$", found["fix"])[1])
         self.assertEqual(self.findings(self.record(cured), status=0), [])
+
+    def as_in_old_glibc(self, name, old_name):
+        """Up to glibc 2.33, which includes AlmaLinux 8, a library's usual name is a link."""
+        shutil.copy(self.call("gcc", f"-print-file-name={name}").stdout.strip(), self.dir / old_name)
+        (self.dir / name).symlink_to(old_name)
+        return self.dir / name
+
+    def test_libmvec_is_known_by_its_old_name(self):
+        self.need_cpu("avx2")
+        self.as_in_old_glibc("libmvec.so.1", "libmvec-2.28.so")
+        program = self.build("logs.c", GUARDED_LOGS, "-g -O3 -ffast-math -mavx2")
+        usual, old = (self.finding("env", f"LD_LIBRARY_PATH={path}", program) for path in ("/", self.dir))
+        self.assertIn("libmvec-2.28.so", self.run_result.stderr)
+        self.assertIn("-fno-tree-vectorize", usual["fix"])
+        self.assertEqual((old["verdict"], old["fix"]), (usual["verdict"], usual["fix"]))
+
+    def test_the_names_that_fast_math_calls_in_old_glibc(self):
+        for source, flags in (FINITE_LOG, "-g -O1"), (FINITE_VECTOR_LOG, "-g -O3 -ffast-math"):
+            found = self.finding(self.build("logs.c", source + LOGS, flags))
+            self.assertEqual((found["blame"]["function"], found["lanes"][0]["cause"]), ("main", "log(0)"))
+
+    def test_the_loader_is_known_by_its_old_name(self):
+        program = self.build("logs.c", LOGS, "-g -O0")
+        loader = self.as_in_old_glibc("ld-linux-x86-64.so.2", "ld-2.28.so")
+        self.assertEqual(self.finding(loader, program)["process"]["program"], str(program))
 
 
 class Advice(ReportTest):

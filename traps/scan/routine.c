@@ -1,5 +1,7 @@
 #include "traps/scan/routine.h"
 
+#include "common/text.h"
+
 #include <dlfcn.h>
 #include <fenv.h>
 #include <fnmatch.h>
@@ -91,6 +93,13 @@ bool routine_find(const char *name, routine *found) {
   snprintf(found->name, sizeof found->name, "%.*s", (int)strcspn(name, "@"), name);
   if (find_operator(found))
     return true;
+  /* Up to glibc 2.30, -ffast-math turns log into __log_finite. */
+  const char *finite = string_starts_with(name, "__") ? strstr(found->name, "_finite") : NULL;
+  if (finite) {
+    char plain[sizeof found->name];
+    snprintf(plain, sizeof plain, "%.*s", (int)(finite - found->name) - 2, found->name + 2);
+    return routine_find(plain, found);
+  }
   const size_t length = strlen(found->name);
   for (size_t prefix = 0; prefix <= (*name == 'c'); prefix++)
     for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
