@@ -173,6 +173,10 @@ class Installed(CommandTest):
         self.assertEqual(self.ci("./faulty guarded").returncode, 0)
         self.assertEqual(json.loads((self.dir / "fpe-out/report.json").read_text())["findings"], [])
 
+    def test_ci_job_through_a_link(self):
+        (self.dir / "fpe-ci").symlink_to(self.prefix / "bin/fpe-ci")
+        self.assertEqual(self.call(self.dir / "fpe-ci", env={"FPE_CI_RUN": "exit 7"}).returncode, 7)
+
     def test_action(self):
         self.need_program("actionlint")
         self.succeed("actionlint", SOURCE / ".github/workflows/ci.yml", cwd=SOURCE)
