@@ -105,8 +105,7 @@ class Installed(CommandTest):
     def test_pkg_config(self):
         self.write("user.c", ENGINE_USER)
         self.succeed("sh", "-c", 'eval gcc user.c "$(pkg-config --cflags --libs libfpeme)" && ./a.out',
-                     env={"PKG_CONFIG_PATH": str(self.lib / "pkgconfig"),
-                          "LD_LIBRARY_PATH": str(self.lib)})
+                     env={"PKG_CONFIG_PATH": str(self.lib / "pkgconfig")})
 
     def test_find_package(self):
         self.write("faulty.c", FAULTY)
