@@ -11,6 +11,7 @@
 bool hot_is_due(const struct hit *hit);
 
 // `fatal_handler` is the program's for SIGFPE if that would only end it, and otherwise SIG_DFL.
+// An instruction that cannot be patched goes on trapping.
 void hot_patch(const struct fault *fault, const struct hit *hit, sighandler_t fatal_handler);
 
 // In a copy of the process that must not take a breakpoint: patches stay as they are.

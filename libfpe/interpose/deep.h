@@ -9,6 +9,7 @@
 void deep_note_mode(int mode);
 
 // If that was a deep one, points the module's calls at our functions. Needs the loader's lock.
+// Stores a gap if it cannot.
 void deep_rebind(const struct dl_phdr_info *module);
 
 #endif

@@ -14,7 +14,8 @@ typedef struct bench_settings {
 
 enum { BENCH_CHANNEL_RUN = 32 }; /* madevent keeps one channel for a block of events */
 
-/* Events for one round of timing: a whole number of batches, whose size goes to `batch`. */
+/* Events for one round of timing: a whole number of batches, whose size goes to `batch`. The
+ * caller owns the sample. */
 sample bench_sample_create(const bench_settings *settings, const fpe_me_info *info, size_t *batch);
 
 /* Reads the clock, then turns the three traps on or off. */
