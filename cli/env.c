@@ -42,7 +42,8 @@ static int settings_print(arena *memory, const struct options *options, bool for
   static char value[OPTIONS_MAX_TEXT];
   struct text text = TEXT_ON(value);
   options_format(options, &text);
-  if (!preload_set(memory, options) || (*options->out && !folder_make(options->out)))
+  // Every node of the job sees the folder of records, but each has a TMPDIR of its own.
+  if (!preload_set(memory, options, options->out) || (*options->out && !folder_make(options->out)))
     return EXIT_OWN_ERROR;
   variable_print(memory, "LD_PRELOAD", getenv("LD_PRELOAD"), for_csh);
   variable_print(memory, OPTIONS_VARIABLE, value, for_csh);
@@ -51,7 +52,7 @@ static int settings_print(arena *memory, const struct options *options, bool for
 }
 
 static int path_print(arena *memory, const struct options *options) {
-  const char *path = preload_find(memory, options);
+  const char *path = preload_find(memory, options, options->out);
   if (path)
     puts(path);
   return path ? 0 : EXIT_OWN_ERROR;

@@ -74,7 +74,7 @@ const char *default_folder_make(arena *memory) {
 }
 
 // LD_PRELOAD is split at spaces and colons, with no way to quote; a link gets around that.
-static const char *library_find(arena *memory, const char *name) {
+static const char *library_find(arena *memory, const char *name, const char *link_folder) {
   const char *path = installed_path(memory, arena_printf(memory, FPE_LIBRARY_FOLDER "/%s", name));
   if (access(path, R_OK) != 0)
     path = installed_path(memory, arena_printf(memory, "lib/%s", name));
@@ -86,7 +86,8 @@ static const char *library_find(arena *memory, const char *name) {
   }
   if (!strpbrk(path, " :"))
     return path;
-  const char *home = default_folder_make(memory);
+  const char *home = *link_folder && !strpbrk(link_folder, " :") ? folder_make(link_folder)
+                                                                 : default_folder_make(memory);
   if (!home)
     return NULL;
   const char *link = arena_printf(memory, "%s/lib-%jx-%jx", home, (uintmax_t)folder.st_dev,
@@ -99,13 +100,13 @@ static const char *library_find(arena *memory, const char *name) {
   return NULL;
 }
 
-const char *preload_find(arena *memory, const struct options *options) {
-  return library_find(memory, options->poison ? "libfpe_poison.so" : "libfpe.so");
+const char *preload_find(arena *memory, const struct options *options, const char *link_folder) {
+  return library_find(memory, options->poison ? "libfpe_poison.so" : "libfpe.so", link_folder);
 }
 
-bool preload_set(arena *memory, const struct options *options) {
-  const char *list = preload_find(memory, options);
-  const char *bridge = options->engine ? library_find(memory, BRIDGE_LIBRARY) : "";
+bool preload_set(arena *memory, const struct options *options, const char *link_folder) {
+  const char *list = preload_find(memory, options, link_folder);
+  const char *bridge = options->engine ? library_find(memory, BRIDGE_LIBRARY, link_folder) : "";
   if (!list || !bridge)
     return false;
   char *others = arena_printf(memory, "%s %s", bridge, getenv("LD_PRELOAD") ?: "");

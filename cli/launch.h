@@ -26,10 +26,11 @@ int launch_options_read(arena *memory, const launch_syntax *syntax, int argc, ch
 const char *folder_make(const char *path);
 const char *default_folder_make(arena *memory);
 
-/* The path of the trap's library, in a form that LD_PRELOAD can hold, or NULL. */
-const char *preload_find(arena *memory, const struct options *options);
+/* The path of the trap's library, in a form that LD_PRELOAD can hold, or NULL. That may take a
+ * link, which goes in `link_folder`, or in the default folder if that is "" or no better. */
+const char *preload_find(arena *memory, const struct options *options, const char *link_folder);
 
 /* Sets LD_PRELOAD and ASAN_OPTIONS in this process, keeping what else they hold. */
-bool preload_set(arena *memory, const struct options *options);
+bool preload_set(arena *memory, const struct options *options, const char *link_folder);
 
 #endif

@@ -225,8 +225,9 @@ static int job_run(struct job *job, int argc, char **argv) {
   if (status != GO_ON)
     return status;
   arena *memory = job->all->memory;
-  const char *path =
-      preload_set(memory, &job->options) ? run_folder_make_unique(memory, job->options.out) : NULL;
+  const char *path = preload_set(memory, &job->options, "")
+                         ? run_folder_make_unique(memory, job->options.out)
+                         : NULL;
   if (!path || !run_folder_open(&job->folder, memory, path))
     return EXIT_OWN_ERROR;
   job->obstacle = obstacle_describe(job);

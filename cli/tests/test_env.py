@@ -34,6 +34,14 @@ class Env(ReportTest):
         (found,) = self.findings(self.dir / folder)
         self.assertEqual(found["kind"], "divide-by-zero")
 
+    def test_a_node_with_its_own_tmpdir_finds_an_installation_with_a_space(self):
+        self.build("faulty.c", FAULTY)
+        result = self.script("""mkdir -p "a b/bin" "a b/lib" node; cp "$0" "a b/bin"; cp "$LIBRARY" "a b/lib"
+                                eval "$(TMPDIR=$PWD/node "a b/bin/fpe" env --keep-going --out records)"
+                                rm -r node; ./faulty""", env={"LIBRARY": str(LIBFPE)})
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertEqual(len(self.findings(self.dir / "records")), 1)
+
     def test_poison(self):
         self.build("faulty.c", FAULTY, "-g -O0")
         result = self.script('./faulty heap; eval "$("$0" env --poison --out r)"; ./faulty heap')
