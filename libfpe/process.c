@@ -21,6 +21,7 @@
 #include "libfpe/patch/executable.h"
 #include "libfpe/x86_64/x87/x87.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,6 +120,21 @@ static void fork_finish(void) {
   handler_forget_parent();
   sites_forget();
   snapshot_start();
+  x87_process_goes_on();
+}
+
+// fork() without its handlers, from glibc 2.34 on. Ours are async-signal-safe, as it must be.
+EXPORTED pid_t _Fork(void); // NOLINT(readability-redundant-declaration)
+pid_t _Fork(void) {
+  fork_prepare();
+  const pid_t child = NEXT(_Fork)();
+  const int error = errno;
+  if (child == 0)
+    fork_finish();
+  else
+    fork_return();
+  errno = error;
+  return child;
 }
 
 static void start(void *unused) {

@@ -194,19 +194,42 @@ struct fpe_record_header *store_record(const char *path, const struct fpe_record
   return header == MAP_FAILED ? NULL : header;
 }
 
-static void sentence_store(const char *program, const char *what, const char *suffix) {
-  char sentence_buffer[PATH_MAX], path_buffer[PATH_MAX];
-  struct text sentence = TEXT_ON(sentence_buffer), path = TEXT_ON(path_buffer);
+struct sentence {
+  char text[PATH_MAX], path[PATH_MAX];
+};
+
+static bool sentence_write(struct sentence *made, const char *program, const char *what,
+                           const char *suffix) {
+  struct text text = TEXT_ON(made->text), path = TEXT_ON(made->path);
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
-  text_add(&sentence, program, " ", what, ".");
+  text_add(&text, program, " ", what, ".");
   path_add(&path, (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec, suffix);
-  int fd = file_create(path_buffer, sentence_buffer, sentence.length);
+  int fd = file_create(made->path, made->text, text.length);
   if (fd >= 0)
     close(fd);
-  store_account_for(fd >= 0 ? path_buffer : "");
-  if (fd < 0 || !(process.options.quiet || store_is_collected()))
-    store_print_line(sentence_buffer);
+  return fd >= 0;
+}
+
+static void sentence_store(const char *program, const char *what, const char *suffix) {
+  struct sentence made;
+  const bool is_stored = sentence_write(&made, program, what, suffix);
+  store_account_for(is_stored ? made.path : "");
+  if (!is_stored || !(process.options.quiet || store_is_collected()))
+    store_print_line(made.text);
+}
+
+static struct sentence advance_gap;
+
+void store_gap_in_advance(const char *what) {
+  if (*process.options.out &&
+      !sentence_write(&advance_gap, process.executable, what, FPE_GAP_SUFFIX))
+    loss_mark();
+}
+
+void store_take_gap_back(void) {
+  if (*advance_gap.path)
+    unlink(advance_gap.path);
 }
 
 void store_notice(const char *program, const char *what) {

@@ -22,6 +22,11 @@ void store_notice(const char *program, const char *what);
 // The same for something that was not watched. `fpe run` and `fpe report` then fail with 125.
 void store_gap(const char *program, const char *what);
 
+// Leaves a gap that stands if the process ends without the second call. It prints nothing, and so
+// is only for a job that has a folder. There is one at a time.
+void store_gap_in_advance(const char *what);
+void store_take_gap_back(void);
+
 // For a record that the verdict on the job depends on: its path, or "" if it could not be stored.
 // Keeps the job from passing if the record will not be read.
 void store_account_for(const char *path);

@@ -138,13 +138,7 @@ static struct repairs repairs_make(char *const *environment, char *buffer, size_
   return repairs;
 }
 
-static int start_watched(const struct start *start, char *const *environment) {
-  // The checks wake other threads, which is harmless only if they are about to end.
-  if (obstacle_check(start) && start->call != CALL_SPAWN && process.watching &&
-      !process_is_borrowed()) {
-    x87_check_all_threads();
-    watch_check_at_exit(true);
-  }
+static int start_repaired(const struct start *start, char *const *environment) {
   if (!process.library)
     return start_call(start, environment);
   char buffer[repairs_size(environment)];
@@ -164,6 +158,20 @@ static int start_watched(const struct start *start, char *const *environment) {
     completed[count++] = repairs.options.start;
   completed[count] = NULL;
   return start_call(start, completed);
+}
+
+static int start_watched(const struct start *start, char *const *environment) {
+  // The checks wake other threads, which is harmless only if they are about to end.
+  const bool is_ending = obstacle_check(start) && start->call != CALL_SPAWN && process.watching &&
+                         !process_is_borrowed();
+  if (is_ending) {
+    x87_check_all_threads();
+    watch_check_at_exit(true);
+  }
+  const int result = start_repaired(start, environment);
+  if (is_ending)
+    x87_process_goes_on();
+  return result;
 }
 
 static int exec(const char *file, bool searches, char *const *arguments, char *const *environment) {

@@ -82,6 +82,8 @@ static void relay_on(int number, siginfo_t *info, void *context) {
   mask_change(SIG_UNBLOCK, CAUSED); // sigsuspend() and ppoll() may have blocked them
   if (BIT(number) & ENDINGS) {
     int error = errno;
+    if (action.sa_handler == SIG_DFL)
+      x87_check_other_threads(); // first, since the snapshot leaves them deaf
     snapshot_on_signal(info, context, action.sa_handler == SIG_DFL);
     if (action.sa_handler == SIG_DFL)
       watch_check_when_killed();

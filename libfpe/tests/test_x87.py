@@ -209,6 +209,45 @@ class X87(WatchedTest):
                 program = self.build_warm(f"MAIN {{ WARM(); {body} }}")
                 self.assert_finds_somewhere(self.keep_going(program, "masked"), "overflow")
 
+    def in_child(self, body, fork="fork"):
+        return self.build_warm(f"""
+            #include <sys/syscall.h>
+            static volatile int done;
+            void *work(void *value) {{ sink = *(long double *)value; done = 1; sleep(100); puts("woken"); }}
+            void in_thread(long double value) {{
+              pthread_create(&(pthread_t){{0}}, 0, work, &value);
+              while (!done) usleep(1000);
+            }}
+            MAIN {{
+              WARM();
+              setbuf(stdout, 0);
+              pid_t (*split)(void) = dlsym(RTLD_DEFAULT, "{fork}") ?: fork;
+              if (!split()) {{ {body}; _exit(0); }}
+              int status;
+              wait(&status);
+              printf("%d", status);
+            }}""", "-ldl")
+
+    def test_an_abrupt_end_with_unread_flags_is_not_clean(self):
+        for ending in ["raise(SIGKILL)", "syscall(SYS_exit_group, 0)",
+                       'execl(arguments[0], memset(calloc(1, 1 << 20), 1, 1 << 19), NULL); raise(SIGKILL)']:
+            with self.subTest(ending):
+                program = self.in_child(ending)
+                run = self.keep_going(program, "masked")
+                self.assertEqual(run.returncode, 125, run.stderr)
+                self.assertIn("ended abruptly", run.stderr)
+                self.assert_clean(program, "unmasked")
+        run = self.watch(self.build_warm("MAIN { WARM(); sink = long_huge; syscall(231, 0); }"), "masked")
+        self.assertEqual(run.returncode, 125, run.stderr)
+
+    def test_every_child_and_thread_has_its_last_check(self):
+        for body, fork in [("sink = VALUE", "_Fork"), ("in_thread(VALUE); raise(SIGTERM)", "fork"),
+                           ('sink = VALUE; execlp("true", "true", NULL)', "fork")]:
+            with self.subTest(body):
+                run = self.keep_going(self.in_child(body.replace("VALUE", "long_huge"), fork), "masked")
+                self.assert_finds_somewhere(run, "overflow")
+                self.assert_clean(self.in_child(body.replace("VALUE", "long_zero"), fork), "masked")
+
     def test_an_exec_that_fails_wakes_no_thread(self):
         program = self.build_warm("""
             static void *rest(void *unused) { printf("%d\\n", usleep(500000)); return unused; }

@@ -1,5 +1,6 @@
 #include "libfpe/x86_64/x87/check.h"
 
+#include "libfpe/fault/store.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
@@ -13,10 +14,37 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 2000, PARKING_SECONDS = 2 };
+enum { PATIENCE_MS = 2000, PARKING_MS = 2000 };
 
 // A request's value points to one of these.
 static atomic_int own_requests, exit_requests;
+
+// Whether the folder has a gap that says that the last check was never made.
+enum debt { NOT_OWED, OWED, PAID };
+static _Atomic enum debt debt;
+
+static void debt_store(void *unused) {
+  (void)unused;
+  int saved_errno = errno;
+  store_gap_in_advance("ended abruptly while its long double arithmetic was watched by flags "
+                       "alone, so an exception may have been lost");
+  errno = saved_errno;
+}
+
+void check_owe(void) {
+  if (unmask_left_any_masked() &&
+      atomic_compare_exchange_strong(&debt, &(enum debt){NOT_OWED}, OWED))
+    thread_call(debt_store, NULL);
+}
+
+void x87_process_goes_on(void) {
+  debt = NOT_OWED;
+  check_owe();
+}
+
+static void millisecond_sleep(void) {
+  syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
+}
 
 static void request_send(pid_t thread_id, atomic_int *unanswered) {
   siginfo_t request = {.si_signo = SIGFPE, .si_code = SI_QUEUE};
@@ -35,8 +63,13 @@ void check_answer(void *request, const ucontext_t *context) {
   atomic_int *unanswered = request;
   --*unanswered;
   // The thread would have slept until the process ended, and must not act on being woken.
-  if (unanswered == &exit_requests && context->uc_mcontext.gregs[REG_RAX] == -EINTR)
-    syscall(SYS_nanosleep, &(struct timespec){.tv_sec = PARKING_SECONDS}, NULL);
+  if (unanswered != &exit_requests || context->uc_mcontext.gregs[REG_RAX] != -EINTR)
+    return;
+  // A further request, such as one for its stack, parks it again.
+  sigset_t pending;
+  for (int waited = 0;
+       waited < PARKING_MS && sigpending(&pending) == 0 && !sigismember(&pending, SIGFPE); waited++)
+    millisecond_sleep();
 }
 
 void x87_check(void) {
@@ -61,12 +94,25 @@ static void exit_request_send(pid_t thread_id) {
   request_send(thread_id, &exit_requests);
 }
 
+static void exit_requests_send(void *unused) {
+  (void)unused;
+  threads_each_other(exit_request_send);
+}
+
+void x87_check_other_threads(void) {
+  if (thread.busy || process_is_borrowed())
+    return;
+  if (unmask_left_any_masked()) {
+    thread_call(exit_requests_send, NULL);
+    // A thread that is ending, or one of glibc's own, has signals blocked and never answers.
+    for (int waited = 0; exit_requests > 0 && waited < PATIENCE_MS; waited++)
+      millisecond_sleep();
+  }
+  if (atomic_exchange(&debt, PAID) == OWED)
+    store_take_gap_back();
+}
+
 void x87_check_all_threads(void) {
   x87_check();
-  if (!unmask_left_any_masked())
-    return;
-  threads_each_other(exit_request_send);
-  // A thread that is ending, or one of glibc's own, has signals blocked and never answers.
-  for (int waited = 0; exit_requests > 0 && waited < PATIENCE_MS; waited++)
-    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
+  x87_check_other_threads();
 }

@@ -12,4 +12,8 @@ bool check_is_request(const siginfo_t *info);
 // Tells the thread that asked that the check is done. `request` is the signal's value.
 void check_answer(void *request, const ucontext_t *context);
 
+// After a change of mode. If exceptions may be in flags alone, the run cannot pass until
+// x87_check_other_threads() has been called.
+void check_owe(void);
+
 #endif

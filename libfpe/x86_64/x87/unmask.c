@@ -5,6 +5,7 @@
 #include "libfpe/patch/patch.h"
 #include "libfpe/patch/search.h"
 #include "libfpe/process.h"
+#include "libfpe/x86_64/x87/check.h"
 #include "libfpe/x86_64/x87/encoding.h"
 #include "libfpe/x86_64/x87/soft.h"
 #include "libfpe/x86_64/x87/tripwire.h"
@@ -76,6 +77,7 @@ static bool sites_patch(void) {
 static void mode_set(enum x87_mode mode) {
   was_masked |= mode == X87_MASKED;
   x87_mode = mode;
+  check_owe();
 }
 
 static void process_survey(void *unused) {

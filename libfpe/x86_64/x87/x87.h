@@ -61,7 +61,12 @@ void x87_check(void);
 void x87_check_on_return(const ucontext_t *context);
 
 // The same for every thread whose exceptions may be in its flags alone, before the process ends.
+// A process that ends without it leaves a gap. The second is for a signal's handler.
 void x87_check_all_threads(void);
+void x87_check_other_threads(void);
+
+// In the child of a fork, and after an exec that has failed: that last check is due again.
+void x87_process_goes_on(void);
 
 // Checks, and then leaves the registers as the program believes them to be; and undoes that.
 void x87_hide(void);
