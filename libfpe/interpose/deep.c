@@ -17,9 +17,9 @@ void deep_note_mode(int mode) {
 
 // Not the poison's allocators: the library may have been opened so to keep an allocator of its own.
 static bool name_is_needed(const char *name) {
-  static const char *const starts[] = {"fe",          "pthread_", "thrd_",      "timer_", "exec",
-                                       "posix_spawn", "system",   "popen",      "_exit",  "_Exit",
-                                       "_Fork",       "dl",       "_gfortran_", "__ieee_"};
+  static const char *const starts[] = {"fe",          "pthread_", "thrd_", "timer_",     "exec",
+                                       "posix_spawn", "system",   "popen", "_exit",      "_Exit",
+                                       "_Fork",       "syscall",  "dl",    "_gfortran_", "__ieee_"};
   for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
     if (string_starts_with(name, starts[i]))
       return true;

@@ -3,10 +3,13 @@
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/signals.h"
+#include "libfpe/interpose/thread.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/x87/x87.h"
 
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 // BSD's masks are the first 32 signals.
 static int old_mask_change(int how, int mask) {
@@ -56,6 +59,17 @@ EXPORTED sighandler_t ssignal(int number, sighandler_t handler) {
 EXPORTED sighandler_t bsd_signal(int number, sighandler_t handler);
 sighandler_t bsd_signal(int number, sighandler_t handler) {
   return signal(number, handler);
+}
+
+// It ends in a tail call, since the call may be vfork or clone. A `how` that is not valid is a way
+// to test an address, and changes nothing.
+EXPORTED long system_call(long number, long a, long b, long c, long d, long e,
+                          long f) __asm__("syscall");
+long system_call(long number, long a, long b, long c, long d, long e, long f) {
+  if (number == SYS_rt_sigprocmask && (!b || (unsigned)a <= SIG_SETMASK) && process.watching &&
+      !thread.busy && !process_is_borrowed())
+    return signals_change_mask_raw(a, b, c, d);
+  return NEXT(syscall)(number, a, b, c, d, e, f);
 }
 
 static void context_prepare(const ucontext_t *to) {

@@ -35,12 +35,21 @@ static uint64_t *bits_of(sigset_t *set) {
 
 static uint64_t mask_change(int how, uint64_t bits) {
   uint64_t old = 0;
-  syscall(SYS_rt_sigprocmask, how, &bits, &old, sizeof bits);
+  NEXT(syscall)(SYS_rt_sigprocmask, how, &bits, &old, sizeof bits);
   return old;
 }
 
 void signals_unblock(void) {
   thread.hidden_blocked |= mask_change(SIG_UNBLOCK, CAUSED) & CAUSED;
+}
+// For the length of the call, the kernel has the mask that the program believes in.
+long signals_change_mask_raw(long how, long set, long old_set, long size) {
+  mask_change(SIG_BLOCK, thread.hidden_blocked);
+  thread.hidden_blocked = 0;
+  const long result = NEXT(syscall)(SYS_rt_sigprocmask, how, set, old_set, size);
+  thread.hidden_blocked = mask_change(SIG_BLOCK, 0) & CAUSED; // before a pending one can arrive
+  mask_change(SIG_UNBLOCK, CAUSED);
+  return result;
 }
 void signals_leave_out(sigset_t *mask) {
   if (process.watching && (*bits_of(mask) & CAUSED))
@@ -61,6 +70,7 @@ static void handler_call(const struct sigaction *action, siginfo_t *info, uconte
                          int number) {
   struct resume_state interrupted = resume_state;
   struct site *guessed_site = thread.guessed_site;
+  const uint64_t hidden_blocked = thread.hidden_blocked; // a handler's return restores the mask
   trap_set own = thread.own, hidden = thread.hidden_for_access;
   trap_set watching = (traps_enabled_in(context) | resume_masked() | hidden) & process.watched;
   resume_state = (struct resume_state){0};
@@ -71,6 +81,7 @@ static void handler_call(const struct sigaction *action, siginfo_t *info, uconte
   action->sa_sigaction(number, info, context); // a one-argument handler ignores the others
   x87_hide();
   thread.own = own;
+  thread.hidden_blocked = hidden_blocked;
   thread.hidden_for_access = hidden;
   thread.guessed_site = guessed_site;
   resume_state = interrupted;

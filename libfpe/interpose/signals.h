@@ -13,6 +13,9 @@ void signals_start(void);
 // Unblocks the signals that faults raise in this thread, noting those that were blocked.
 void signals_unblock(void);
 
+// The system call rt_sigprocmask, with its arguments and result, but those signals stay unblocked.
+long signals_change_mask_raw(long how, long set, long old_set, long size);
+
 // Takes those signals out of a mask that is about to be set.
 void signals_leave_out(sigset_t *mask);
 

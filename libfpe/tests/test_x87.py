@@ -248,6 +248,27 @@ class X87(WatchedTest):
                 self.assert_finds_somewhere(run, "overflow")
                 self.assert_clean(self.in_child(body.replace("VALUE", "long_zero"), fork), "masked")
 
+    def test_signals_that_are_blocked_through_syscall(self):
+        program = self.build_warm("""
+            #include <sys/syscall.h>
+            void change(int how, uint64_t set) {
+              long result = syscall(SYS_rt_sigprocmask, how, &set, &set, 8);
+              sigset_t now;
+              sigprocmask(SIG_BLOCK, 0, &now);
+              printf("%ld %lx %lx %Lg\\n", result, set, *(uint64_t *)&now, long_huge / 3);
+            }
+            MAIN {
+              WARM();
+              change(SIG_BLOCK, -1);
+              change(SIG_UNBLOCK, 1 << (SIGSEGV - 1));
+              change(77, 0);
+              printf("%ld", syscall(SYS_rt_sigprocmask, SIG_SETMASK, 8, 0, 8));
+              printf("%d\\n", errno);
+              sink = one / zero; // FAULT
+              change(SIG_SETMASK, 0);
+            }""")
+        self.assert_finds(self.keep_going(program, "stepping"), "divide-by-zero", 1)
+
     def test_an_exec_that_fails_wakes_no_thread(self):
         program = self.build_warm("""
             static void *rest(void *unused) { printf("%d\\n", usleep(500000)); return unused; }
