@@ -37,6 +37,7 @@ add_library(fpe_preload OBJECT
   interpose/halting.c
   interpose/holds.c
   interpose/interface.c
+  interpose/jumps.c
   interpose/loader.c
   interpose/masks.c
   interpose/next.c

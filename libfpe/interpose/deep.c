@@ -23,7 +23,7 @@ static bool name_is_needed(const char *name) {
   for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
     if (string_starts_with(name, starts[i]))
       return true;
-  return strstr(name, "sig") || strstr(name, "context");
+  return strstr(name, "sig") || strstr(name, "context") || strstr(name, "longjmp");
 }
 
 void deep_rebind(const struct dl_phdr_info *module) {

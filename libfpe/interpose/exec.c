@@ -4,6 +4,7 @@
 #include "libfpe/fault/passed.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/interpose/next.h"
+#include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/watch.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/x87/x87.h"
@@ -28,7 +29,7 @@ struct start {
   const posix_spawnattr_t *attributes;
 };
 
-static int start_call(const struct start *start, char *const *environment) {
+static int start_call_real(const struct start *start, char *const *environment) {
   switch (start->call) {
   case CALL_EXEC:
     return (start->searches ? NEXT(execvpe) : NEXT(execve))(start->file, start->arguments,
@@ -47,6 +48,13 @@ static bool loader_only_answers(const char *path, char *const *arguments) {
   return string_starts_with(file_name(path), "ld-linux") && arguments && arguments[0] &&
          arguments[1] &&
          (strcmp(arguments[1], "--verify") == 0 || strcmp(arguments[1], "--version") == 0);
+}
+
+static int start_call(const struct start *start, char *const *environment) {
+  const uint64_t ignored = signals_ignore_for_exec();
+  const int result = start_call_real(start, environment);
+  signals_catch_again(ignored);
+  return result;
 }
 
 // Gives whether there is such a program.
@@ -286,7 +294,9 @@ EXPORTED int system(const char *command) {
 
 EXPORTED FILE *popen(const char *command, const char *mode) {
   char *repaired = command_repair(command);
+  const uint64_t ignored = signals_ignore_for_exec();
   FILE *stream = NEXT(popen)(repaired ? repaired : command, mode);
+  signals_catch_again(ignored);
   free(repaired);
   return stream;
 }

@@ -8,7 +8,8 @@
   X(__libc_start_main) X(_exit) X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) \
   X(system) X(popen) X(pthread_create) X(thrd_create) X(pthread_sigmask) X(writev) \
   X(dlopen) X(dlclose) X(madvise) X(fwrite) X(exit) X(sigtimedwait) \
-  X(setcontext) X(swapcontext) X(dlmopen) X(_Fork) X(syscall)
+  X(setcontext) X(swapcontext) X(dlmopen) X(_Fork) X(syscall) X(__sigsetjmp) \
+  X(siglongjmp) X(longjmp) X(_longjmp) X(__longjmp_chk)
 // clang-format on
 
 #define NEXT_DECLARE(name) extern void *next_##name;

@@ -145,6 +145,39 @@ void signals_start(void) {
   signals_unblock();
 }
 
+static _Thread_local bool has_company;
+
+static void company_note(pid_t id) {
+  (void)id;
+  has_company = true;
+}
+
+// Another thread's fault would end the process while its signal is ignored. The child of vfork()
+// has no other thread, and actions of its own.
+uint64_t signals_ignore_for_exec(void) {
+  uint64_t ignored = 0;
+  struct sigaction real;
+  for (uint64_t left = process.watching ? CAUSED : 0; left; left &= left - 1) {
+    const int number = __builtin_ctzll(left) + 1;
+    if (actions[number].sa_handler == SIG_IGN && __sigaction(number, NULL, &real) == 0 &&
+        real.sa_sigaction == handler_on_signal)
+      ignored |= BIT(number);
+  }
+  has_company = false;
+  if (ignored)
+    threads_each_other(company_note);
+  if (has_company)
+    return 0;
+  for (uint64_t left = ignored; left; left &= left - 1)
+    __sigaction(__builtin_ctzll(left) + 1, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+  return ignored;
+}
+
+void signals_catch_again(uint64_t ignored) {
+  for (; ignored; ignored &= ignored - 1)
+    action_install(__builtin_ctzll(ignored) + 1, &actions[__builtin_ctzll(ignored) + 1]);
+}
+
 struct sigaction signals_action(int number) {
   return actions[number];
 }

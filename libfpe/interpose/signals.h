@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <ucontext.h>
 
 // Takes over the signals that faults raise. May be called again, to take them back.
@@ -25,6 +26,11 @@ void signals_restore(const sigset_t *saved);
 
 // Unblocks the signals that a bad address raises.
 void signals_allow_bad_access(void);
+
+// A new program inherits an ignored signal, but not our handler in its place. Really ignores those
+// that the program has, if this is the only thread, and gives them; the second undoes that.
+uint64_t signals_ignore_for_exec(void);
+void signals_catch_again(uint64_t ignored);
 
 // What the program asked to happen on a signal.
 struct sigaction signals_action(int number);

@@ -45,6 +45,42 @@ class Handlers(WatchedTest):
               printf("%g afterwards, descriptor %d\\n", sink, dup(0));
             }"""))
 
+    def test_a_jump_restores_the_mask(self):
+        for flags in [], ["-D_FORTIFY_SOURCE=2"], ["-fsanitize=address"]:
+            self.assert_clean(self.build("""
+                static sigjmp_buf back;
+                static sigset_t all, now;
+                void leave(int number) { sigprocmask(SIG_BLOCK, &all, 0); }
+                void show(void) { sigprocmask(SIG_BLOCK, 0, &now), printf("%d", sigismember(&now, SIGFPE)); }
+                int main(void) {
+                  sigfillset(&all);
+                  signal(SIGUSR1, leave), raise(SIGUSR1), show();
+                  for (volatile int round = 0; round < 4; round++) {
+                    sigprocmask(round & 1 ? SIG_BLOCK : SIG_UNBLOCK, &all, 0);
+                    if (!sigsetjmp(back, round & 2)) {
+                      sigprocmask(round & 1 ? SIG_UNBLOCK : SIG_BLOCK, &all, 0);
+                      siglongjmp(back, 1);
+                    }
+                    show();
+                  }
+                }""", *flags))
+
+    def test_an_ignored_signal_is_inherited(self):
+        run = self.keep_going(self.build("""
+            int main(int count, char **arguments) {
+              if (count > 1) return printf("%d", raise(SIGFPE)) < 0;
+              char *again[] = {arguments[0], "child", NULL};
+              signal(SIGFPE, SIG_IGN);
+              posix_spawn(&(pid_t){0}, *again, 0, 0, again, environ), wait(0);
+              if (!vfork()) execv(*again, again);
+              wait(0);
+              execv("no-such-program", again);
+              sink = one / zero; // FAULT
+              execv(*again, again);
+            }"""))
+        self.assertEqual(run.stdout, "000")
+        self.assert_finds(run, "divide-by-zero", 1)
+
     def test_segv_that_is_handled_is_no_crash(self):
         self.assert_clean(self.build("""
             char *page;
