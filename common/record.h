@@ -48,6 +48,7 @@ enum fpe_record_flag {
   FPE_RECORD_RESUMED = 2,  // the program ran on past this fault
   FPE_RECORD_UNJUDGED = 4, // a later hit needed the reporter, which gave no verdict
   FPE_RECORD_FOLLOWS = 8,  // its finding may be that of another process with the same fault
+  FPE_RECORD_MERGED = 16,  // its count has hits with other stacks than the one that it shows
 };
 
 struct fpe_record_header {

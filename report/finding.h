@@ -109,9 +109,11 @@ typedef struct finding {
   int64_t run_count;          /* of the report's repeated runs, how many had this finding */
   bool is_in_baseline;        /* and so does not fail the report */
   const char *variables_file; /* where they are, until the report has read them */
-  bool shows_call;    /* `instruction` and `lanes` are those of the call, and not of the library */
-  bool is_deliberate; /* a library raises it on purpose; not stored */
-  bool was_shown;     /* in full, while the program ran */
+  bool shows_call; /* `instruction` and `lanes` are those of the call, and not of the library */
+  bool
+      has_other_stacks; /* `count` has hits of the same instruction from callers that are unknown */
+  bool is_deliberate;   /* a library raises it on purpose; not stored */
+  bool was_shown;       /* in full, while the program ran */
 } finding;
 
 /* The innermost frame of the user's code, or else the innermost. Never NULL. */

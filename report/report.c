@@ -109,6 +109,7 @@ finding *report_add(report *all, const finding *found) {
   merged->was_shown = graver > 0 || !known ? found->was_shown
                                            : before.was_shown || (graver == 0 && found->was_shown);
   merged->count = add_counts(before.count, found->count > 0 ? found->count : 1);
+  merged->has_other_stacks = before.has_other_stacks || found->has_other_stacks;
   merged->suppressed = before.suppressed && found->suppressed;
   merged->run_count = add_counts(before.run_count, found->run_count);
   merged->process_count = add_counts(before.process_count, found->process_count);

@@ -111,7 +111,8 @@ static uint16_t *table_find(uint64_t key) {
 }
 
 static struct site *site_find(const struct fault *fault, const struct passed_file *excuse) {
-  uint64_t key = key_make(fault, stack.count) + (uintptr_t)excuse;
+  const uint64_t stack_key = key_make(fault, stack.count) + (uintptr_t)excuse;
+  uint64_t key = stack_key;
   if (!*table_find(key) && site_count >= MAX_STACKS) {
     // A suppression may depend on the stack, and so must not take in other stacks' hits.
     const uint64_t shared_key = key_make(fault, 1) + (uintptr_t)excuse;
@@ -120,8 +121,12 @@ static struct site *site_find(const struct fault *fault, const struct passed_fil
       key = shared_key;
   }
   uint16_t *entry = table_find(key);
-  if (*entry)
-    return &sites[*entry - 1];
+  if (*entry) {
+    struct site *known = &sites[*entry - 1];
+    if (known->stack_key != stack_key)
+      known->header->flags |= FPE_RECORD_MERGED;
+    return known;
+  }
   struct site *site = &sites[site_count];
   if (site_count < MAX_SITES) {
     *entry = ++site_count;
@@ -130,7 +135,7 @@ static struct site *site_find(const struct fault *fault, const struct passed_fil
   } else {
     return site;
   }
-  *site = (struct site){.key = key, .header = &site->unstored};
+  *site = (struct site){.key = key, .stack_key = stack_key, .header = &site->unstored};
   return site;
 }
 
@@ -214,9 +219,10 @@ static void site_report(const struct hit *hit, const struct fault *fault) {
   bool is_finding = decision.action == FPE_ACTION_REPORT;
   bool is_shown =
       decided && is_finding && greeting.task == FPE_TASK_REPORT && store_is_on_console();
-  site->header->flags = (site->header->flags & (FPE_RECORD_UNJUDGED | FPE_RECORD_FOLLOWS)) |
-                        (is_shown ? FPE_RECORD_SHOWN : 0) |
-                        (fault->can_resume && site_lets_run_on(site) ? FPE_RECORD_RESUMED : 0);
+  site->header->flags =
+      (site->header->flags & (FPE_RECORD_UNJUDGED | FPE_RECORD_FOLLOWS | FPE_RECORD_MERGED)) |
+      (is_shown ? FPE_RECORD_SHOWN : 0) |
+      (fault->can_resume && site_lets_run_on(site) ? FPE_RECORD_RESUMED : 0);
   if (decision.action == FPE_ACTION_IGNORE && !site->passed && fault->raised)
     site->passed = defaults_count_ignored(
         fault, decision.judging == FPE_JUDGING_EACH_HIT ? PASSED_INNER : PASSED_DELIBERATE);

@@ -12,7 +12,8 @@
 // One instruction, set of exceptions and stack.
 struct site {
   uint64_t key;
-  uint64_t time_ns; // of its record, and so the record's name
+  uint64_t stack_key; // of its first hit; the same, unless it stands for any stack
+  uint64_t time_ns;   // of its record, and so the record's name
   struct fpe_decision decision;
   _Atomic uint64_t instructions_followed; // in long trails of later hits
   uint32_t consultations;

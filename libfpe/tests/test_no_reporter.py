@@ -29,6 +29,22 @@ class NoReporter(WatchedTest):
                    ).rename(self.dir / "bin/fpe")
         library.unlink()
 
+    def test_a_later_rule_excuses_no_caller_that_was_merged(self):
+        """With no reporter, thousands of stacks take little time."""
+        levels = "".join(
+            f"void level{n + 1}(int path) {{ if (path >> {n} & 1) level{n}(path); else level{n}(path), sink = 0; }}\n"
+            for n in range(13))
+        self.program = self.build(f"""
+            void level0(int path) {{ sink = one / zero; }}
+            {levels}
+            void known(void) {{ for (int path = 0; path < 4100; path++) level13(path); }}
+            int main(void) {{ known(); level13(0); }}""", "-O0")
+        self.assertEqual(self.run_with("keep_going=1:quiet=1:out=records").returncode, 0)
+        for rule, status in ("*:under:known", 1), ("*:level0", 0):
+            report = self.call(FPE, "report", "records", "--suppressions", self.write("rules", rule))
+            self.assertEqual(report.returncode, status, report.stdout[-2000:])
+            self.assertEqual("includes other callers" in report.stdout, bool(status))
+
     def test_the_cause_is_named(self):
         def script(text):
             return lambda: self.write("bin/fpe", text).chmod(0o755)

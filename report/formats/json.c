@@ -108,6 +108,7 @@ static const field finding_fields[] = {
     IF_SET(finding, suppressed_by, TEXT),
     IF_SET(finding, largest_count, NUMBER),
     IF_SET(finding, is_in_baseline, FLAG),
+    IF_SET(finding, has_other_stacks, FLAG),
     IF_SET(finding, source, TEXT),
     FIELD(finding, excerpt, ARRAY, false, &text_item, 0),
     IF_SET(finding, excerpt_line, NUMBER),

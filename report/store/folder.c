@@ -140,6 +140,11 @@ static void load_record(loader *from, const char *path) {
     if (record.header->flags & FPE_RECORD_FOLLOWS)
       found.process = process_describe(&record, all->memory);
     found.was_shown = record.header->flags & FPE_RECORD_SHOWN;
+    found.has_other_stacks = record.header->flags & FPE_RECORD_MERGED;
+    if (found.has_other_stacks)
+      finding_note(&found, all->memory, NOTE_OTHER,
+                   "The count includes other callers, since the process had too many stacks to "
+                   "keep apart. A suppression must name the innermost function.");
     judge_unjudged_hits(&record, &found, all->memory);
   }
   add_finding(from, &found);

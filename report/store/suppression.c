@@ -246,9 +246,12 @@ bool suppression_matches(const suppression *rule, const finding *found) {
       (rule->only_discarded && found->verdict != VERDICT_DISCARDED))
     return false;
   const frame *blamed = finding_blame(found);
-  LIST_EACH(place, found->frames)
+  LIST_EACH(place, found->frames) {
     if ((place <= blamed || rule->targets & ANY_FRAME) && frame_matches(rule, place))
       return true;
+    if (found->has_other_stacks && !place->inlined) /* the rest are not those of every hit */
+      break;
+  }
   return false;
 }
 
