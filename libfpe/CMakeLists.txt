@@ -14,6 +14,7 @@ add_library(fpe_preload OBJECT
   defaults/java.c
   defaults/rest.c
   symbols.c
+  fault/activity.c
   fault/capture.c
   fault/fallback.c
   fault/handler.c

@@ -1,6 +1,7 @@
 // The timer and the requests send SIGFPE, which a watched thread can neither block nor take over.
 #include "libfpe/fault/snapshot.h"
 
+#include "libfpe/fault/activity.h"
 #include "libfpe/fault/sites.h"
 #include "libfpe/interpose/next.h"
 #include "libfpe/interpose/signals.h"
@@ -10,7 +11,6 @@
 #include "libfpe/x86_64/resume.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -77,30 +77,6 @@ static void place_record(struct place place) {
     sites_hit(&fault);
 }
 
-enum activity { RUNNING, WAITING_FOR_LOCK, SLEEPING };
-
-// A wait for a lock has no time limit here, so the kernel can take it up again after a signal.
-static enum activity thread_activity(pid_t id) {
-  enum { TIMEOUT_FIELD = 4 };
-  char path_buffer[64], call[256] = "";
-  struct text path = TEXT_ON(path_buffer);
-  text_add(&path, "/proc/self/task/");
-  text_add_decimal(&path, id);
-  text_add(&path, "/syscall");
-  int fd = open(path_buffer, O_RDONLY | O_CLOEXEC);
-  bool is_read = fd >= 0 && read(fd, call, sizeof call - 1) > 0;
-  if (fd >= 0)
-    close(fd);
-  const char *field = call;
-  for (int i = 0; i < TIMEOUT_FIELD && field; i++)
-    field = strchr(field + 1, ' ');
-  if (is_read && string_starts_with(call, "running"))
-    return RUNNING;
-  return is_read && decimal_read(call) == SYS_futex && field && string_starts_with(field, " 0x0 ")
-             ? WAITING_FOR_LOCK
-             : SLEEPING;
-}
-
 static void request_send_now(pid_t id) {
   siginfo_t request = {.si_signo = SIGFPE, .si_code = SI_QUEUE};
   request.si_value.sival_ptr = &snapshot;
@@ -121,25 +97,15 @@ static void request_send_at_tick(pid_t id) {
   if (syscall(SYS_timer_create, ~(unsigned)id << 3 | CLOCK_OF_THREAD, &event, &timer) != 0)
     return;
   syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
-  for (; snapshot.waited_ms < PATIENCE_MS && snapshot.last_ticked != id &&
-         thread_activity(id) == RUNNING;
+  for (; snapshot.waited_ms < PATIENCE_MS && snapshot.last_ticked != id && activity_is_running(id);
        snapshot.waited_ms++)
     millisecond_sleep();
   syscall(SYS_timer_delete, timer);
 }
 
-static void request_send(pid_t id) {
-  if (snapshot.is_last) {
-    request_send_now(id);
-    return;
-  }
-  // The program's own handler of SIGFPE decides whether a wait goes on after that signal.
-  const struct sigaction own = signals_action(SIGFPE);
-  const enum activity activity = thread_activity(id);
-  if (activity == RUNNING)
+static void request_send_if_running(pid_t id) {
+  if (activity_is_running(id))
     request_send_at_tick(id);
-  else if (activity == WAITING_FOR_LOCK && (!action_has_handler(&own) || own.sa_flags & SA_RESTART))
-    request_send_now(id);
 }
 
 static void request_answer(const siginfo_t *info, struct place place) {
@@ -153,7 +119,13 @@ static void request_answer(const siginfo_t *info, struct place place) {
 
 static void requests_send(void *unused) {
   (void)unused;
-  threads_each_other(request_send);
+  // A thread that waits for a lock may get it just before the signal, and go on to sleep. And the
+  // program's own handler of SIGFPE decides whether a wait goes on after that signal.
+  const struct sigaction own = signals_action(SIGFPE);
+  const bool cuts_nothing_short =
+      snapshot.is_last ||
+      ((!action_has_handler(&own) || own.sa_flags & SA_RESTART) && activity_is_at_standstill());
+  threads_each_other(cuts_nothing_short ? request_send_now : request_send_if_running);
 }
 
 // A thread that comes second stands in for the request that it cannot take meanwhile.

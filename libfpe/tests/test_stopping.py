@@ -149,6 +149,32 @@ class Hangs(WatchedTest):
         self.assertEqual((output, status), ("0 woken", 0))
         self.assertIn("terminated in spin", errors)
 
+    def test_nor_is_the_sleep_that_follows_a_lock(self):
+        source = WORKERS.replace("sigaction(SIGFPE", "// ").replace("sem_init(&gate, 0, 0)", "sem_init(&gate, 0, 8)")
+        program = self.build(source.replace("i == 0 ? lock : i == 1 ? spin : nap", "turns").replace("int main", """
+            void *turns(void *unused) {
+              for (started++; !done; woken += usleep(100) != 0) sem_wait(&gate), woken += usleep(0) != 0, sem_post(&gate);
+              return 0;
+            }
+            int main""").replace("started++", "__sync_add_and_fetch(&started, 1)"), "-O0")
+        for _ in range(10):
+            self.assertEqual(self.terminate(program)[0], "0 woken")
+
+    def test_a_deadlock_has_every_thread(self):
+        output, errors, status = self.terminate(self.build("""
+            static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+            void leave(int number) { _exit(0); }
+            void *stuck(void *unused) { pthread_mutex_lock(&held); return unused; }
+            int main(void) {
+              signal(SIGTERM, leave);
+              pthread_mutex_lock(&held);
+              pthread_create(&(pthread_t){0}, 0, stuck, 0);
+              while (*(volatile int *)&held != 2) usleep(1000);
+              usleep(200000), puts("ready"), fflush(0), pause();
+            }""", "-O0"))
+        self.assertEqual((output, status), ("", 0))
+        self.assertIn("terminated in stuck", errors)
+
     def test_job_that_ends_its_helper_is_silent(self):
         run = self.watch("sh", "-c", f"{self.spinner()} & sleep 0.3; kill $!; wait")
         self.assertEqual(run.returncode, 0)
