@@ -35,21 +35,21 @@ static const char late_test[] = "only keeps the result from being used, too late
 /* The note is "The `related` at PLACE `effect`". */
 static const struct wording {
   finding_kind kind;
-  const char *cause, *related, *effect;
   enum fpe_family family;
+  const char *cause, *related, *effect;
 } wordings[] = {
-    [HAZARD_STALE_LANES] = {KIND_STALE_LANES, "reads lanes that nothing has set", "masked load",
-                            "leaves old bytes in its other lanes, so a trap would come and go.",
-                            FPE_FAMILY_OTHER},
-    [HAZARD_HOISTED_DIVISION] = {KIND_HOISTED_DIVISION, "runs even if the divisor is zero", "test",
-                                 late_test, FPE_FAMILY_DIVISION},
-    [HAZARD_HOISTED_ROOT] = {KIND_HOISTED_ROOT, "runs even if the operand is negative", "test",
-                             late_test, FPE_FAMILY_ROOT},
-    [HAZARD_ROOT_ESTIMATE] = {KIND_HOISTED_ROOT, "leads to 0 * inf if the operand is zero", "test",
-                              late_test, FPE_FAMILY_ROOT},
-    [HAZARD_FLUSH_TO_ZERO] = {KIND_FLUSH_TO_ZERO, "makes the processor treat subnormals as zero",
-                              "constructor", "runs on loading, and affects the whole program.",
-                              FPE_FAMILY_OTHER},
+    [HAZARD_STALE_LANES] = {KIND_STALE_LANES, FPE_FAMILY_OTHER, "reads lanes that nothing has set",
+                            "masked load",
+                            "leaves old bytes in its other lanes, so a trap would come and go."},
+    [HAZARD_HOISTED_DIVISION] = {KIND_HOISTED_DIVISION, FPE_FAMILY_DIVISION,
+                                 "runs even if the divisor is zero", "test", late_test},
+    [HAZARD_HOISTED_ROOT] = {KIND_HOISTED_ROOT, FPE_FAMILY_ROOT,
+                             "runs even if the operand is negative", "test", late_test},
+    [HAZARD_ROOT_ESTIMATE] = {KIND_HOISTED_ROOT, FPE_FAMILY_ROOT,
+                              "leads to 0 * inf if the operand is zero", "test", late_test},
+    [HAZARD_FLUSH_TO_ZERO] = {KIND_FLUSH_TO_ZERO, FPE_FAMILY_OTHER,
+                              "makes the processor treat subnormals as zero", "constructor",
+                              "runs on loading, and affects the whole program."},
 };
 
 typedef struct scanned_file {

@@ -167,9 +167,7 @@ class SafeDefaults(WatchedTest):
 
     def test_numpy(self):
         script = "import numpy; a = numpy.zeros(100000); print((a / a).sum(), numpy.finfo('g').max)"
-        if self.call(sys.executable, "-c", "import numpy").returncode:
-            self.skipTest("numpy is not installed")
-        self.assert_clean(sys.executable, "-c", script)
+        self.assert_clean(self.python_with_numpy(), "-c", script)
 
     def test_strict(self):
         run = self.watch(sys.executable, "-c", "x = 1e308; x * 10", flags=["--strict"])

@@ -381,9 +381,7 @@ class X87(WatchedTest):
             self.assertIn(self.call(program, "on").stderr, run.stderr)
 
     def test_numpy(self):
-        if self.call(sys.executable, "-c", "import numpy").returncode:
-            self.skipTest("numpy is not installed")
-        self.assert_clean(sys.executable, "-W", "ignore", "-c", """if True:
+        self.assert_clean(self.python_with_numpy(), "-W", "ignore", "-c", """if True:
             import numpy as np
             x = np.array(["1e400", "nan", "1e30", "-1e400"], dtype=np.longdouble)
             for _ in range(2):

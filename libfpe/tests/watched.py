@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import subprocess
+import sys
 import tempfile
 import textwrap
 from pathlib import Path
@@ -58,6 +59,12 @@ class WatchedTest(CommandTest):
     def library(self, source: str, *flags: str, name: str = "plugin") -> Path:
         built = self.build(source, "-shared", "-fPIC", *flags, name=f"{name}.c")
         return built.rename(self.dir / f"lib{name}.so")
+
+    def python_with_numpy(self) -> str:
+        for python in sys.executable, "/usr/bin/python3":
+            if Path(python).exists() and not self.call(python, "-c", "import numpy").returncode:
+                return python
+        self.skipTest("numpy is not installed")
 
     def findings(self, folder: Path) -> list[dict[str, Any]]:
         report = self.call(FPE, "report", folder, "--format", "json")

@@ -83,9 +83,9 @@ class Installed(CommandTest):
     def test_libraries_export_only_their_own(self):
         libc = self.succeed("gcc", "-print-file-name=libc.so.6").strip()
         interposed = self.exports(libc) | self.exports(libc.replace("libc.so.6", "libm.so.6"))
-        preload = "fpe_|_gfortran_|__ieee_exceptions_MOD_|__asan_default_options"
+        preload = "fpe_|_gfortran_|__ieee_exceptions_MOD_|__asan_default_options|__gmon_start__"
         allowed = {"libfpeme.so": "fpe_me_", "libfpeme_bridge.so": "fbridge",
-                   "libfpe.so": preload, "libfpe_poison.so": preload + "|__gmon_start__"}
+                   "libfpe.so": preload, "libfpe_poison.so": preload}
         self.assertEqual({path.name for path in self.lib.glob("*.so")}, set(allowed))
         for name, pattern in allowed.items():
             exports = self.exports(self.lib / name) - (set() if "fpeme" in name else interposed)
