@@ -3,16 +3,28 @@ fpe_publish_headers(include/fpe)
 find_package(Threads REQUIRED)
 find_package(OpenMP COMPONENTS C)
 
-add_library(fpeme_base STATIC base/decimal.c base/error.c base/lines.c base/pool.c)
+add_library(fpeme_base STATIC base/cache.c base/decimal.c base/error.c base/lines.c base/pool.c)
 target_include_directories(fpeme_base PUBLIC include)
 target_link_libraries(fpeme_base PUBLIC fpe_headers m)
+
+# The reader of UFO models is part of the library, so it is found wherever that is.
+set(reader ufo_tensor ufo_colour ufo_lorentz ufo_objects ufo_formulas ufo_reader)
+string(REPLACE ";" "," modules "${reader}")
+list(TRANSFORM reader REPLACE ".+" "${PROJECT_SOURCE_DIR}/python/ufo/\\0.py")
+add_custom_command(OUTPUT ufo_reader.h
+  COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${PROJECT_SOURCE_DIR}/python/ufo" -DMODULES=${modules}
+          -DOUTPUT=ufo_reader.h -P "${CMAKE_CURRENT_SOURCE_DIR}/model/ufo/embed.cmake"
+  DEPENDS model/ufo/embed.cmake ${reader} VERBATIM)
+set_property(SOURCE model/ufo/folder.c PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
 
 # The planner and the CPU back end. Tests of their insides link this too.
 add_library(fpeme_core STATIC
   backends/batch.c backends/cpu/cpu.c backends/cpu/dispatch.c backends/cpu/slots.c
-  colour/flow.c colour/matrix.c model/model.c model/standard_model.c
+  colour/flow.c colour/matrix.c model/model.c model/slha.c model/standard_model.c
+  model/ufo/card.c model/ufo/folder.c model/ufo/formula.c model/ufo/parse.c model/ufo/values.c ufo_reader.h
   plan/amplitudes.c plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
-  plan/plan.c plan/range.c plan/rows.c plan/schedule.c process/skeleton.c process/syntax.c)
+  plan/plan.c plan/range.c plan/rows.c plan/schedule.c plan/monomials.c plan/structures.c
+  process/chain.c process/constraints.c process/orders.c process/skeleton.c process/survey.c process/syntax.c)
 target_link_libraries(fpeme_core PUBLIC fpeme_base Threads::Threads
                       $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
 
@@ -45,7 +57,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   fpe_add_kernels(neon 16)
 endif()
 
-add_library(fpeme SHARED interface/process.c model/card.c)
+add_library(fpeme SHARED interface/process.c model/card.c model/ufo/load.c)
 target_include_directories(fpeme PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")

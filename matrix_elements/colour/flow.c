@@ -26,6 +26,45 @@ flow flow_close(flow f) {
   return flow_join(f & ~head_bits, f & head_bits);
 }
 
+bool flow_has_ends(flow f) {
+  return f & (head_bits | tail_bits);
+}
+
+bool flow_has_lone_gluon(flow f) {
+  for (int leg = 0; leg < FPE_ME_MAX_LEGS; leg++)
+    if (flow_next(f, leg) == leg)
+      return true;
+  return false;
+}
+
+flow flow_fuse(int legs, const int8_t *next, int open, const flow *inputs, int *loops) {
+  flow result = 0;
+  unsigned unit_matrices = 0;
+  for (int leg = 0; leg < legs; leg++)
+    if (leg != open) {
+      result |= inputs[leg] & ~(head_bits | tail_bits);
+      unit_matrices |= (unsigned)(next[leg] != NO_LEG && !flow_has_ends(inputs[leg])) << leg;
+    }
+  unsigned unvisited = unit_matrices;
+  for (int leg = 0; leg < legs; leg++) {
+    if (next[leg] == NO_LEG || has(unit_matrices, leg))
+      continue;
+    int to = (uint8_t)next[leg];
+    for (; has(unit_matrices, to); to = (uint8_t)next[to])
+      unvisited &= ~(1U << to);
+    if (leg == open && to != open)
+      result |= inputs[to] & head_bits;
+    else if (leg != open && to == open)
+      result |= inputs[leg] & tail_bits;
+    else if (leg != open)
+      result |= flow_join(inputs[leg] & tail_bits, inputs[to] & head_bits);
+  }
+  for (*loops = 0; unvisited; ++*loops)
+    for (int leg = __builtin_ctz(unvisited); has(unvisited, leg); leg = (uint8_t)next[leg])
+      unvisited &= ~(1U << leg);
+  return result;
+}
+
 static int compare_words(const void *a, const void *b) {
   uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
   return (x > y) - (x < y);

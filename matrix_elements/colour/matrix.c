@@ -49,8 +49,9 @@ long double colour_overlap(const colour_legs *legs, flow a, flow b, int colours)
       if (next != NO_LEG)
         pair.previous[side][next] = (int8_t)leg;
     }
-  /* Amplitudes of gluons alone have no U(1) part to subtract. */
-  unsigned gluons = legs->colour == legs->anticolour ? 0 : legs->colour & legs->anticolour;
+  /* Amplitudes of gluons alone, with only their own vertices, have no U(1) part to subtract. */
+  unsigned gluons =
+      legs->colour == legs->anticolour && !legs->has_traces ? 0 : legs->colour & legs->anticolour;
   int polynomial[POWER_COUNT] = {0};
   add_fierz_terms(&pair, legs->colour, gluons, 1, 0, polynomial);
 

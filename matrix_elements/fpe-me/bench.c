@@ -156,7 +156,7 @@ static int bench_run(int argc, char **argv) {
     die(EXIT_USAGE, "--batch and --round may be at most %d", BATCH_LIMIT);
   if (peers.count && peers.count != operands.count)
     die(EXIT_USAGE, "each --peer LIBRARY needs the P* directory that it was built in");
-  if (peers.count && (settings.values_only || settings.engine.card ||
+  if (peers.count && (settings.values_only || settings.engine.model || settings.engine.card ||
                       settings.engine.options.colours || settings.engine.t_channel_widths ||
                       settings.engine.polbeam[0] != 0 || settings.engine.polbeam[1] != 0))
     die(EXIT_USAGE, "--values-only and the options that change the model do not go with --peer");

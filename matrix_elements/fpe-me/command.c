@@ -40,7 +40,9 @@ void *allocate(size_t count, size_t size) {
 fpe_me_model *model_load(const engine_settings *engine) {
   fpe_me_model *model;
   fpe_me_error error;
-  succeed(fpe_me_model_create(&model, &error), &error);
+  succeed(engine->model ? fpe_me_model_load(engine->model, &model, &error)
+                        : fpe_me_model_create(&model, &error),
+          &error);
   if (engine->card)
     succeed(fpe_me_model_read_card(model, engine->card, &error), &error);
   fpe_me_model_set_t_channel_widths(model, engine->t_channel_widths);
@@ -129,6 +131,9 @@ static void options_gather(command_option *all, const command_option *own, unsig
     unsigned group;
     command_option option;
   } shared[] = {
+      {TAKES_MODEL,
+       {"model", "DIR[-NAME]", "a UFO model and its restriction; this runs its code",
+        .text = &engine->model}},
       {TAKES_MODEL, {"param-card", "FILE", "an SLHA parameter card", .text = &engine->card}},
       {TAKES_MODEL, {.name = "nc", "N", "the number of colours (3)"}},
       {TAKES_MODEL,

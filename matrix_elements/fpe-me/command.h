@@ -37,13 +37,13 @@ typedef struct command_option {
 /* The options that choose a model and a back end. */
 typedef struct engine_settings {
   fpe_me_options options;
-  const char *card;
+  const char *model, *card;
   bool t_channel_widths;
   double polbeam[2]; /* in percent */
 } engine_settings;
 
 enum {
-  TAKES_MODEL = 1,     /* --param-card, --nc, --t-channel-widths, --polbeam1 and 2 */
+  TAKES_MODEL = 1,     /* --model, --param-card, --nc, --t-channel-widths, --polbeam1 and 2 */
   TAKES_PRECISION = 2, /* --precision */
   TAKES_BACK_END = 4,  /* --isa, --device, --threads */
   TAKES_ALL = 7

@@ -64,6 +64,8 @@ void channel_map_build(channel_map *map, const fpe_me_info *process, const fpe_m
     fpe_me_model_get(model, "mass", abs(line.pdg), &pole->mass, NULL);
     if (!pole->t_channel || t_channel_widths)
       fpe_me_model_get(model, "decay", abs(line.pdg), &pole->width, NULL);
+    pole->mass = fabs(pole->mass); /* a Majorana fermion's may be negative */
+    pole->width = fabs(pole->width);
     pole->pdg = abs(line.pdg);
   }
   map->diagram = diagram;

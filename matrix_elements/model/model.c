@@ -1,7 +1,8 @@
 /* The model's part of the C interface. */
 #include "matrix_elements/model/model.h"
 
-#include "matrix_elements/base/error.h"
+#include "matrix_elements/base/decimal.h"
+#include "matrix_elements/model/ufo/ufo.h"
 
 #include <fpe/robust.h>
 #include <math.h>
@@ -16,14 +17,86 @@ int model_find_pdg(const fpe_me_model *model, int pdg) {
   return -1;
 }
 
+/* A model may have names that differ only in their case, so an exact one comes first. */
 int model_find_name(const fpe_me_model *model, const char *name) {
-  for (int i = 0; i < model->particle_count; i++)
-    if (model->particles[i].name && strcasecmp(model->particles[i].name, name) == 0)
-      return i;
-  return -1;
+  for (int pass = 0; pass < 3; pass++)
+    for (int i = 0; i < model->particle_count; i++) {
+      const char *known = pass < 2 ? model->particles[i].name : model->particles[i].own_name;
+      if (known && (pass ? strcasecmp : strcmp)(known, name) == 0)
+        return i;
+    }
+  int pdg;
+  const char *rest = integer_parse(name, &pdg);
+  return rest && !*rest ? model_find_pdg(model, pdg) : -1;
 }
 
+int model_find_order(const fpe_me_model *model, const char *name) {
+  for (int pass = 0; pass < 2; pass++)
+    for (int i = 0; i < model->order_count; i++)
+      if ((pass ? strcasecmp : strcmp)(model->orders[i].name, name) == 0)
+        return i;
+  return strcasecmp(name, "WEIGHTED") == 0 ? ORDER_WEIGHTED : NO_ORDER;
+}
+
+int vertex_order(const fpe_me_model *model, const vertex *v, int order) {
+  const order_power standard[] = {{0, v->qcd}, {1, v->legs - 2 - v->qcd}};
+  bool is_general = v->lorentz == LORENTZ_GENERAL;
+  int sum = 0;
+  for (int i = 0; i < (is_general ? v->order_count : 2); i++) {
+    order_power x = is_general ? v->orders[i] : standard[i];
+    sum += x.power * (order == ORDER_WEIGHTED ? model->orders[x.order].weight : order == x.order);
+  }
+  return sum;
+}
+
+bool vertex_vanishes(const vertex *v) {
+  for (int i = 0; i < v->term_count; i++)
+    if (v->terms[i].coupling->count || v->terms[i].coupling->is_irregular)
+      return false;
+  return true;
+}
+
+fpe_me_code particle_check(const particle *p, fpe_me_error *error) {
+  const double least_mass = 1e-15, most = 1e11; /* GeV */
+  if (p->obstacle)
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
+                       "the process needs the particle %s, which has %s: that is not supported",
+                       p->name, p->obstacle);
+  if (!fpe_isfinite(p->mass) || !fpe_isfinite(p->width))
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "the %s of %s has no finite value with this parameter card",
+                       fpe_isfinite(p->mass) ? "width" : "mass", p->name);
+  if (p->mass > most || p->width > most || (p->mass > 0 && p->mass < least_mass))
+    return fpe_me_fail(
+        error, FPE_ME_BAD_ARGUMENT,
+        "%s has the mass %g and the width %g: each must be below %g, and a mass 0 or "
+        "above %g",
+        p->name, p->mass, p->width, most, least_mass);
+  return FPE_ME_OK;
+}
+
+fpe_me_code vertex_check(const vertex *v, fpe_me_error *error) {
+  for (int i = 0; i < v->term_count; i++) {
+    const vertex_term *t = &v->terms[i];
+    const char *obstacle = t->colour->obstacle ? t->colour->obstacle : t->lorentz->obstacle;
+    if (!series_is_finite(t->coupling))
+      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                         "the coupling %s has no finite value with this parameter card",
+                         t->coupling_name);
+    if (t->coupling->is_irregular || t->coupling->least < 0)
+      obstacle = "a coupling that is no polynomial in g_s";
+    if (obstacle)
+      return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
+                         "the process needs the vertex %s, which has %s: that is not supported",
+                         v->name, obstacle);
+  }
+  return FPE_ME_OK;
+}
+
+/* An index into the built-in model's parameters, or a UFO's quantities. */
 static int find_parameter(const fpe_me_model *model, const char *block, int index) {
+  if (model->ufo)
+    return ufo_find(model->ufo, &(address){block, 1, {index}});
   for (int i = 0; i < model->parameter_count; i++)
     if (model->parameters[i].index == index && strcmp(model->parameters[i].block, block) == 0)
       return i;
@@ -41,6 +114,10 @@ fpe_me_code fpe_me_model_create(fpe_me_model **model, fpe_me_error *error) {
 }
 
 void fpe_me_model_destroy(fpe_me_model *model) {
+  if (model && model->ufo) {
+    pool_close(&model->ufo->memory);
+    free(model->ufo);
+  }
   free(model);
 }
 
@@ -49,24 +126,32 @@ static fpe_me_code parameter_set(fpe_me_model *model, const char *block, int ind
   if (!model || !block)
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "the model or the block is NULL");
   int found = find_parameter(model, block, index);
-  if (found < 0)
+  if (found < 0 || (model->ufo && model->ufo->quantities.items[found].is_tied))
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "%s %d is not a free parameter", block, index);
   if (!fpe_isfinite(value))
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "%s %d is not a finite number", block, index);
   FPE_BARRIER(value);
 
-  fpe_me_model changed = *model;
-  parameter *target = &changed.parameters[found];
+  if (model->ufo && restricts)
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "a UFO model is restricted as it is loaded");
+  if (model->ufo) {
+    model->ufo->quantities.items[found].input = value;
+    ufo_derive(model);
+    return FPE_ME_OK;
+  }
+
+  const fpe_me_model before = *model;
+  parameter *target = &model->parameters[found];
   double size = target->sign == ANY_SIGN ? fabs(value) : value;
   if ((size < target->least || size > target->most) && !(target->sign != POSITIVE && value == 0))
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "%s %d is %g, and must be %sfrom %g to %g%s",
                        block, index, value, target->sign != POSITIVE ? "0 or " : "", target->least,
                        target->most, target->sign == ANY_SIGN ? " in size" : "");
   target->value = value;
-  changed.is_restricted[found] = restricts;
-  fpe_me_code code = standard_model_derive(&changed, error);
-  if (code == FPE_ME_OK)
-    *model = changed;
+  model->is_restricted[found] = restricts;
+  fpe_me_code code = standard_model_derive(model, error);
+  if (code != FPE_ME_OK)
+    *model = before;
   return code;
 }
 
@@ -83,6 +168,14 @@ fpe_me_code fpe_me_model_restrict(fpe_me_model *model, const char *block, int in
 void fpe_me_model_set_t_channel_widths(fpe_me_model *model, bool keep) {
   if (model)
     model->has_t_channel_widths = keep;
+}
+
+fpe_me_code fpe_me_model_set_least_width(fpe_me_model *model, double share, fpe_me_error *error) {
+  if (!model || fpe_to_bits(share) > fpe_to_bits(1.0))
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "the model is NULL, or the least width is not from 0 to 1 of the mass");
+  model->least_width = share;
+  return FPE_ME_OK;
 }
 
 fpe_me_code fpe_me_model_set_polarisation(fpe_me_model *model, int beam, double degree,
@@ -103,7 +196,7 @@ fpe_me_code fpe_me_model_get(const fpe_me_model *model, const char *block, int i
   int found = find_parameter(model, block, index);
   int owner = model_find_pdg(model, index);
   if (found >= 0)
-    *value = model->parameters[found].value;
+    *value = model->ufo ? creal(model->ufo->values[found].value) : model->parameters[found].value;
   else if (owner >= 0 && strcmp(block, "mass") == 0)
     *value = model->particles[owner].mass;
   else if (owner >= 0 && strcmp(block, "decay") == 0)
@@ -111,6 +204,25 @@ fpe_me_code fpe_me_model_get(const fpe_me_model *model, const char *block, int i
   else
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the model has no %s %d", block, index);
   return FPE_ME_OK;
+}
+
+bool fpe_me_model_parameter(const fpe_me_model *model, size_t number, fpe_me_parameter *out) {
+  if (!model || !out)
+    return false;
+  if (number < (size_t)model->parameter_count) {
+    const parameter *p = &model->parameters[number];
+    *out = (fpe_me_parameter){p->name, p->block, 1, &p->index, p->value};
+    return true;
+  }
+  for (size_t i = 0; model->ufo && i < model->ufo->quantities.count; i++) {
+    const quantity *q = &model->ufo->quantities.items[i];
+    if (q->kind == EXTERNAL && !q->is_tied && number-- == 0) {
+      const address *at = &q->address;
+      *out = (fpe_me_parameter){q->name, at->block, at->count, at->indices, q->input};
+      return true;
+    }
+  }
+  return false;
 }
 
 const char *fpe_me_model_particle_name(const fpe_me_model *model, int pdg) {

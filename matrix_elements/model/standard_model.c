@@ -12,21 +12,21 @@ enum { AEWM1, GF, AS, MB, MT, MTA, MZ, MH, YMB, YMT, YMTAU, WT, WZ, WW, WH, PARA
 enum { NO_PARAMETER = -1 };
 
 static const parameter defaults[PARAMETER_COUNT] = {
-    [AEWM1] = {"sminputs", 1, POSITIVE, 132.507, 1, 1e12},
-    [GF] = {"sminputs", 2, POSITIVE, 1.16639e-5, 1e-14, 1},
-    [AS] = {"sminputs", 3, NOT_NEGATIVE, 0.118, 1e-12, 100},
-    [MB] = {"mass", 5, NOT_NEGATIVE, 4.7, 1e-6, 1e6},
-    [MT] = {"mass", 6, NOT_NEGATIVE, 173, 1e-6, 1e6},
-    [MTA] = {"mass", 15, NOT_NEGATIVE, 1.777, 1e-6, 1e6},
-    [MZ] = {"mass", 23, POSITIVE, 91.188, 1e-3, 1e6},
-    [MH] = {"mass", 25, NOT_NEGATIVE, 125, 1e-6, 1e6},
-    [YMB] = {"yukawa", 5, ANY_SIGN, 4.7, 1e-6, 1e6},
-    [YMT] = {"yukawa", 6, ANY_SIGN, 173, 1e-6, 1e6},
-    [YMTAU] = {"yukawa", 15, ANY_SIGN, 1.777, 1e-6, 1e6},
-    [WT] = {"decay", 6, NOT_NEGATIVE, 1.4915, 1e-30, 1e6},
-    [WZ] = {"decay", 23, NOT_NEGATIVE, 2.441404, 1e-30, 1e6},
-    [WW] = {"decay", 24, NOT_NEGATIVE, 2.0476, 1e-30, 1e6},
-    [WH] = {"decay", 25, NOT_NEGATIVE, 6.382339e-3, 1e-30, 1e6},
+    [AEWM1] = {"aEWM1", "sminputs", 1, POSITIVE, 132.507, 1, 1e12},
+    [GF] = {"Gf", "sminputs", 2, POSITIVE, 1.16639e-5, 1e-14, 1},
+    [AS] = {"aS", "sminputs", 3, NOT_NEGATIVE, 0.118, 1e-12, 100},
+    [MB] = {"MB", "mass", 5, NOT_NEGATIVE, 4.7, 1e-6, 1e6},
+    [MT] = {"MT", "mass", 6, NOT_NEGATIVE, 173, 1e-6, 1e6},
+    [MTA] = {"MTA", "mass", 15, NOT_NEGATIVE, 1.777, 1e-6, 1e6},
+    [MZ] = {"MZ", "mass", 23, POSITIVE, 91.188, 1e-3, 1e6},
+    [MH] = {"MH", "mass", 25, NOT_NEGATIVE, 125, 1e-6, 1e6},
+    [YMB] = {"ymb", "yukawa", 5, ANY_SIGN, 4.7, 1e-6, 1e6},
+    [YMT] = {"ymt", "yukawa", 6, ANY_SIGN, 173, 1e-6, 1e6},
+    [YMTAU] = {"ymtau", "yukawa", 15, ANY_SIGN, 1.777, 1e-6, 1e6},
+    [WT] = {"WT", "decay", 6, NOT_NEGATIVE, 1.4915, 1e-30, 1e6},
+    [WZ] = {"WZ", "decay", 23, NOT_NEGATIVE, 2.441404, 1e-30, 1e6},
+    [WW] = {"WW", "decay", 24, NOT_NEGATIVE, 2.0476, 1e-30, 1e6},
+    [WH] = {"WH", "decay", 25, NOT_NEGATIVE, 6.382339e-3, 1e-30, 1e6},
 };
 
 /* Weak doublets, the upper member first. */
@@ -62,6 +62,11 @@ typedef struct electroweak {
 } electroweak;
 
 void standard_model_start(fpe_me_model *model) {
+  static const coupling_order orders[] = {{"QCD", 1, 0}, {"QED", 2, 0}};
+  model->orders = orders;
+  model->order_count = 2;
+  model->particles = model->standard_particles;
+  model->vertices = model->standard_vertices;
   model->parameter_count = PARAMETER_COUNT;
   memcpy(model->parameters, defaults, sizeof defaults);
 }
@@ -72,27 +77,28 @@ static double value_of(const fpe_me_model *model, int index) {
 
 static void fill_particles(fpe_me_model *model, double mw) {
   const particle bosons[FIRST_FERMION] = {
-      [G] = {"g", 21, G, SPIN_VECTOR, OCTET, false, 0, 0},
-      [G_TRACE] = {NULL, 21, G_TRACE, SPIN_VECTOR, SINGLET, true, 0, 0},
-      [A] = {"a", 22, A, SPIN_VECTOR, SINGLET, false, 0, 0},
-      [Z] = {"z", 23, Z, SPIN_VECTOR, SINGLET, false, value_of(model, MZ), value_of(model, WZ)},
-      [WP] = {"w+", 24, WM, SPIN_VECTOR, SINGLET, false, mw, value_of(model, WW)},
-      [WM] = {"w-", -24, WP, SPIN_VECTOR, SINGLET, false, mw, value_of(model, WW)},
-      [H] = {"h", 25, H, SPIN_SCALAR, SINGLET, false, value_of(model, MH), value_of(model, WH)},
+      [G] = {.name = "g", 21, G, SPIN_VECTOR, OCTET, 0, 0},
+      [G_TRACE] = {.name = NULL, 21, G_TRACE, SPIN_VECTOR, SINGLET, .is_gluon_trace = true},
+      [A] = {.name = "a", 22, A, SPIN_VECTOR, SINGLET, 0, 0},
+      [Z] = {.name = "z", 23, Z, SPIN_VECTOR, SINGLET, value_of(model, MZ), value_of(model, WZ)},
+      [WP] = {.name = "w+", 24, WM, SPIN_VECTOR, SINGLET, mw, value_of(model, WW)},
+      [WM] = {.name = "w-", -24, WP, SPIN_VECTOR, SINGLET, mw, value_of(model, WW)},
+      [H] = {.name = "h", 25, H, SPIN_SCALAR, SINGLET, value_of(model, MH), value_of(model, WH)},
   };
   memcpy(model->particles, bosons, sizeof bosons);
   int n = FIRST_FERMION;
   for (const struct fermion *f = fermions; f < fermions + FERMION_COUNT; f++, n += 2) {
     double mass = value_of(model, f->mass), width = value_of(model, f->width);
     particle *pair = &model->particles[n];
-    pair[0] = (particle){f->name, f->pdg, n + 1, SPIN_FERMION, f->colour, false, mass, width};
-    pair[1] = (particle){f->antiname, -f->pdg, n, SPIN_FERMION, f->colour, false, mass, width};
+    pair[0] = (particle){.name = f->name, f->pdg, n + 1, SPIN_FERMION, f->colour, mass, width};
+    pair[1] = (particle){.name = f->antiname, -f->pdg, n, SPIN_FERMION, f->colour, mass, width};
+    pair[1].is_antitriplet = f->colour == TRIPLET;
   }
   model->particle_count = n;
 }
 
 static void add_vertex(fpe_me_model *model, vertex v) {
-  assert(model->vertex_count < MODEL_MAX_VERTICES);
+  assert(model->vertex_count < STANDARD_VERTICES);
   model->vertices[model->vertex_count++] = v;
 }
 
@@ -113,22 +119,24 @@ static void add_boson_vertices(fpe_me_model *model, const electroweak *ew) {
   double g2 = ew->g * ew->g, gz2 = g2 / (ew->cw * ew->cw), v = ew->vev;
   double lambda = value_of(model, MH) * value_of(model, MH) / (2 * v * v);
   const vertex vertices[] = {
-      {LORENTZ_TRIPLE, 3, {G, G, G}, 1, 0, -1.0 / 3, 0},
-      {LORENTZ_QUARTIC, 4, {G, G, G, G}, 2, 0, 1.0 / 4, 0},
-      {LORENTZ_TRIPLE, 3, {WP, WM, A}, 0, 0, -ew->e, 0},
-      {LORENTZ_TRIPLE, 3, {WP, WM, Z}, 0, 0, -ew->g * ew->cw, 0},
-      {LORENTZ_QUARTIC, 4, {WP, WM, WP, WM}, 0, 0, g2 / 4, 0},
-      {LORENTZ_QUARTIC, 4, {WP, A, WM, A}, 0, 0, -ew->e * ew->e / 2, 0},
-      {LORENTZ_QUARTIC, 4, {WP, Z, WM, Z}, 0, 0, -g2 * ew->cw * ew->cw / 2, 0},
-      {LORENTZ_QUARTIC, 4, {WP, A, WM, Z}, 0, 0, -g2 * ew->sw * ew->cw, 0},
-      {LORENTZ_CONTACT, 3, {WP, WM, H}, 0, 1, g2 * v / 2, 0},
-      {LORENTZ_CONTACT, 3, {Z, Z, H}, 0, 1, gz2 * v / 4, 0},
-      {LORENTZ_CONTACT, 4, {WP, WM, H, H}, 0, 0, g2 / 4, 0},
-      {LORENTZ_CONTACT, 4, {Z, Z, H, H}, 0, 0, gz2 / 8, 0},
+      {.lorentz = LORENTZ_TRIPLE, 3, {G, G, G}, 1, 0, -1.0 / 3, 0},
+      {.lorentz = LORENTZ_QUARTIC, 4, {G, G, G, G}, 2, 0, 1.0 / 4, 0},
+      {.lorentz = LORENTZ_TRIPLE, 3, {WP, WM, A}, 0, 0, -ew->e, 0},
+      {.lorentz = LORENTZ_TRIPLE, 3, {WP, WM, Z}, 0, 0, -ew->g * ew->cw, 0},
+      {.lorentz = LORENTZ_QUARTIC, 4, {WP, WM, WP, WM}, 0, 0, g2 / 4, 0},
+      {.lorentz = LORENTZ_QUARTIC, 4, {WP, A, WM, A}, 0, 0, -ew->e * ew->e / 2, 0},
+      {.lorentz = LORENTZ_QUARTIC, 4, {WP, Z, WM, Z}, 0, 0, -g2 * ew->cw * ew->cw / 2, 0},
+      {.lorentz = LORENTZ_QUARTIC, 4, {WP, A, WM, Z}, 0, 0, -g2 * ew->sw * ew->cw, 0},
+      {.lorentz = LORENTZ_CONTACT, 3, {WP, WM, H}, 0, 1, g2 * v / 2, 0},
+      {.lorentz = LORENTZ_CONTACT, 3, {Z, Z, H}, 0, 1, gz2 * v / 4, 0},
+      {.lorentz = LORENTZ_CONTACT, 4, {WP, WM, H, H}, 0, 0, g2 / 4, 0},
+      {.lorentz = LORENTZ_CONTACT, 4, {Z, Z, H, H}, 0, 0, gz2 / 8, 0},
   };
   add_vertices(model, vertices, sizeof vertices / sizeof *vertices);
-  add_optional_vertex(model, MH, (vertex){LORENTZ_CONTACT, 3, {H, H, H}, 0, 1, -lambda * v, 0});
-  add_optional_vertex(model, MH, (vertex){LORENTZ_CONTACT, 4, {H, H, H, H}, 0, 0, -lambda / 4, 0});
+  add_optional_vertex(model, MH,
+                      (vertex){.lorentz = LORENTZ_CONTACT, 3, {H, H, H}, 0, 1, -lambda * v, 0});
+  add_optional_vertex(model, MH,
+                      (vertex){.lorentz = LORENTZ_CONTACT, 4, {H, H, H, H}, 0, 0, -lambda / 4, 0});
 }
 
 static void add_fermion_vertices(fpe_me_model *model, const electroweak *ew, int index) {
@@ -140,15 +148,15 @@ static void add_fermion_vertices(fpe_me_model *model, const electroweak *ew, int
   double z_right = -gz * ew->sw * ew->sw * charge;
   double yukawa = -value_of(model, fermion->yukawa) / ew->vev;
   const vertex vertices[] = {
-      {LORENTZ_FERMION, 3, {anti, G, f}, 1, 0, strong, strong},
-      {LORENTZ_FERMION, 3, {anti, G_TRACE, f}, 1, 0, strong, strong},
-      {LORENTZ_FERMION, 3, {anti, A, f}, 0, 0, ew->e * charge, ew->e * charge},
-      {LORENTZ_FERMION, 3, {anti, Z, f}, 0, 0, gz * isospin + z_right, z_right},
-      {LORENTZ_FERMION, 3, {anti, upper ? WP : WM, partner}, 0, 0, ew->g * M_SQRT1_2, 0},
+      {.lorentz = LORENTZ_FERMION, 3, {anti, G, f}, 1, 0, strong, strong},
+      {.lorentz = LORENTZ_FERMION, 3, {anti, G_TRACE, f}, 1, 0, strong, strong},
+      {.lorentz = LORENTZ_FERMION, 3, {anti, A, f}, 0, 0, ew->e * charge, ew->e * charge},
+      {.lorentz = LORENTZ_FERMION, 3, {anti, Z, f}, 0, 0, gz * isospin + z_right, z_right},
+      {.lorentz = LORENTZ_FERMION, 3, {anti, upper ? WP : WM, partner}, 0, 0, ew->g * M_SQRT1_2, 0},
   };
   add_vertices(model, vertices, sizeof vertices / sizeof *vertices);
   add_optional_vertex(model, fermion->yukawa,
-                      (vertex){LORENTZ_FERMION, 3, {anti, H, f}, 0, 0, yukawa, yukawa});
+                      (vertex){.lorentz = LORENTZ_FERMION, 3, {anti, H, f}, 0, 0, yukawa, yukawa});
 }
 
 fpe_me_code standard_model_derive(fpe_me_model *model, fpe_me_error *error) {

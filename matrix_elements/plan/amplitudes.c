@@ -36,8 +36,10 @@ typedef struct ranked_flow {
 } ranked_flow;
 
 static int compare_ranks(const void *a, const void *b) {
-  uint64_t x = ((const ranked_flow *)a)->rank, y = ((const ranked_flow *)b)->rank;
-  return (x > y) - (x < y);
+  const ranked_flow *x = a, *y = b;
+  if (x->rank == y->rank) /* they differ only in their rings */
+    return (x->flow > y->flow) - (x->flow < y->flow);
+  return (x->rank > y->rank) - (x->rank < y->rank);
 }
 
 amplitudes amplitudes_build(recursion *r) {

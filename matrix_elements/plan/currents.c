@@ -1,5 +1,8 @@
 #include "matrix_elements/plan/currents.h"
 
+#include "matrix_elements/plan/structures.h"
+
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct expansion {
@@ -55,34 +58,65 @@ flow recursion_vertex_flow(const recursion *r, const rule *vertex_rule, flow inp
   return particle_at(r, vertex_rule->result)->colour == SINGLET ? flow_close(inputs) : inputs;
 }
 
+static uint64_t tree_find(recursion *r, map *indices, uint64_t key, tree t) {
+  int32_t index = map_get(indices, key);
+  if (index == MAP_ABSENT) {
+    index = (int32_t)r->trees.count;
+    LIST_ADD(pool_of(r), r->trees, t);
+    map_put(pool_of(r), indices, key, index);
+  }
+  return (uint64_t)index;
+}
+
 /* Without colour, the same two subtrees in either order are the same diagram. */
 static uint64_t tree_tag(recursion *r, recursion_mode mode, tree t) {
   bool is_swapped = mode == BY_DIAGRAM && t.children[0] > t.children[1];
   uint64_t key = (uint64_t)t.children[is_swapped] << TREE_BITS | (uint64_t)t.children[!is_swapped];
   key = key * (MODEL_MAX_PARTICLES + 1) + (t.branch ? t.branch->particle : MODEL_MAX_PARTICLES);
-  int32_t index = map_get(&r->tree_indices, key);
-  if (index == MAP_ABSENT) {
-    index = (int32_t)r->trees.count;
-    LIST_ADD(pool_of(r), r->trees, t);
-    map_put(pool_of(r), &r->tree_indices, key, index);
+  return tree_find(r, &r->tree_indices, key, t);
+}
+
+static flow flow_of(const recursion *r, recursion_mode mode, const component *c) {
+  return mode == BY_FLOW ? c->tag : r->trees.items[c->tag].flow;
+}
+
+/* They end at a NULL, or at the most that there can be. */
+static int count_inputs(const component *const *inputs) {
+  int count = 2;
+  while (count < RULE_MAX_INPUTS && inputs[count])
+    count++;
+  return count;
+}
+
+/* A tree on a rule's inputs. */
+static tree tree_of(recursion *r, const branch *b, const rule *vertex_rule, recursion_mode mode,
+                    const component *const *inputs, flow f) {
+  tree t = {b, vertex_rule, {(int32_t)inputs[0]->tag, (int32_t)inputs[1]->tag}, f};
+  for (int i = 2; i < count_inputs(inputs); i++) {
+    t.children[0] = (int32_t)tree_tag(r, mode, (tree){.children = {t.children[0], t.children[1]}});
+    t.children[1] = (int32_t)inputs[i]->tag;
   }
-  return (uint64_t)index;
+  return t;
+}
+
+/* Several general vertices may join the same subtrees, and each may make several flows. */
+static uint64_t general_tree_tag(recursion *r, recursion_mode mode, tree t) {
+  enum { RULE_BITS = 20, LABEL_BITS = 64 - TREE_BITS - RULE_BITS };
+  _Static_assert(VERTEX_MAX_LEGS * MODEL_MAX_VERTICES < 1 << RULE_BITS, "a number for each rule");
+  if (map_get(&r->flow_labels, t.flow) == MAP_ABSENT)
+    map_put(pool_of(r), &r->flow_labels, t.flow, (int32_t)r->flow_labels.count);
+  uint64_t key = tree_tag(r, mode, (tree){.children = {t.children[0], t.children[1]}});
+  key = (key << RULE_BITS | (uint64_t)t.rule->id) << LABEL_BITS;
+  return tree_find(r, &r->general_trees, key | (uint64_t)map_get(&r->flow_labels, t.flow), t);
 }
 
 static uint64_t vertex_tag(recursion *r, const branch *b, const rule *vertex_rule,
-                           recursion_mode mode, const component *inputs[3]) {
+                           recursion_mode mode, const component *const *inputs) {
   flow f = 0;
-  for (int i = 0; i < 2 + (inputs[2] != NULL) && mode != BY_DIAGRAM; i++)
-    f = flow_join(f, mode == BY_FLOW ? inputs[i]->tag : r->trees.items[inputs[i]->tag].flow);
+  for (int i = 0; i < count_inputs(inputs) && mode != BY_DIAGRAM; i++)
+    f = flow_join(f, flow_of(r, mode, inputs[i]));
   f = recursion_vertex_flow(r, vertex_rule, f);
-  if (mode == BY_FLOW)
-    return f;
-  tree t = {b, vertex_rule, {(int32_t)inputs[0]->tag, (int32_t)inputs[1]->tag}, f};
-  if (inputs[2]) {
-    t.children[0] = (int32_t)tree_tag(r, mode, (tree){.children = {t.children[0], t.children[1]}});
-    t.children[1] = (int32_t)inputs[2]->tag;
-  }
-  return tree_tag(r, mode, t);
+  return mode == BY_FLOW ? f : tree_tag(r, mode, tree_of(r, b, vertex_rule, mode, inputs, f));
 }
 
 static void expand_external(recursion *r, const branch *b, recursion_mode mode,
@@ -102,39 +136,65 @@ static void expand_external(recursion *r, const branch *b, recursion_mode mode,
 
 /* Without colour, the gluon's trace is no diagram, and two gluons have no order. */
 static bool makes_diagrams(const recursion *r, const split *s) {
-  bool is_second_order = rule_joins_gluons(r->feynman->skeleton->model, s->rule) &&
+  bool is_second_order = s->rule->vertex->lorentz != LORENTZ_GENERAL &&
+                         rule_joins_gluons(r->feynman->skeleton->model, s->rule) &&
                          s->children[0]->legs > s->children[1]->legs;
   return !s->children[2] && !is_second_order && !particle_at(r, s->rule->result)->is_gluon_trace;
 }
 
-static void add_vertex_terms(recursion *r, const branch *b, const split *s, recursion_mode mode,
-                             const component *inputs[3], keyed_term_list *out) {
-  field fields[3];
-  uint64_t sector = 0;
-  for (int i = 0; i < 2 + (inputs[2] != NULL); i++) {
-    fields[i] = inputs[i]->field;
-    sector |= inputs[i]->sector;
-  }
-  chirality c;
-  term terms[MAX_VERTEX_TERMS];
-  int count = feynman_vertex(r->feynman, s->rule, fields, &c, terms);
-  uint64_t tag = count ? vertex_tag(r, b, s->rule, mode, inputs) : 0;
-  for (int i = 0; i < count; i++)
-    LIST_ADD(pool_of(r), *out,
-             (keyed_term){tag << TAG_SHIFT | sector << SECTOR_SHIFT | c, terms[i]});
+static void add_term(recursion *r, uint64_t tag, uint64_t sector, chirality c, term t,
+                     keyed_term_list *out) {
+  LIST_ADD(pool_of(r), *out, (keyed_term){tag << TAG_SHIFT | sector << SECTOR_SHIFT | c, t});
 }
 
+static void add_vertex_terms(recursion *r, const branch *b, const split *s, recursion_mode mode,
+                             const component *const *inputs, keyed_term_list *out) {
+  field fields[RULE_MAX_INPUTS];
+  flow flows[RULE_MAX_INPUTS];
+  uint64_t sector = 0;
+  for (int i = 0; i < count_inputs(inputs); i++) {
+    fields[i] = inputs[i]->field;
+    flows[i] = flow_of(r, mode, inputs[i]);
+    sector |= inputs[i]->sector;
+  }
+  if (s->rule->vertex->lorentz != LORENTZ_GENERAL) {
+    chirality c;
+    term terms[MAX_VERTEX_TERMS];
+    int count = feynman_vertex(r->feynman, s->rule, fields, &c, terms);
+    uint64_t tag = count ? vertex_tag(r, b, s->rule, mode, inputs) : 0;
+    for (int i = 0; i < count; i++)
+      add_term(r, tag, sector, c, terms[i], out);
+    return;
+  }
+  source_term_list made = {0};
+  structures_apply(r->feynman, b, s->rule, fields, mode == BY_DIAGRAM ? NULL : flows, &made);
+  for (size_t i = 0; i < made.count; i++) {
+    source_term x = made.items[i];
+    uint64_t tag = mode == BY_FLOW
+                       ? x.flow
+                       : general_tree_tag(r, mode, tree_of(r, b, s->rule, mode, inputs, x.flow));
+    add_term(r, tag, sector, x.chirality, x.term, out);
+  }
+  pool_return(pool_of(r), made.items);
+}
+
+/* For each choice of a component of each child, the last running fastest. */
 static void add_split_terms(recursion *r, const branch *b, const split *s, recursion_mode mode,
                             keyed_term_list *out) {
-  const component_list *xs = recursion_expand(r, s->children[0], mode);
-  const component_list *ys = recursion_expand(r, s->children[1], mode);
-  const component_list *zs = s->children[2] ? recursion_expand(r, s->children[2], mode) : NULL;
-  for (size_t i = 0; i < xs->count; i++)
-    for (size_t j = 0; j < ys->count; j++)
-      for (size_t k = 0; k < (zs ? zs->count : 1); k++) {
-        const component *inputs[3] = {&xs->items[i], &ys->items[j], zs ? &zs->items[k] : NULL};
-        add_vertex_terms(r, b, s, mode, inputs, out);
-      }
+  const component_list *lists[RULE_MAX_INPUTS];
+  size_t choices = 1;
+  int count = 0;
+  for (; count < 2 || (count < RULE_MAX_INPUTS && s->children[count]); count++) {
+    lists[count] = recursion_expand(r, s->children[count], mode);
+    choices *= lists[count]->count;
+  }
+  for (size_t choice = 0; choice < choices; choice++) {
+    const component *inputs[RULE_MAX_INPUTS] = {NULL};
+    size_t rest = choice;
+    for (int i = count; i-- > 0; rest /= lists[i]->count)
+      inputs[i] = &lists[i]->items[rest % lists[i]->count];
+    add_vertex_terms(r, b, s, mode, inputs, out);
+  }
 }
 
 static void expand_internal(recursion *r, const branch *b, recursion_mode mode,
@@ -171,15 +231,20 @@ const component_list *recursion_expand(recursion *r, const branch *b, recursion_
 field recursion_couple(recursion *r, cut c, field current, recursion_mode mode) {
   graph *g = r->feynman->graph;
   /* Colour flows use generators that are sqrt(2) times the usual ones. */
-  value coupling2 = {g->gs2.node, mode == BY_DIAGRAM ? 1 : 0.5};
-  for (int qcd = r->feynman->skeleton->least_qcd; qcd < c.current->qcd + c.source->qcd; qcd += 2)
-    current.value = graph_value(g, term_scale(g, coupling2, current.value));
+  double share = mode == BY_DIAGRAM ? 1 : 0.5;
+  for (int power = c.current->qcd + c.source->qcd - r->feynman->skeleton->least_qcd; power > 0;
+       power -= 2) {
+    value coupling =
+        power == 1 ? (value){graph_gs(g).node, sqrt(share)} : (value){g->gs2.node, share};
+    current.value = graph_value(g, term_scale(g, coupling, current.value));
+  }
   return current;
 }
 
 keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode) {
   const component_list *currents = recursion_expand(r, c.current, mode);
   const component_list *sources = recursion_expand(r, c.source, mode);
+  bool is_octet = particle_at(r, c.current->particle)->colour == OCTET;
   keyed_term_list terms = {0};
   for (size_t i = 0; i < currents->count; i++) {
     const component *current = &currents->items[i];
@@ -188,11 +253,16 @@ keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode) {
       const component *source = &sources->items[j];
       if (source->field.chirality != coupled.chirality)
         continue;
-      uint64_t tag = mode == BY_FLOW ? flow_close(flow_join(current->tag, source->tag))
-                                     : source->tag << TREE_BITS | current->tag;
+      flow a = flow_of(r, mode, current), b = flow_of(r, mode, source);
+      flow whole = flow_close(flow_join(a, b));
+      if (mode != BY_DIAGRAM && flow_has_lone_gluon(whole))
+        continue;
+      bool closes_loop = mode != BY_DIAGRAM && is_octet && !flow_has_ends(a | b);
+      term product = feynman_contract(r->feynman, coupled, source->field);
+      uint64_t tag = mode == BY_FLOW ? whole : source->tag << TREE_BITS | current->tag;
       LIST_ADD(pool_of(r), terms,
                (keyed_term){tag << PAIR_SECTOR_BITS | current->sector | source->sector,
-                            feynman_contract(r->feynman, coupled, source->field)});
+                            term_times(closes_loop ? r->feynman->colours : 1, product)});
     }
   }
   return terms;

@@ -25,7 +25,7 @@ typedef LIST(component) component_list;
 typedef struct tree {
   const branch *branch;
   const rule *rule;    /* NULL for an external leg */
-  int32_t children[2]; /* in the rule's order; a four-point vertex nests its first two */
+  int32_t children[2]; /* in the rule's order; a larger vertex nests all but its last */
   flow flow;
 } tree;
 
@@ -47,7 +47,7 @@ typedef struct recursion {
   value externals[FPE_ME_MAX_LEGS][2];
   struct expansion *expansions[MODE_COUNT]; /* [mode][branch id] */
   LIST(tree) trees;
-  map tree_indices;
+  map tree_indices, general_trees, flow_labels;
 } recursion;
 
 void recursion_start(recursion *r, feynman *f, method how);

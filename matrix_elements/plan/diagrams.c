@@ -1,5 +1,7 @@
 #include "matrix_elements/plan/diagrams.h"
 
+#include "matrix_elements/plan/structures.h"
+
 /* A density matrix in parts. A vector has a real and an imaginary one; a fermion has left-left,
  * right-right and left-right; a scalar has one number. */
 enum { DENSITY_PARTS = 3 };
@@ -136,6 +138,32 @@ static size_t join_flows(const recursion *r, int32_t first, int32_t second, bool
   return count;
 }
 
+/* Adds the flows that a general vertex makes of two, but for its terms in 1 / N. */
+static size_t add_general_flows(const rule *r, const flow inputs[2], flow out[DIAGRAM_MAX_FLOWS],
+                                size_t count) {
+  for (const vertex_term *t = r->vertex->terms; t < r->vertex->terms + r->vertex->term_count; t++)
+    for (const colour_term *c = t->colour->terms; c < t->colour->terms + t->colour->count; c++) {
+      int loops;
+      flow made = structures_fuse_flows(r, c, inputs, &loops);
+      size_t known = 0;
+      while (known < count && out[known] != made)
+        known++;
+      if (known == count && c->power >= 0 && count < DIAGRAM_MAX_FLOWS)
+        out[count++] = made;
+    }
+  return count;
+}
+
+static size_t general_flows(const recursion *r, const tree *t, flow out[DIAGRAM_MAX_FLOWS]) {
+  flow xs[DIAGRAM_MAX_FLOWS], ys[DIAGRAM_MAX_FLOWS];
+  size_t x_count = tree_flows(r, t->children[0], xs), y_count = tree_flows(r, t->children[1], ys);
+  size_t count = 0;
+  for (size_t i = 0; i < x_count; i++)
+    for (size_t j = 0; j < y_count; j++)
+      count = add_general_flows(t->rule, (const flow[]){xs[i], ys[j]}, out, count);
+  return count;
+}
+
 static size_t tree_flows(const recursion *r, int32_t index, flow out[DIAGRAM_MAX_FLOWS]) {
   const skeleton *s = r->feynman->skeleton;
   const tree *t = &r->trees.items[index];
@@ -143,6 +171,8 @@ static size_t tree_flows(const recursion *r, int32_t index, flow out[DIAGRAM_MAX
     *out = flow_of_leg(&s->colour, __builtin_ctz(t->branch->legs));
     return 1;
   }
+  if (t->rule->vertex->lorentz == LORENTZ_GENERAL)
+    return general_flows(r, t, out);
   size_t count =
       join_flows(r, t->children[0], t->children[1], rule_joins_gluons(s->model, t->rule), out);
   for (size_t i = 0; i < count; i++)

@@ -1,5 +1,6 @@
 #include "matrix_elements/plan/feynman.h"
 
+#include <math.h>
 #include <string.h>
 
 static const particle *particle_of(const feynman *f, const branch *b) {
@@ -30,13 +31,13 @@ void feynman_external(feynman *f, int leg, value out[2]) {
     g->radix[leg] = massive ? 2 : 1;
     out[LEFT] = graph_part(g, both, 0, SHAPE_SPINOR, 4, legs);
     out[RIGHT] = graph_part(g, both, 4 * g->radix[leg], SHAPE_SPINOR, 4, legs);
+    out[RIGHT].factor = p->has_negative_mass ? -1 : 1;
     break;
   }
   }
 }
 
-/* Fermion legs anticommute: the sign of sorting those of `first`, then those of `second`. */
-static int fermion_sign(const feynman *f, const branch *first, const branch *second) {
+int feynman_sign(const feynman *f, const branch *first, const branch *second) {
   unsigned fermions = f->skeleton->fermions;
   int swaps = 0;
   for (unsigned legs = second->legs & fermions; legs; legs &= legs - 1)
@@ -50,7 +51,7 @@ static bool is_antifermion(const feynman *f, field x) {
 
 /* The row spinor times the column spinor: <left left> - <right right>. */
 static term spinor_product(const feynman *f, field row, field column) {
-  int sign = fermion_sign(f, row.branch, column.branch) * (row.chirality == LEFT ? 1 : -1);
+  int sign = feynman_sign(f, row.branch, column.branch) * (row.chirality == LEFT ? 1 : -1);
   return term_times(sign, term_bracket(f->graph, row.value, column.value));
 }
 
@@ -69,7 +70,7 @@ static int fuse_fermions(const feynman *f, const rule *r, field column, field ro
     return 1;
   }
   field right = row.chirality == RIGHT ? row : column, left = row.chirality == RIGHT ? column : row;
-  *out = term_times(-coupling * fermion_sign(f, row.branch, column.branch),
+  *out = term_times(-coupling * feynman_sign(f, row.branch, column.branch),
                     term_current(f->graph, right.value, left.value));
   return 1;
 }
@@ -77,7 +78,7 @@ static int fuse_fermions(const feynman *f, const rule *r, field column, field ro
 /* A fermion or antifermion absorbs a boson. */
 static term absorb_boson(const feynman *f, const vertex *v, field fermion, field boson,
                          chirality *out_chirality) {
-  int sign = fermion_sign(f, fermion.branch, boson.branch);
+  int sign = feynman_sign(f, fermion.branch, boson.branch);
   if (particle_of(f, boson.branch)->spin == SPIN_SCALAR) {
     *out_chirality = fermion.chirality;
     return term_times(sign * coupling_of(v, fermion.chirality),
@@ -144,7 +145,7 @@ static int vertex_terms(feynman *f, const rule *r, const field *inputs, chiralit
     out[2] = term_times(-1, dot_times(g, inputs[0].value, inputs[1].value, inputs[2].value));
     count = 3;
     break;
-  case LORENTZ_CONTACT:
+  default:
     out[0] = contact(f, r, inputs);
     break;
   }
@@ -153,7 +154,7 @@ static int vertex_terms(feynman *f, const rule *r, const field *inputs, chiralit
   double factor = r->vertex->left * r->multiplicity;
   for (int i = 1; i < r->vertex->legs - 1; i++)
     for (int j = 0; j < i; j++)
-      factor *= fermion_sign(f, inputs[j].branch, inputs[i].branch);
+      factor *= feynman_sign(f, inputs[j].branch, inputs[i].branch);
   for (int i = 0; i < count; i++)
     out[i].coefficient *= factor;
   return count;
@@ -181,7 +182,9 @@ static value denominator(feynman *f, const branch *b) {
   node_id found = map_get(&f->denominators, key);
   if (found == MAP_ABSENT) {
     bool is_t_channel = f->skeleton->incoming == 2 && __builtin_parity(b->legs & 3);
-    double width = is_t_channel && !f->skeleton->model->has_t_channel_widths ? 0 : p->width;
+    const fpe_me_model *model = f->skeleton->model;
+    bool has_width = p->width > 0 && (!is_t_channel || model->has_t_channel_widths);
+    double width = has_width ? fmax(p->width, p->mass * model->least_width) : 0;
     kernel k = p->mass * width > 0 ? KERNEL_COMPLEX_DENOMINATOR : KERNEL_REAL_DENOMINATOR;
     found = graph_state(f->graph, k, b->legs, p->mass / f->mass_unit, width / f->mass_unit).node;
     map_put(f->graph->pool, &f->denominators, key, found);
@@ -200,7 +203,8 @@ void feynman_propagate(feynman *f, const branch *b, value parts[2]) {
   value d_momentum = graph_value(g, term_scale(g, d, momentum));
 
   if (p->spin == SPIN_FERMION) {
-    value d_mass = graph_value(g, term_times(mass, term_scale(g, g->unit, d)));
+    value d_mass =
+        graph_value(g, term_times(p->has_negative_mass ? -mass : mass, term_scale(g, g->unit, d)));
     term left[2] = {term_slash(g, d_momentum, parts[RIGHT], true),
                     term_scale(g, d_mass, parts[LEFT])};
     term right[2] = {term_slash(g, d_momentum, parts[LEFT], false),
@@ -224,7 +228,7 @@ term feynman_contract(const feynman *f, field current, field source) {
   if (s == SPIN_FERMION)
     return is_antifermion(f, current) ? spinor_product(f, current, source)
                                       : spinor_product(f, source, current);
-  return term_times(fermion_sign(f, current.branch, source.branch),
+  return term_times(feynman_sign(f, current.branch, source.branch),
                     s == SPIN_VECTOR ? term_dot(f->graph, current.value, source.value)
                                      : term_scale(f->graph, current.value, source.value));
 }

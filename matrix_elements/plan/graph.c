@@ -1,5 +1,6 @@
 #include "matrix_elements/plan/graph.h"
 
+#include <complex.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -25,7 +26,7 @@ value graph_part(graph *g, value whole, unsigned offset, shape s, unsigned width
 }
 
 void graph_start(graph *g, pool *p, int legs, int incoming) {
-  *g = (graph){.pool = p, .legs = legs, .incoming = incoming};
+  *g = (graph){.pool = p, .legs = legs, .incoming = incoming, .one = zero_value};
   g->unit = graph_part(g, zero_value, SLOT_UNIT, SHAPE_SCALAR, 1, 0);
   g->inverse_unit2 = graph_part(g, zero_value, SLOT_INVERSE_UNIT2, SHAPE_SCALAR, 1, 0);
   g->gs2 = graph_part(g, zero_value, SLOT_GS2, SHAPE_SCALAR, 1, 0);
@@ -121,6 +122,24 @@ term term_triple(graph *g, value a, value b) {
   return t;
 }
 
+term term_wedge(const graph *g, value a, value b) {
+  return a.node == b.node ? zero_term
+                          : make_ordered_term(g, KERNEL_WEDGE, SHAPE_BIVECTOR, a, b, -1);
+}
+
+term term_dual(const graph *g, value bivector, value c) {
+  return make_term(g, KERNEL_DUAL, SHAPE_VECTOR, bivector, c);
+}
+
+term term_again(graph *g, value any) {
+  if (any.node == NO_NODE)
+    return zero_term;
+  const node *n = graph_node(g, any.node);
+  if (n->term_count == 1 && kernel_traits_of(n->terms->kernel)->kind == KIND_PRODUCT)
+    return term_times(any.factor, *n->terms);
+  return term_scale(g, graph_constant(g, 1), any);
+}
+
 term term_over_states(const graph *g, kernel k, value a, value b) {
   return make_term(g, k, kernel_traits_of(k)->out_slots == 1 ? SHAPE_SCALAR : SHAPE_DENSITY, a, b);
 }
@@ -199,7 +218,11 @@ value graph_sum(graph *g, term *terms, size_t count) {
   count = count ? merge_like_terms(terms, count) : 0;
   if (count == 0)
     return zero_value;
+  /* The first term is the unit, unless that would make the node large. */
   double factor = terms->coefficient;
+  for (size_t i = 1; i < count; i++)
+    if (fabs(terms[i].coefficient) * 0x1p-20 > fabs(factor))
+      factor = terms[i].coefficient;
   for (size_t i = 0; i < count; i++)
     terms[i].coefficient = fpe_safe_div(terms[i].coefficient, factor, 0);
   return (value){intern(g, terms, count, terms->width), factor};
@@ -229,12 +252,12 @@ value graph_momentum(graph *g, unsigned legs) {
   return (value){found, 1};
 }
 
-value graph_state(graph *g, kernel k, unsigned legs, double mass, double decay_width) {
-  bool is_outgoing_leg = (legs & (legs - 1)) == 0 && legs >> g->incoming;
+static value add_state(graph *g, kernel k, value operand, double sign, double mass,
+                       double decay_width) {
   term t = {.kernel = (uint8_t)k,
             .width = (uint8_t)kernel_traits_of(k)->out_slots,
-            .operands = {graph_momentum(g, legs).node, NO_NODE, NO_NODE, NO_NODE},
-            .coefficient = is_outgoing_leg ? -1 : 1};
+            .operands = {operand.node, NO_NODE, NO_NODE, NO_NODE},
+            .coefficient = sign};
   return add_node(g, (node){.shape = SHAPE_SCALAR,
                             .width = t.width,
                             .terms = pool_copy(g->pool, &t, 1, sizeof t),
@@ -242,4 +265,35 @@ value graph_state(graph *g, kernel k, unsigned legs, double mass, double decay_w
                             .mass = mass,
                             .decay_width = decay_width,
                             .owner = NO_NODE});
+}
+
+value graph_state(graph *g, kernel k, unsigned legs, double mass, double decay_width) {
+  bool is_outgoing_leg = (legs & (legs - 1)) == 0 && legs >> g->incoming;
+  return add_state(g, k, graph_momentum(g, legs), is_outgoing_leg ? -1 : 1, mass, decay_width);
+}
+
+static void numbers_start(graph *g) {
+  if (g->one.node != NO_NODE)
+    return;
+  value all = add_state(g, KERNEL_NUMBERS, g->unit, 1, 0, 0);
+  g->i = graph_part(g, all, 0, SHAPE_SCALAR, 2, 0);
+  g->one = graph_part(g, all, 1, SHAPE_SCALAR, 1, 0);
+  g->gs = graph_part(g, all, 2, SHAPE_SCALAR, 1, 0);
+}
+
+value graph_constant(graph *g, double complex number) {
+  const double rounding = 1e-14, re = creal(number), im = cimag(number);
+  numbers_start(g);
+  if (im == 0)
+    return (value){g->one.node, re};
+  if (fabs(re) <= rounding * fabs(im))
+    return (value){g->i.node, im};
+  term parts[] = {term_times(im, term_scale(g, g->one, g->i)),
+                  term_times(re, term_scale(g, g->one, g->one))};
+  return graph_sum(g, parts, 2);
+}
+
+value graph_gs(graph *g) {
+  numbers_start(g);
+  return g->gs;
 }

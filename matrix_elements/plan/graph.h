@@ -16,7 +16,13 @@
 typedef int32_t node_id;
 enum { NO_NODE = -1 };
 
-typedef enum shape { SHAPE_SCALAR, SHAPE_VECTOR, SHAPE_SPINOR, SHAPE_DENSITY } shape;
+typedef enum shape {
+  SHAPE_SCALAR,
+  SHAPE_VECTOR,
+  SHAPE_SPINOR,
+  SHAPE_BIVECTOR,
+  SHAPE_DENSITY
+} shape;
 
 /* factor * node, or zero if there is no node. */
 typedef struct value {
@@ -52,6 +58,7 @@ typedef struct graph {
   int legs, incoming;
   unsigned radix[FPE_ME_MAX_LEGS]; /* states of each leg within a node */
   value unit, inverse_unit2, gs2;  /* the input slots of those names */
+  value i, one, gs;                /* parts of NUMBERS, once one of them is needed */
 } graph;
 
 typedef struct kernel_traits {
@@ -81,6 +88,10 @@ value graph_momentum(graph *g, unsigned legs);
 value graph_state(graph *g, kernel k, unsigned legs, double mass, double decay_width);
 value graph_part(graph *g, value whole, unsigned offset, shape s, unsigned width, unsigned legs);
 
+/* Scalars of one state: a number that is not zero, and g_s. */
+value graph_constant(graph *g, double _Complex number);
+value graph_gs(graph *g);
+
 /* Sums terms, which it reorders. */
 value graph_sum(graph *g, term *terms, size_t count);
 value graph_value(graph *g, term t);
@@ -98,6 +109,10 @@ term term_bracket(const graph *g, value a, value b);
 term term_slash(const graph *g, value vector, value spinor, bool spinor_is_right);
 term term_current(const graph *g, value right, value left);
 term term_triple(graph *g, value a, value b);
+term term_wedge(const graph *g, value a, value b);
+term term_dual(const graph *g, value bivector, value c);
+/* A value as a term. One that is a single product is that product again. */
+term term_again(graph *g, value any);
 /* A kernel that sums over states. `b` is `a` again for one with a single operand. */
 term term_over_states(const graph *g, kernel k, value a, value b);
 

@@ -1,5 +1,7 @@
 #include "matrix_elements/plan/numbering.h"
 
+#include "matrix_elements/plan/plan.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -83,7 +85,7 @@ static map number_flows(const recursion *r, const amplitudes *a, const fpe_me_nu
   pool *p = r->feynman->graph->pool;
   size_t row = 2 * (size_t)legs->legs;
   n->flow_count = given->flows ? given->flow_count : a->flows.count;
-  if ((double)n->flow_count > flow_count_possible(legs))
+  if ((double)n->flow_count > (legs->has_traces ? PLAN_MAX_FLOWS : flow_count_possible(legs)))
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the table has %zu colour flows, and the process %zu",
               n->flow_count, a->flows.count);
   n->flows = pool_take(p, n->flow_count, sizeof *n->flows);
@@ -142,14 +144,21 @@ static size_t *match_channels(const recursion *r, const fpe_me_numbering *given,
     pool_fail(p, FPE_ME_BAD_ARGUMENT,
               "the table has %zu channels, and the process %zu diagrams of three-point vertices",
               given->channel_count, count);
+  size_t *diagrams = pool_take(p, count, sizeof *diagrams);
+  for (size_t i = 0; i < count; i++)
+    diagrams[i] = i;
+  if (!given->channels)
+    return diagrams;
+
   signature *known = pool_take(p, count, sizeof *known);
   for (size_t i = 0; i < count; i++)
     known[i] = sign(s, &n->propagators[i * row], i);
   qsort(known, count, sizeof *known, compare_signatures);
-  if (given->channels)
-    memcpy(n->propagators, given->channels, count * row * sizeof *n->propagators);
-
-  size_t *diagrams = pool_take(p, count, sizeof *diagrams);
+  for (size_t i = 1; i < count; i++)
+    if (compare_signatures(&known[i - 1], &known[i]) == 0)
+      pool_fail(p, FPE_ME_UNSUPPORTED,
+                "a table cannot name the channels: some diagrams differ only in their couplings");
+  memcpy(n->propagators, given->channels, count * row * sizeof *n->propagators);
   for (size_t i = 0; i < count; i++) {
     signature wanted = sign(s, &n->propagators[i * row], i);
     signature *found = bsearch(&wanted, known, count, sizeof *known, compare_signatures);

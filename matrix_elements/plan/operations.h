@@ -6,6 +6,7 @@
  *   real scalar      1     complex scalar    2   re, im
  *   real vector      4     complex vector    8   re t x y z, im t x y z
  *   Weyl spinor      4     re 0 1, im 0 1
+ *   real bivector    6     complex bivector  12  re tx ty tz yz zx xy, im likewise
  *
  * This header includes nothing, so that it can be part of a GPU kernel's source. */
 #ifndef FPE_ME_PLAN_OPERATIONS_H
@@ -32,7 +33,9 @@
   X(COMPLEX_SLASH_LEFT, complex_slash_left, 8, 4, 4, 32)                                           \
   X(COMPLEX_SLASH_RIGHT, complex_slash_right, 8, 4, 4, 32)                                         \
   X(CURRENT, current, 4, 4, 8, 40)                                                                 \
-  X(TRIPLE, triple, 4, 4, 4, 40)
+  X(TRIPLE, triple, 4, 4, 4, 40)                                                                   \
+  X(WEDGE, wedge, 4, 4, 6, 24)                                                                     \
+  X(DUAL, dual, 6, 4, 4, 24)
 
 /* Sums over the `a_count` states of `a` and `b`, which go in step:
  *
@@ -52,6 +55,7 @@
 
 /* Functions of the momentum at `a`, with `coefficient` as its sign, and with a mass and a width at
  * constants[c] and constants[c + 1]. These alone divide or take roots, and may set SLOT_TROUBLE.
+ * NUMBERS reads the inputs from SLOT_UNIT on instead, and gives 0, 1 and the size of g_s.
  * X(KERNEL, function in states.h, slots of a, unused, slots of out, flops) */
 #define STATE_KERNELS(X)                                                                           \
   X(SCALAR_STATE, scalar_state, 4, 0, 1, 0)                                                        \
@@ -60,7 +64,8 @@
   X(MASSLESS_POLARISATIONS, massless_polarisations, 4, 0, 8, 28)                                   \
   X(MASSIVE_POLARISATIONS, massive_polarisations, 4, 0, 12, 38)                                    \
   X(REAL_DENOMINATOR, real_denominator, 4, 0, 1, 14)                                               \
-  X(COMPLEX_DENOMINATOR, complex_denominator, 4, 0, 2, 20)
+  X(COMPLEX_DENOMINATOR, complex_denominator, 4, 0, 2, 20)                                         \
+  X(NUMBERS, numbers, 4, 0, 3, 1)
 
 #define KERNEL_ENUMERATOR(KERNEL, ...) KERNEL_##KERNEL,
 

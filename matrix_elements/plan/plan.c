@@ -3,6 +3,7 @@
 
 #include "matrix_elements/plan/range.h"
 #include "matrix_elements/plan/rows.h"
+#include "matrix_elements/process/chain.h"
 
 #include <float.h>
 #include <math.h>
@@ -14,21 +15,14 @@ static const double least_mass_unit = 0x1p-40;
 /* With more, there are too many diagrams for it to win. */
 enum { MOST_LEGS_TO_FINISH_DIAGRAMS = 6 };
 
-/* MadGraph's IDEN. */
-static double count_denominator(const skeleton *s, int colours) {
-  double denominator = 1;
+static double count_initial_states(const skeleton *s, int colours) {
+  double count = 1;
   for (int leg = 0; leg < s->incoming; leg++) {
     const particle *p = skeleton_leg(s, leg);
     int states = p->colour == OCTET ? colours * colours - 1 : p->colour == TRIPLET ? colours : 1;
-    denominator *= states * particle_states(p);
+    count *= states * particle_states(p);
   }
-  for (int leg = s->incoming; leg < s->legs; leg++) {
-    int copies = 0;
-    for (int other = s->incoming; other <= leg; other++)
-      copies += s->particles[other] == s->particles[leg];
-    denominator *= copies;
-  }
-  return denominator;
+  return count;
 }
 
 static int count_polarised_beams(pool *p, const skeleton *s) {
@@ -52,10 +46,10 @@ static void describe(const skeleton *s, const reaction *r, int colours, plan *ou
     info->pdg[leg] = s->model->particles[r->particles[leg]].pdg;
     info->mass[leg] = skeleton_leg(s, leg)->mass;
   }
-  info->denominator = count_denominator(s, colours);
+  info->denominator = count_initial_states(s, colours) * r->symmetry;
   info->default_gs = s->model->gs;
   out->qcd = s->least_qcd;
-  out->mass_unit = s->heaviest > 0 ? ldexp(2, ilogb(s->heaviest)) : least_mass_unit;
+  out->mass_unit = s->heaviest >= least_mass_unit ? ldexp(2, ilogb(s->heaviest)) : least_mass_unit;
 }
 
 static void keep_numbering(pool *p, const numbering *n, plan *out) {
@@ -107,11 +101,17 @@ static void schedule_all(const recursion *r, const amplitudes *a, const numberin
 
 typedef struct request {
   const fpe_me_model *model;
+  const char *text;
   reaction reaction;
   const fpe_me_options *options;
   method method;
   plan *out;
 } request;
+
+static void read_text(pool *p, void *argument) {
+  request *wanted = argument;
+  wanted->reaction = chain_read(p, wanted->model, wanted->text);
+}
 
 static void build(pool *p, void *argument) {
   const request *wanted = argument;
@@ -123,6 +123,7 @@ static void build(pool *p, void *argument) {
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the number of colours is %d, and must be from 2 to %d",
               colours, PLAN_MAX_COLOURS);
   skeleton s = skeleton_build(p, wanted->model, written);
+  skeleton_survey(p, &s);
   if (s.cuts.count && flow_count_possible(&s.colour) > PLAN_MAX_FLOWS)
     pool_fail(p, FPE_ME_TOO_LARGE,
               "the process is too large: it has %.0f colour flows, and the limit is %d",
@@ -139,10 +140,15 @@ static void build(pool *p, void *argument) {
   if (a.sums.count == 0)
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the process has no tree-level diagrams%s",
               written->orders_given ? " at these coupling orders" : "");
+  if (a.flows.count > PLAN_MAX_FLOWS)
+    pool_fail(p, FPE_ME_TOO_LARGE,
+              "the process is too large: it has %zu colour flows, and the limit is %d",
+              a.flows.count, PLAN_MAX_FLOWS);
   diagram_list diagrams = options->channels ? diagrams_build(&r) : (diagram_list){0};
   if (options->channels && diagrams.count == 0)
-    pool_fail(p, FPE_ME_UNSUPPORTED,
-              "the process has no channels: each of its diagrams has a four-point vertex");
+    pool_fail(
+        p, FPE_ME_UNSUPPORTED,
+        "the process has no channels: each of its diagrams has a vertex of four or more legs");
 
   numbering n = numbering_build(&r, &a, &diagrams, &options->numbering);
   colour_matrix m = colour_matrix_build(p, &s.colour, n.flows, n.flow_count, colours);
@@ -173,8 +179,8 @@ static double cost_of(const plan *p) {
 
 fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,
                         plan **out, fpe_me_error *error) {
-  request wanted = {.model = model, .options = options, .method = SUM_CURRENTS};
-  fpe_me_code code = reaction_parse(model, text, &wanted.reaction, error);
+  request wanted = {.model = model, .text = text, .options = options, .method = SUM_CURRENTS};
+  fpe_me_code code = pool_run(read_text, &wanted, error);
   if (code == FPE_ME_OK)
     code = create(&wanted, out, error);
   if (code != FPE_ME_OK || wanted.reaction.legs > MOST_LEGS_TO_FINISH_DIAGRAMS)

@@ -4,16 +4,15 @@
 
 /* The Euclidean length of one state is at most size * slack^slacks * wave_scale^waves. */
 typedef struct bound {
-  double size;
+  long double size;
   int slacks, waves;
 } bound;
 
-enum { MAX_WAVES = 2 * FPE_ME_MAX_LEGS, MAX_SLACKS = 8 * FPE_ME_MAX_LEGS };
-
 typedef struct survey {
   const graph *graph;
-  bound *bounds;                               /* [node] */
-  double sizes[MAX_WAVES + 1][MAX_SLACKS + 1]; /* the largest with each pair of powers */
+  bound *bounds;       /* [node] */
+  LIST(bound) largest; /* with each pair of powers */
+  map indices;         /* into that */
 } survey;
 
 /* Powers of two. */
@@ -32,7 +31,14 @@ static const struct limits {
 enum { GS2_OVER_SLACK = 16 };
 
 static void note(survey *s, bound b) {
-  s->sizes[b.waves][b.slacks] = fmax(s->sizes[b.waves][b.slacks], b.size);
+  uint64_t key = (uint64_t)b.waves << 32 | (uint64_t)b.slacks;
+  int32_t index = map_get(&s->indices, key);
+  if (index == MAP_ABSENT) {
+    map_put(s->graph->pool, &s->indices, key, (int32_t)s->largest.count);
+    LIST_ADD(s->graph->pool, s->largest, b);
+  } else if (b.size > s->largest.items[index].size) {
+    s->largest.items[index] = b;
+  }
 }
 
 static bound times(bound a, bound b) {
@@ -59,6 +65,8 @@ static bound bound_state(const node *n) {
   case KERNEL_REAL_DENOMINATOR:
   case KERNEL_COMPLEX_DENOMINATOR:
     return (bound){1, 2, 0};
+  case KERNEL_NUMBERS:
+    return (bound){1, 0, 0};
   default:
     return (bound){1, 0, 1};
   }
@@ -79,10 +87,12 @@ static bound bound_term(survey *s, const term *t, double factor) {
   case KERNEL_COMPLEX_SLASH_LEFT:
   case KERNEL_COMPLEX_SLASH_RIGHT:
   case KERNEL_CURRENT:
+  case KERNEL_WEDGE:
+  case KERNEL_DUAL:
     growth = M_SQRT2;
     break;
   case KERNEL_TRIPLE:
-    growth = 4 * (s->bounds[t->operands[2]].size + s->bounds[t->operands[3]].size);
+    growth = 4 * (double)(s->bounds[t->operands[2]].size + s->bounds[t->operands[3]].size);
     break;
   default:
     if (kernel_traits_of(t->kernel)->kind == KIND_SUM) /* off-diagonal entries count twice */
@@ -106,6 +116,8 @@ static bound bound_node(survey *s, node_id id) {
   if (n->terms)
     return kernel_traits_of(n->terms->kernel)->kind == KIND_STATE ? bound_state(n)
                                                                   : bound_sum(s, (value){id, 1});
+  if (s->graph->one.node != NO_NODE && id == s->graph->gs.node)
+    return (bound){sqrt(GS2_OVER_SLACK), 1, 0};
   if (n->owner != NO_NODE)
     return s->bounds[n->owner];
   switch (n->offset) {
@@ -134,16 +146,14 @@ static void survey_results(survey *s, const amplitudes *a, const numbering *n) {
 }
 
 static bool fits(const survey *s, int range, int slack, int wave_shift) {
-  for (int waves = 0; waves <= MAX_WAVES; waves++)
-    for (int slacks = 0; slacks <= MAX_SLACKS; slacks++)
-      if (s->sizes[waves][slacks] > 0 &&
-          ilogb(s->sizes[waves][slacks]) + 1 + slacks * slack - waves * wave_shift > range)
-        return false;
+  for (const bound *b = s->largest.items; b < s->largest.items + s->largest.count; b++)
+    if (b->size > 0 && ilogbl(b->size) + 1 + b->slacks * slack - b->waves * wave_shift > range)
+      return false;
   return true;
 }
 
 static guard choose_guard(const survey *s, const struct limits *l, const plan *p,
-                          bool has_massive_vector, double normalisation) {
+                          bool divides_by_unit, double normalisation) {
   int legs = s->graph->legs, slack = l->slack, wave_shift = 0;
   while (slack > 0 && !fits(s, l->range, slack, l->wave_shift / legs))
     slack--;
@@ -151,7 +161,7 @@ static guard choose_guard(const survey *s, const struct limits *l, const plan *p
     wave_shift++;
   guard g = {.slack = ldexp(1, slack), .wave_scale = ldexp(1, -wave_shift)};
   g.max_scale = slack > 0 ? ldexp(1, l->scale) : 0;
-  if (has_massive_vector)
+  if (divides_by_unit)
     g.max_scale = fmin(g.max_scale, p->mass_unit * g.slack);
   g.max_gs = sqrt(GS2_OVER_SLACK * g.slack);
   g.value_factor = ldexp(normalisation, 2 * legs * wave_shift);
@@ -171,5 +181,5 @@ void range_set_guards(const recursion *r, const amplitudes *a, const numbering *
   survey_results(s, a, n);
   for (int precision = 0; precision < PRECISION_COUNT; precision++)
     out->guards[precision] = choose_guard(s, &limits[precision], out,
-                                          r->feynman->skeleton->has_massive_vector, normalisation);
+                                          r->feynman->skeleton->divides_by_unit, normalisation);
 }

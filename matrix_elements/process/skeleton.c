@@ -1,7 +1,9 @@
 #include "matrix_elements/process/skeleton.h"
 
-#include <math.h>
+#include <limits.h>
+#include <string.h>
 
+typedef rule *rule_pointer;
 typedef branch *branch_pointer;
 typedef LIST(branch_pointer) branch_list;
 
@@ -9,31 +11,76 @@ typedef struct builder {
   pool *pool;
   skeleton *skeleton;
   const reaction *reaction;
-  rule *rules[MODEL_MAX_PARTICLES][MODEL_MAX_PARTICLES];
-  unsigned *ranks;       /* [set of legs] */
-  branch_list *currents; /* [set of legs] */
+  map rule_lists; /* by the first two inputs: an index into `rules` */
+  LIST(rule_pointer) rules;
+  int rule_count;
+  int most[REACTION_MAX_LIMITS]; /* what no branch may exceed */
+  unsigned *ranks;               /* [set of legs] */
+  branch_list *currents;         /* [set of legs] */
 } builder;
 
-enum { NO_PARTICLE = -1, NOT_A_CURRENT = 1 << 30 };
+enum { NOT_A_CURRENT = 1 << 30 };
 
-static void add_rules(builder *b, const vertex *v) {
-  for (int leg = 0; leg < v->legs; leg++) {
-    rule r = {v,
-              {0, 0, NO_PARTICLE},
-              b->skeleton->model->particles[v->particles[leg]].antiparticle,
-              1,
-              NULL};
-    for (int i = 1; i < v->legs; i++)
-      r.inputs[i - 1] = v->particles[(leg + i) % v->legs];
-    rule **first = &b->rules[r.inputs[0]][r.inputs[1]];
-    if (*first && (*first)->vertex == v && (*first)->result == r.result &&
-        (*first)->inputs[2] == r.inputs[2]) {
-      (*first)->multiplicity++;
-    } else {
-      r.next = *first;
-      *first = pool_copy(b->pool, &r, 1, sizeof r);
-    }
+static uint64_t pair_key(int first, int second) {
+  return (uint64_t)first * MODEL_MAX_PARTICLES + (uint64_t)second;
+}
+
+static void add_rule(builder *b, rule r) {
+  uint64_t key = pair_key(r.inputs[0], r.inputs[1]);
+  if (!b->rules.items || map_get(&b->rule_lists, key) == MAP_ABSENT) {
+    map_put(b->pool, &b->rule_lists, key, (int32_t)b->rules.count);
+    LIST_ADD(b->pool, b->rules, NULL);
   }
+  rule **first = &b->rules.items[map_get(&b->rule_lists, key)];
+  if (*first && (*first)->vertex == r.vertex && (*first)->result == r.result &&
+      memcmp((*first)->inputs, r.inputs, sizeof r.inputs) == 0) {
+    (*first)->multiplicity++;
+  } else {
+    r.id = b->rule_count++;
+    r.next = *first;
+    *first = pool_copy(b->pool, &r, 1, sizeof r);
+  }
+}
+
+static bool is_within(const builder *b, const tally *t) {
+  for (int i = 0; i < b->reaction->limit_count; i++)
+    if (t->counts[i] > b->most[i])
+      return false;
+  return true;
+}
+
+/* A general vertex is already summed over its identical legs, so only the first of them has a rule.
+ */
+static void add_rules(builder *b, const vertex *v) {
+  const fpe_me_model *model = b->skeleton->model;
+  rule r = {.vertex = v, .multiplicity = 1};
+  for (int i = 0; i < b->reaction->limit_count; i++)
+    r.tally.counts[i] = (int16_t)vertex_order(model, v, b->reaction->limits[i].order);
+  if (b->reaction->part_count == 1 && !is_within(b, &r.tally))
+    return;
+  for (r.leg = 0; r.leg < v->legs; r.leg++) {
+    int first = 0;
+    while (v->particles[first] != v->particles[r.leg])
+      first++;
+    r.result = model->particles[v->particles[r.leg]].antiparticle;
+    for (int i = 0; i < v->legs - 1; i++)
+      r.inputs[i] = v->particles[rule_leg(&r, i)];
+    if (first == r.leg || v->lorentz != LORENTZ_GENERAL)
+      add_rule(b, r);
+  }
+}
+
+/* Where a vertex has a negative power, only a whole diagram can be over the limit. */
+static void add_all_rules(builder *b) {
+  const fpe_me_model *model = b->skeleton->model;
+  for (int i = 0; i < b->reaction->limit_count; i++) {
+    b->most[i] = b->reaction->limits[i].most;
+    for (int k = 0; k < model->vertex_count; k++)
+      if (vertex_order(model, &model->vertices[k], b->reaction->limits[i].order) < 0)
+        b->most[i] = INT_MAX;
+  }
+  for (int k = 0; k < model->vertex_count; k++)
+    add_rules(b, &model->vertices[k]);
 }
 
 /* Roughly, the multiply-adds for each amplitude if a diagram is cut at these legs: those of the
@@ -72,13 +119,15 @@ static unsigned rank_of(const skeleton *s, unsigned legs) {
   return ((unsigned)size * UINT8_MAX - cost_of_cut(s, legs)) << FPE_ME_MAX_LEGS | legs;
 }
 
-static branch *find_branch(builder *b, branch_list *list, unsigned legs, int species, int qcd) {
+static branch *find_branch(builder *b, branch_list *list, const branch *like) {
   for (size_t i = 0; i < list->count; i++)
-    if (list->items[i]->particle == species && list->items[i]->qcd == qcd)
+    if (list->items[i]->particle == like->particle && list->items[i]->qcd == like->qcd &&
+        memcmp(&list->items[i]->tally, &like->tally, sizeof like->tally) == 0)
       return list->items[i];
-  branch fresh = {.id = b->skeleton->branch_count++, .legs = legs, .particle = species, .qcd = qcd};
-  LIST_ADD(b->pool, *list, pool_copy(b->pool, &fresh, 1, sizeof fresh));
-  return list->items[list->count - 1];
+  branch *fresh = pool_copy(b->pool, like, 1, sizeof *like);
+  fresh->id = b->skeleton->branch_count++;
+  LIST_ADD(b->pool, *list, fresh);
+  return fresh;
 }
 
 static void add_leg(builder *b, int leg) {
@@ -89,11 +138,11 @@ static void add_leg(builder *b, int leg) {
   unsigned bit = 1U << leg;
   if (p->spin == SPIN_FERMION)
     s->fermions |= bit;
-  if (p->colour == OCTET || (p->colour == TRIPLET && p->pdg < 0))
+  if (p->colour == OCTET || p->is_antitriplet)
     s->colour.colour |= bit;
-  if (p->colour == OCTET || (p->colour == TRIPLET && p->pdg > 0))
+  if (p->colour == OCTET || (p->colour == TRIPLET && !p->is_antitriplet))
     s->colour.anticolour |= bit;
-  find_branch(b, &b->currents[bit], bit, s->particles[leg], 0);
+  find_branch(b, &b->currents[bit], &(branch){.legs = bit, .particle = s->particles[leg]});
 }
 
 /* What is being fused: `legs`, from currents ranked below `limit`. */
@@ -104,35 +153,67 @@ typedef struct fusion {
 } fusion;
 
 static void add_split(builder *b, const fusion *f, split s) {
-  if (!f->is_source && b->reaction->excluded[s.rule->result])
+  const reaction *r = b->reaction;
+  int inputs = s.rule->vertex->legs - 1;
+  unsigned sets[VERTEX_MAX_LEGS] = {f->legs ^ ((1U << r->legs) - 1)};
+  branch made = {.legs = f->legs,
+                 .particle = s.rule->result,
+                 .qcd = s.rule->vertex->qcd,
+                 .is_source = f->is_source};
+  for (int i = 0; i < inputs; i++) {
+    sets[1 + i] = s.children[i]->legs;
+    made.qcd += s.children[i]->qcd;
+  }
+  int part = constraints_vertex_part(r, sets, 1 + inputs);
+  for (int k = 0; k < r->limit_count; k++) {
+    int count = r->limits[k].part == part ? s.rule->tally.counts[k] : 0;
+    for (int i = 0; i < inputs; i++)
+      count += s.children[i]->tally.counts[k];
+    made.tally.counts[k] = (int16_t)count;
+  }
+  if (part == NO_PART || !is_within(b, &made.tally) ||
+      !(f->is_source ||
+        constraints_admit_propagator(b->skeleton->model, r, f->legs, made.particle, &made.tally)))
     return;
-  int qcd = s.rule->vertex->qcd;
-  for (int i = 0; i < 3 && s.children[i]; i++)
-    qcd += s.children[i]->qcd;
-  if (qcd > b->reaction->most[ORDER_QCD])
-    return;
-  branch *target = find_branch(b, f->results, f->legs, s.rule->result, qcd);
-  target->is_source = f->is_source;
+  branch *target = find_branch(b, f->results, &made);
   LIST_ADD(b->pool, target->splits, s);
 }
 
-/* Fuses the currents of two sets of legs, and of a third if any legs are left. */
-static void fuse_sets(builder *b, const fusion *f, unsigned first, unsigned second) {
-  unsigned third = f->legs & ~first & ~second;
-  if (b->ranks[second] >= f->limit || (third && b->ranks[third] >= f->limit))
+/* A general vertex takes currents of one particle in one order only. */
+static bool is_in_order(const split *s, int input) {
+  for (int i = 0; i < input && s->rule->vertex->lorentz == LORENTZ_GENERAL; i++)
+    if (s->rule->inputs[i] == s->rule->inputs[input] &&
+        s->children[i]->legs > s->children[input]->legs)
+      return false;
+  return true;
+}
+
+/* Shares the remaining legs among a split's inputs from `input` on. */
+static void complete_split(builder *b, const fusion *f, split s, int input, unsigned rest) {
+  int missing = s.rule->vertex->legs - 1 - input;
+  if (!is_in_order(&s, input - 1) || __builtin_popcount(rest) < missing)
     return;
-  const branch_list *xs = &b->currents[first], *ys = &b->currents[second],
-                    *zs = &b->currents[third];
+  if (missing == 0 && rest == 0)
+    add_split(b, f, s);
+  for (unsigned legs = rest; legs && missing; legs = missing == 1 ? 0 : (legs - 1) & rest)
+    for (size_t k = 0; b->ranks[legs] < f->limit && k < b->currents[legs].count; k++) {
+      s.children[input] = b->currents[legs].items[k];
+      if (s.children[input]->particle == s.rule->inputs[input])
+        complete_split(b, f, s, input + 1, rest & ~legs);
+    }
+}
+
+/* Fuses the currents of two sets of legs, and of more if any legs are left. */
+static void fuse_sets(builder *b, const fusion *f, unsigned first, unsigned second) {
+  if (b->ranks[second] >= f->limit)
+    return;
+  const branch_list *xs = &b->currents[first], *ys = &b->currents[second];
   for (size_t i = 0; i < xs->count; i++)
     for (size_t j = 0; j < ys->count; j++) {
       branch *x = xs->items[i], *y = ys->items[j];
-      for (const rule *r = b->rules[x->particle][y->particle]; r; r = r->next) {
-        if (!third && r->inputs[2] == NO_PARTICLE)
-          add_split(b, f, (split){r, {x, y, NULL}});
-        for (size_t k = 0; k < zs->count; k++)
-          if (zs->items[k]->particle == r->inputs[2])
-            add_split(b, f, (split){r, {x, y, zs->items[k]}});
-      }
+      int32_t list = map_get(&b->rule_lists, pair_key(x->particle, y->particle));
+      for (const rule *r = list == MAP_ABSENT ? NULL : b->rules.items[list]; r; r = r->next)
+        complete_split(b, f, (split){r, {x, y}}, 2, f->legs & ~first & ~second);
     }
 }
 
@@ -144,6 +225,13 @@ static void fuse(builder *b, const fusion *f) {
   }
 }
 
+static bool is_admitted(const reaction *r, cut c) {
+  for (int i = 0; i < r->limit_count; i++)
+    if (cut_count(c, i) < r->limits[i].least || cut_count(c, i) > r->limits[i].most)
+      return false;
+  return true;
+}
+
 static void add_cuts(builder *b, unsigned legs) {
   skeleton *s = b->skeleton;
   const branch_list *currents = &b->currents[legs];
@@ -153,48 +241,19 @@ static void add_cuts(builder *b, unsigned legs) {
     for (size_t j = 0; j < sources.count; j++) {
       branch *current = currents->items[i], *source = sources.items[j];
       if (s->model->particles[current->particle].antiparticle == source->particle &&
-          reaction_admits(b->reaction, current->qcd + source->qcd))
+          is_admitted(b->reaction, (cut){current, source}))
         LIST_ADD(b->pool, s->cuts, (cut){current, source});
     }
 }
 
-static int qcd_of(cut c) {
-  return c.current->qcd + c.source->qcd;
-}
-
-/* MadGraph's default: the least weighted order, which is the most powers of g_s. */
-static void keep_leading_order(skeleton *s) {
-  int most = 0;
-  for (size_t i = 0; i < s->cuts.count; i++)
-    most = qcd_of(s->cuts.items[i]) > most ? qcd_of(s->cuts.items[i]) : most;
-  size_t kept = 0;
-  for (size_t i = 0; i < s->cuts.count; i++)
-    if (qcd_of(s->cuts.items[i]) == most)
-      s->cuts.items[kept++] = s->cuts.items[i];
-  s->cuts.count = kept;
-}
-
-static void survey_masses(skeleton *s, branch *b) {
-  if (!b || b->is_used)
-    return;
-  b->is_used = true;
-  const particle *p = &s->model->particles[b->particle];
-  s->heaviest = fmax(s->heaviest, fmax(p->mass, p->width));
-  s->has_massive_vector |= particle_states(p) == 3;
-  for (size_t i = 0; i < b->splits.count; i++)
-    for (int child = 0; child < 3; child++)
-      survey_masses(s, b->splits.items[i].children[child]);
-}
-
 skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r) {
-  skeleton s = {.model = model, .legs = r->legs, .incoming = r->incoming, .least_qcd = r->legs};
+  skeleton s = {.model = model, .legs = r->legs, .incoming = r->incoming};
   s.colour = (colour_legs){.legs = r->legs, .incoming = r->incoming};
   unsigned sets = 1U << r->legs;
   builder b = {.pool = p, .skeleton = &s, .reaction = r};
   b.ranks = pool_take(p, sets, sizeof *b.ranks);
   b.currents = pool_take(p, sets, sizeof *b.currents);
-  for (int i = 0; i < model->vertex_count; i++)
-    add_rules(&b, &model->vertices[i]);
+  add_all_rules(&b);
   for (int leg = 0; leg < r->legs; leg++)
     add_leg(&b, leg);
 
@@ -207,14 +266,5 @@ skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r) {
   for (unsigned legs = 1; legs < sets; legs++)
     if (b.currents[legs].count)
       add_cuts(&b, legs);
-  if (!r->orders_given)
-    keep_leading_order(&s);
-
-  for (size_t i = 0; i < s.cuts.count; i++) {
-    cut c = s.cuts.items[i];
-    s.least_qcd = qcd_of(c) < s.least_qcd ? qcd_of(c) : s.least_qcd;
-    survey_masses(&s, c.current);
-    survey_masses(&s, c.source);
-  }
   return s;
 }

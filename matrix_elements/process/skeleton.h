@@ -11,16 +11,25 @@
 
 #include "matrix_elements/base/pool.h"
 #include "matrix_elements/colour/flow.h"
-#include "matrix_elements/process/syntax.h"
+#include "matrix_elements/process/constraints.h"
+
+enum { RULE_MAX_INPUTS = VERTEX_MAX_LEGS - 1 };
 
 /* A vertex seen from one leg: its other legs, in cyclic order, make `result`. */
 typedef struct rule {
   const vertex *vertex;
-  int inputs[3];
+  int id, leg;
+  int inputs[RULE_MAX_INPUTS];
+  tally tally;
   int result;
   int multiplicity;  /* of legs from which the vertex looks like this */
   struct rule *next; /* with the same first two inputs */
 } rule;
+
+/* The vertex's leg that an input goes to. */
+static inline int rule_leg(const rule *r, int input) {
+  return (r->leg + 1 + input) % r->vertex->legs;
+}
 
 static inline bool rule_joins_gluons(const fpe_me_model *model, const rule *r) {
   return model->particles[r->inputs[0]].colour == OCTET &&
@@ -29,14 +38,15 @@ static inline bool rule_joins_gluons(const fpe_me_model *model, const rule *r) {
 
 typedef struct split {
   const rule *rule;
-  struct branch *children[3]; /* the third is NULL at a three-point vertex */
+  struct branch *children[RULE_MAX_INPUTS]; /* NULL past the rule's inputs */
 } split;
 
 typedef struct branch {
   size_t id; /* from 0 to the skeleton's branch_count */
   unsigned legs;
   int particle;
-  int qcd;
+  int qcd; /* powers of g_s */
+  tally tally;
   bool is_source; /* it has no propagator */
   bool is_used;
   LIST(split) splits; /* none for an external leg */
@@ -46,6 +56,10 @@ typedef struct cut {
   branch *current, *source;
 } cut;
 
+static inline int cut_count(cut c, int limit) {
+  return c.current->tally.counts[limit] + c.source->tally.counts[limit];
+}
+
 typedef struct skeleton {
   const fpe_me_model *model;
   int legs, incoming;
@@ -54,12 +68,17 @@ typedef struct skeleton {
   colour_legs colour;
   LIST(cut) cuts; /* empty if the process has no diagrams */
   size_t branch_count;
+
+  /* From the survey. */
   int least_qcd;
-  double heaviest; /* the largest mass or width on any line */
-  bool has_massive_vector;
+  double heaviest;      /* the largest mass or width on any line, or a scale for its couplings */
+  bool divides_by_unit; /* it has a massive vector, or a coupling of negative dimension */
 } skeleton;
 
 skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r);
+
+/* Looks at what the diagrams use, and fails if the engine lacks any of it. */
+void skeleton_survey(pool *p, skeleton *s);
 
 static inline const particle *skeleton_leg(const skeleton *s, int leg) {
   return &s->model->particles[s->particles[leg]];

@@ -7,16 +7,18 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_TEXT = 1024, MAX_WORD = 32 };
+enum { MAX_WORD = 32 };
 
 #define SPACE " \t\r\n\v\f"
 
-typedef enum section { INCOMING, OUTGOING, EXCLUDED, ORDERS } section;
+typedef enum section { INCOMING, REQUIRED, OUTGOING, EXCLUDED, FORBIDDEN, ORDERS } section;
 
 typedef struct parser {
   const fpe_me_model *model;
   const char *at;
   section section;
+  int required_count;
+  bool has_alternatives, follows_bar; /* among the required, as in "> a | z >" */
   reaction *reaction;
   fpe_me_error *error;
 } parser;
@@ -24,22 +26,16 @@ typedef struct parser {
 static const struct {
   const char *mark, *name;
 } unsupported[] = {
-    {",", "decay chains"},
-    {"(", "decay chains"},
     {"[", "loop corrections"},
     {"{", "polarised particles"},
-    {"$", "vetoes on s-channel propagators"},
     {"^", "squared coupling orders"},
-    {"|", "required s-channel propagators"},
 };
 
 static const char *const multiparticles[] = {"p", "j", "l+", "l-", "vl", "vl~", "all"};
 
-static const char *const order_names[ORDER_COUNT] = {"QCD", "QED", "WEIGHTED"};
-
 /* Takes the word at the cursor, cut to MAX_WORD - 1 characters, and the space after it. */
 static void take_word(parser *p, char word[MAX_WORD]) {
-  size_t length = strcspn(p->at + 1, SPACE "<>=/@") + 1;
+  size_t length = strcspn(p->at + 1, SPACE "<>=/@$|") + 1;
   size_t kept = length < MAX_WORD ? length : MAX_WORD - 1;
   memcpy(word, p->at, kept);
   word[kept] = '\0';
@@ -65,42 +61,62 @@ static bool take_count(parser *p, int *count) {
   return take(p, "");
 }
 
-static fpe_me_code parse_order(parser *p, coupling_order order) {
+static fpe_me_code parse_order(parser *p, const char *name, int order) {
   reaction *r = p->reaction;
   bool exactly = take(p, "==");
   bool at_most = exactly || take(p, "<=") || take(p, "="); /* MadGraph reads = as <= */
   bool above = !at_most && take(p, ">");
   int count;
   if (!(at_most || above) || !take_count(p, &count))
-    return fpe_me_fail(p->error, FPE_ME_BAD_ARGUMENT, "%s needs <=, =, == or > and a count",
-                       order_names[order]);
-  if (at_most && count < r->most[order])
-    r->most[order] = count;
-  if ((exactly || above) && count + above > r->least[order])
-    r->least[order] = count + above;
+    return fpe_me_fail(p->error, FPE_ME_BAD_ARGUMENT, "%s needs <=, =, == or > and a count", name);
+  if (!reaction_limit(r, order, exactly || above ? count + above : INT_MIN,
+                      at_most ? count : INT_MAX))
+    return fpe_me_fail(p->error, FPE_ME_TOO_LARGE, "the limit is %d constraints on orders",
+                       REACTION_MAX_LIMITS);
   r->orders_given = true;
   p->section = ORDERS;
   return FPE_ME_OK;
 }
 
+static fpe_me_code add_required(parser *p, int pdg) {
+  reaction *r = p->reaction;
+  if (p->has_alternatives && (!p->follows_bar || r->limit_count != 1))
+    return fpe_me_fail(p->error, FPE_ME_UNSUPPORTED,
+                       "'|' is supported only between single required s-channel propagators");
+  if (++p->required_count > LIMIT_MAX_REQUIRED)
+    return fpe_me_fail(p->error, FPE_ME_TOO_LARGE, "the limit is %d required s-channel propagators",
+                       LIMIT_MAX_REQUIRED);
+  if (!p->follows_bar)
+    reaction_limit(r, NO_ORDER, 1, INT_MAX);
+  order_limit *last = &r->limits[r->limit_count - 1];
+  last->required[last->required_count++] = pdg;
+  p->follows_bar = false;
+  return FPE_ME_OK;
+}
+
+static fpe_me_code add_veto(parser *p, int pdg) {
+  reaction *r = p->reaction;
+  if (r->veto_count == REACTION_MAX_VETOES)
+    return fpe_me_fail(p->error, FPE_ME_TOO_LARGE, "the limit is %d vetoes", REACTION_MAX_VETOES);
+  r->vetoes[r->veto_count++] = (veto){p->section == EXCLUDED ? VETO_ANY : VETO_S_CHANNEL, pdg, 0};
+  return FPE_ME_OK;
+}
+
 static fpe_me_code parse_particle(parser *p, const char *word) {
   reaction *r = p->reaction;
-  for (size_t i = 0; i < sizeof multiparticles / sizeof *multiparticles; i++)
+  int found = model_find_name(p->model, word);
+  for (size_t i = 0; found < 0 && i < sizeof multiparticles / sizeof *multiparticles; i++)
     if (strcasecmp(word, multiparticles[i]) == 0)
       return fpe_me_fail(p->error, FPE_ME_UNSUPPORTED,
                          "multiparticles such as '%s' are not supported: name one subprocess",
                          word);
-  int found = model_find_name(p->model, word);
   if (found < 0)
     return fpe_me_fail(p->error, FPE_ME_BAD_ARGUMENT, "the model has no particle '%s'", word);
   if (p->section == ORDERS)
     return fpe_me_fail(p->error, FPE_ME_BAD_ARGUMENT,
                        "the particle '%s' must come before the coupling orders", word);
-  if (p->section == EXCLUDED) {
-    for (int i = 0; i < p->model->particle_count; i++)
-      r->excluded[i] |= abs(p->model->particles[i].pdg) == abs(p->model->particles[found].pdg);
-    return FPE_ME_OK;
-  }
+  if (p->section != INCOMING && p->section != OUTGOING)
+    return (p->section == REQUIRED ? add_required : add_veto)(p, p->model->particles[found].pdg);
   if (r->legs == FPE_ME_MAX_LEGS)
     return fpe_me_fail(p->error, FPE_ME_TOO_LARGE,
                        "the process is too large: the limit is %d particles", FPE_ME_MAX_LEGS);
@@ -109,15 +125,34 @@ static fpe_me_code parse_particle(parser *p, const char *word) {
   return FPE_ME_OK;
 }
 
+/* Whether the text has another '>' that is no order's: those are followed by a count. */
+static bool has_arrow(const char *text) {
+  const char *arrow = strchr(text, '>');
+  if (!arrow || strcspn(text, "=</$@") < (size_t)(arrow - text))
+    return false;
+  const char *next = arrow + 1 + strspn(arrow + 1, SPACE);
+  return *next < '0' || *next > '9';
+}
+
 static fpe_me_code parse_item(parser *p) {
   int process_number;
   if (take(p, ">")) {
-    if (p->section != INCOMING)
-      return fpe_me_fail(p->error, FPE_ME_UNSUPPORTED,
-                         "required s-channel propagators (a second '>') are not supported");
-    p->section = OUTGOING;
+    if ((p->section != INCOMING && p->section != REQUIRED) || p->follows_bar)
+      return fpe_me_fail(p->error, FPE_ME_BAD_ARGUMENT, "a '>' is out of place");
+    p->section = p->section == INCOMING && has_arrow(p->at) ? REQUIRED : OUTGOING;
     return FPE_ME_OK;
   }
+  if (p->section == REQUIRED && take(p, "|")) {
+    p->has_alternatives = p->follows_bar = true;
+    return FPE_ME_OK;
+  }
+  if (p->section != INCOMING && take(p, "$$")) {
+    p->section = FORBIDDEN;
+    return FPE_ME_OK;
+  }
+  if (take(p, "$"))
+    return fpe_me_fail(p->error, FPE_ME_UNSUPPORTED,
+                       "vetoes on s-channel propagators near their poles ('$') are not supported");
   if (p->section != INCOMING && take(p, "/")) {
     p->section = EXCLUDED;
     return FPE_ME_OK;
@@ -129,27 +164,25 @@ static fpe_me_code parse_item(parser *p) {
 
   char word[MAX_WORD];
   take_word(p, word);
-  for (int order = 0; order < ORDER_COUNT && p->section != INCOMING; order++)
-    if (strcasecmp(word, order_names[order]) == 0)
-      return parse_order(p, (coupling_order)order);
-  if (*p->at == '=' || *p->at == '<')
-    return fpe_me_fail(p->error, FPE_ME_UNSUPPORTED,
-                       "the coupling order '%s' is not supported: use QCD, QED or WEIGHTED", word);
+  int order = model_find_order(p->model, word);
+  bool has_relation = *p->at == '=' || *p->at == '<';
+  if (order != NO_ORDER && p->section > REQUIRED &&
+      (has_relation || model_find_name(p->model, word) < 0))
+    return parse_order(p, word, order);
+  if (has_relation)
+    return fpe_me_fail(p->error, FPE_ME_UNSUPPORTED, "the model has no coupling order '%s'", word);
   return parse_particle(p, word);
 }
 
 fpe_me_code reaction_parse(const fpe_me_model *model, const char *text, reaction *out,
                            fpe_me_error *error) {
-  if (strnlen(text, MAX_TEXT + 1) > MAX_TEXT)
-    return fpe_me_fail(error, FPE_ME_TOO_LARGE, "the process is longer than %d characters",
-                       MAX_TEXT);
   for (size_t i = 0; i < sizeof unsupported / sizeof *unsupported; i++)
     if (strstr(text, unsupported[i].mark))
       return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "%s ('%s') are not supported",
                          unsupported[i].name, unsupported[i].mark);
 
-  *out = (reaction){.most = {INT_MAX, INT_MAX, INT_MAX}};
-  parser p = {model, text + strspn(text, SPACE), INCOMING, out, error};
+  *out = (reaction){.part_count = 1};
+  parser p = {.model = model, .at = text + strspn(text, SPACE), .reaction = out, .error = error};
   while (*p.at) {
     fpe_me_code code = parse_item(&p);
     if (code != FPE_ME_OK)
@@ -162,11 +195,9 @@ fpe_me_code reaction_parse(const fpe_me_model *model, const char *text, reaction
   return FPE_ME_OK;
 }
 
-bool reaction_admits(const reaction *r, int qcd) {
-  int qed = r->legs - 2 - qcd;
-  const int orders[ORDER_COUNT] = {qcd, qed, qcd + 2 * qed};
-  for (int i = 0; i < ORDER_COUNT; i++)
-    if (orders[i] < r->least[i] || orders[i] > r->most[i])
-      return false;
+bool reaction_limit(reaction *r, int order, int least, int most) {
+  if (r->limit_count == REACTION_MAX_LIMITS)
+    return false;
+  r->limits[r->limit_count++] = (order_limit){.order = order, .least = least, .most = most};
   return true;
 }

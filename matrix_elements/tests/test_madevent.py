@@ -111,9 +111,10 @@ class Madevent(CommandTest):
         edits = [(PARAM_CARD, r"\S+( # ymt\b)", r"-173\1"), (PARAM_CARD, r"\S+( # ymb)", r"0\1")]
         self.assert_gives_the_fortran("gg_tt", 1, edits, "32 events agree")
 
-    def test_another_model_is_handed_over(self):
-        for program in self.programs("susy_gg_t1t1"):
-            self.compare(program, 2, 8192, 32, "MSSM_SLHA2 is not supported; handing every call to")
+    def test_ufo_models(self):
+        for name in ("susy_gg_t1t1", "susy_gg_tt", "heft_gg_bb", "smeft_gg_tttt"):
+            for program in self.programs(name):
+                self.compare(program, 1, 8192, 32, "32 events agree")
 
     def generate(self, env):
         tree = shutil.copytree(self.given("FPE_GENERATE_EVENTS"), self.dir / "tree", symlinks=True)

@@ -216,13 +216,22 @@ static void shared_values_match_at_every_width(void **state) {
     shared_dumps_compare(directory, cases[i][0], cases[i][1]);
 }
 
-/* Of the directories named for a dump's process, the first whose model the engine has. */
+/* Of the directories named for a dump's model and process, the first that the engine runs. */
 static fpe_me_process *peer_plan(const char *peer, const char *path, fpe_me_isa isa,
                                  subprocess *sub) {
-  const char *name = strstr(path, "no_b_mass_");
-  name = name ? name + strlen("no_b_mass_") : strstr(path, "Sigma_sm_") + strlen("Sigma_sm_");
+  static const char *const models[][2] = {{"Sigma_sm_no_b_mass_", "nobm"},
+                                          {"Sigma_sm_", "[egp]"},
+                                          {"Sigma_heft_", "heft"},
+                                          {"Sigma_MSSM_SLHA2_", "susy"},
+                                          {"_MwScheme_UFO_", "smeft"}};
+  size_t model = 0;
+  while (model + 1 < COUNT(models) && !strstr(path, models[model][0]))
+    model++;
+  const char *name = strstr(path, models[model][0]);
+  assert_non_null(name);
+  name += strlen(models[model][0]);
   char pattern[PATH_MAX];
-  snprintf(pattern, sizeof pattern, "%s/*.mad/SubProcesses/P[0-9]_%.*s", peer,
+  snprintf(pattern, sizeof pattern, "%s/%s*.mad/SubProcesses/P[0-9]_%.*s", peer, models[model][1],
            (int)strcspn(name, "."), name);
   glob_t found;
   assert_int_equal(glob(pattern, 0, NULL, &found), 0);
@@ -248,8 +257,7 @@ static void every_dump_of_a_peer_matches(void **state) {
     return;
   }
   char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/CODEGEN/PLUGIN/CUDACPP_SA_OUTPUT/test/ref/*Sigma_sm_*.txt2",
-           peer);
+  snprintf(path, sizeof path, "%s/CODEGEN/PLUGIN/CUDACPP_SA_OUTPUT/test/ref/*Sigma_*.txt2", peer);
   glob_t found; /* A dump with no .txt2 is older, and its parameters are not known. */
   assert_int_equal(glob(path, 0, NULL, &found), 0);
   double worst = 0;

@@ -1,6 +1,5 @@
 #include "matrix_elements/backends/cuda/program.h"
 
-#include "matrix_elements/backends/cuda/cache.h"
 #include "matrix_elements/backends/cuda/source.h"
 
 #include <stdio.h>

@@ -146,6 +146,13 @@ KERNEL_INLINE truth complex_denominator(const state_input *in, real *out) {
   return trouble;
 }
 
+KERNEL_INLINE truth numbers(const state_input *in, real *out) {
+  out[0] = real_of(0);
+  out[1] = real_of(1);
+  out[2] = real_sqrt(in->p[SLOT_GS2 - SLOT_UNIT]);
+  return no_trouble();
+}
+
 #define STATE_CASE(KERNEL, name, ...)                                                              \
   case KERNEL_##KERNEL:                                                                            \
     return name(in, out);

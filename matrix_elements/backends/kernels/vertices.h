@@ -133,6 +133,24 @@ KERNEL_INLINE void triple(const real *a, const real *b, real *out) {
   }
 }
 
+/* The bivector of two vectors. */
+KERNEL_INLINE void wedge(const real *a, const real *b, real *out) {
+  UNROLLED for (int i = 0; i < 3; i++) {
+    const int j = 1 + (i + 1) % 3, k = 1 + (i + 2) % 3;
+    out[i] = out[i] + a[0] * b[1 + i] - a[1 + i] * b[0];
+    out[3 + i] = out[3 + i] + a[j] * b[k] - a[k] * b[j];
+  }
+}
+
+/* For the bivector of a and b, the vector D for which D.d is the determinant of a, b, c and d. */
+KERNEL_INLINE void dual(const real *w, const real *c, real *out) {
+  out[0] = out[0] - w[3] * c[1] - w[4] * c[2] - w[5] * c[3];
+  UNROLLED for (int i = 0; i < 3; i++) {
+    const int j = (i + 1) % 3, k = (i + 2) % 3;
+    out[1 + i] = out[1 + i] - w[3 + i] * c[0] - w[j] * c[1 + k] + w[k] * c[1 + j];
+  }
+}
+
 /* ---- Sums over states ----
  *
  * A density matrix is the sum of a[i] conj(a[j]). A vector's is stored as its upper triangle, row

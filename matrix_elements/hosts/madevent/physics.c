@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "fpe/robust.h"
 #include "matrix_elements/base/decimal.h"
@@ -14,17 +15,6 @@
 #include "matrix_elements/hosts/madevent/subprocess.h"
 
 enum { VARIABLE_LIMIT = 1 << 14, CONFIGURATION_LIMIT = 1 << 16, NAME_SIZE = 48 };
-
-/* aS is missing, since madevent passes g_s with each event. */
-static const struct parameter_name {
-  const char *fortran, *block;
-  int index;
-} parameter_names[PHYSICS_PARAMETERS] = {
-    {"AEWM1", "sminputs", 1},    {"MDL_GF", "sminputs", 2}, {"MDL_MB", "mass", 5},
-    {"MDL_MT", "mass", 6},       {"MDL_MTA", "mass", 15},   {"MDL_MZ", "mass", 23},
-    {"MDL_MH", "mass", 25},      {"MDL_YMB", "yukawa", 5},  {"MDL_YMT", "yukawa", 6},
-    {"MDL_YMTAU", "yukawa", 15}, {"MDL_WT", "decay", 6},    {"MDL_WZ", "decay", 23},
-    {"MDL_WW", "decay", 24},     {"MDL_WH", "decay", 25}};
 
 typedef struct variable {
   char name[NAME_SIZE];
@@ -184,15 +174,11 @@ static void polarisation_settle(const reading *in, bool has_matrix) {
          100 * self->polarisation[1]);
 }
 
-static void files_read(reading *in, bool is_running) {
+static void files_read(reading *in) {
   physics *self = in->physics;
   bool has_run_card = statements_read(in, "../../Source/run_card.inc", assignment_take);
   statements_read(in, "../../Source/param_card.inc", assignment_take);
   self->least_width = fabs(number_of(in, "SMALL_WIDTH_TREATMENT", 1e-6));
-  for (int i = 0; i < PHYSICS_PARAMETERS && is_running; i++) {
-    self->is_compiled[i] = variable_find(in, parameter_names[i].fortran);
-    self->compiled[i] = number_of(in, parameter_names[i].fortran, 0);
-  }
 
   bool has_matrix = statements_read(in, "matrix1.f", matrix_take);
   polarisation_settle(in, has_matrix);
@@ -212,38 +198,75 @@ static void files_read(reading *in, bool is_running) {
     note(self->obstacle, "tmin_for_channel is not -1");
 }
 
-void physics_read(physics *self, const char *directory, bool is_running) {
-  *self = (physics){0};
+/* NULL, with an obstacle, if there is no memory. The caller frees it. */
+static reading *reading_start(physics *self, const char *directory) {
   reading *in = calloc(1, sizeof *in);
   if (!in) {
     note(self->obstacle, "out of memory");
-    return;
+    return NULL;
   }
   in->physics = self;
   in->directory = directory;
-  files_read(in, is_running);
+  return in;
+}
+
+void physics_read(physics *self, const char *directory, bool is_running) {
+  *self = (physics){.is_running = is_running};
+  reading *in = reading_start(self, directory);
+  if (in)
+    files_read(in);
   free(in);
 }
 
-fpe_me_code physics_apply(physics *self, fpe_me_model *model, fpe_me_error *error) {
-  const double compiled_rounding = 1e-6; /* MadGraph writes seven digits */
-  fpe_me_code code = FPE_ME_OK;
-  for (int i = 0; i < PHYSICS_PARAMETERS && !code && !*self->obstacle; i++) {
-    const struct parameter_name *name = &parameter_names[i];
-    double value, mass;
-    fpe_me_model_get(model, name->block, name->index, &value, NULL);
-    if (self->is_compiled[i] && relative_difference(value, self->compiled[i]) > compiled_rounding)
-      note(self->obstacle,
-           "param_card.dat has %s %d = %g, but madevent was built with %g: run make again",
-           name->block, name->index, value, self->compiled[i]);
-    if (strcmp(name->block, "decay") != 0 || value == 0)
-      continue;
-    fpe_me_model_get(model, "mass", name->index, &mass, NULL);
-    code =
-        fpe_me_model_set(model, "decay", name->index, fmax(value, mass * self->least_width), error);
+/* ---- The model ---- */
+
+/* A parameter's variable in param_card.inc, or NULL. madevent passes g_s with each event, and
+ * renames parameters that differ only in their case. */
+static const variable *compiled_find(const reading *in, const fpe_me_model *model,
+                                     const char *own) {
+  fpe_me_parameter other;
+  if (strcmp(own, "aS") == 0 || strcmp(own, "MU_R") == 0)
+    return NULL;
+  for (size_t i = 0; fpe_me_model_parameter(model, i, &other); i++)
+    if (strcasecmp(other.name, own) == 0 && strcmp(other.name, own) != 0)
+      return NULL;
+  for (size_t i = in->variable_count; i-- > 0;) {
+    const char *name = in->variables[i].name, *bare = text_after(name, "MDL_");
+    if (strcasecmp(bare ? bare : name, own) == 0)
+      return &in->variables[i];
   }
+  return NULL;
+}
+
+static void compiled_compare(reading *in, const fpe_me_model *model) {
+  const double rounding = 1e-6; /* MadGraph writes seven digits */
+  statements_read(in, "../../Source/param_card.inc", assignment_take);
+  fpe_me_parameter p;
+  for (size_t i = 0; !*in->physics->obstacle && fpe_me_model_parameter(model, i, &p); i++) {
+    const variable *found = compiled_find(in, model, p.name);
+    double compiled = found ? number_of(in, found->name, p.value) : p.value;
+    if (strcmp(p.block, "decay") == 0) /* it has the sign of a Majorana fermion's mass */
+      compiled = copysign(compiled, p.value);
+    if (relative_difference(p.value, compiled) <= rounding)
+      continue;
+    char indices[64] = "";
+    for (int k = 0; k < p.index_count; k++)
+      snprintf(indices + strlen(indices), sizeof indices - strlen(indices), " %d", p.indices[k]);
+    note(in->physics->obstacle,
+         "param_card.dat has %s%s = %g, but madevent was built with %g: run make again", p.block,
+         indices, p.value, compiled);
+  }
+}
+
+fpe_me_code physics_apply(physics *self, const char *directory, fpe_me_model *model,
+                          fpe_me_error *error) {
+  reading *in = self->is_running ? reading_start(self, directory) : NULL;
+  if (in)
+    compiled_compare(in, model);
+  free(in);
   if (*self->obstacle)
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "%s", self->obstacle);
+  fpe_me_code code = fpe_me_model_set_least_width(model, self->least_width, error);
   fpe_me_model_set_t_channel_widths(model, !self->drops_t_channel_widths);
   for (int i = 0; i < 2 && !code; i++)
     code = fpe_me_model_set_polarisation(model, i + 1, self->polarisation[i], error);

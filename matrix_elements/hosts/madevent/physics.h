@@ -7,14 +7,13 @@
 
 #include "fpe/me.h"
 
-enum { PHYSICS_TEXT_SIZE = 256, PHYSICS_PARAMETERS = 14 };
+enum { PHYSICS_TEXT_SIZE = 256 };
 
 typedef struct physics {
   double polarisation[2]; /* from -1 to 1 */
   double least_width;     /* over the mass: small_width_treatment */
   bool drops_t_channel_widths;
-  bool is_compiled[PHYSICS_PARAMETERS]; /* whether the running program has the value below */
-  double compiled[PHYSICS_PARAMETERS];  /* of the Standard Model's parameters */
+  bool is_running; /* this program was built in the directory */
 
   /* In words, or empty: the difference from cudacpp, and why the engine cannot make it up. */
   char difference[PHYSICS_TEXT_SIZE], obstacle[PHYSICS_TEXT_SIZE];
@@ -25,6 +24,7 @@ typedef struct physics {
 void physics_read(physics *self, const char *directory, bool is_running);
 
 /* Turns cudacpp's model into the Fortran's. Fails on an obstacle, which it may add itself. */
-fpe_me_code physics_apply(physics *self, fpe_me_model *model, fpe_me_error *error);
+fpe_me_code physics_apply(physics *self, const char *directory, fpe_me_model *model,
+                          fpe_me_error *error);
 
 #endif

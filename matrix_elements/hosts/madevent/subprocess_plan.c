@@ -8,7 +8,7 @@
 #include "matrix_elements/hosts/madevent/proc_card.h"
 #include "matrix_elements/hosts/madevent/subprocess.h"
 
-/* MadGraph's restrictions of its sm that leave a model which the engine has. Their cards still
+/* MadGraph's restrictions of its sm that leave the built-in model. Their cards still
  * list what they fix at zero, but MadGraph ignores those entries. */
 static const struct restriction {
   const char *name;
@@ -56,8 +56,10 @@ fpe_me_code subprocess_locate(char directory[PATH_MAX], bool *is_running, fpe_me
                      "directory (FPE_ME_SUBPROCESS can name the P* directory)");
 }
 
-static fpe_me_code restriction_match(const proc_card *card, const struct restriction **found,
-                                     fpe_me_error *error) {
+/* The built-in model where that will do, since it needs no Python. Otherwise the directory's own
+ * copy, where MadGraph has made the restriction the default one. */
+static fpe_me_code model_open(const proc_card *card, const char *directory, fpe_me_model **model,
+                              const struct restriction **found, fpe_me_error *error) {
   if (!text_after(card->gauge, "unitary"))
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the gauge is %s, not unitary", card->gauge);
   if (!text_after(card->complex_masses, "F"))
@@ -65,9 +67,15 @@ static fpe_me_code restriction_match(const proc_card *card, const struct restric
   for (size_t i = 0; i < sizeof restrictions / sizeof *restrictions; i++)
     if (strcmp(card->model, restrictions[i].name) == 0) {
       *found = &restrictions[i];
-      return FPE_ME_OK;
+      return fpe_me_model_create(model, error);
     }
-  return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the model %s is not supported", card->model);
+  char path[PATH_MAX];
+  if (strcmp(card->model, "customized") == 0 || strstr(card->model, " (v4)"))
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the model %s is not supported", card->model);
+  if (!path_find(path, directory, "../../bin/internal/ufomodel"))
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the model %s is not in bin/internal/ufomodel",
+                       card->model);
+  return fpe_me_model_load(path, model, error);
 }
 
 /* In cudacpp's order, so that both read the same card. */
@@ -103,12 +111,9 @@ static fpe_me_code legs_compare(const subprocess *sub, const fpe_me_model *model
     char word[48];
     snprintf(word, sizeof word, "%.*s", text_word_length(text), text);
     text += strlen(word);
-    int named = 0;
-    for (int pdg = -25; pdg <= 25; pdg++) {
-      const char *name = fpe_me_model_particle_name(model, pdg);
-      named = name && strcmp(name, word) == 0 ? pdg : named;
-    }
-    if (named != (leg < sub->legs ? sub->pdg[leg] : 0))
+    const char *name = leg < sub->legs ? fpe_me_model_particle_name(model, sub->pdg[leg]) : NULL;
+    bool ends_the_legs = !*word || strpbrk(word, "/$=>");
+    if (leg < sub->legs ? !name || strcmp(name, word) != 0 : !ends_the_legs)
       return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
                          "'%s' in '%s' is not supported, or is not leg %d of leshouche.inc", word,
                          sub->text, leg + 1);
@@ -137,18 +142,17 @@ fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model 
 fpe_me_code subprocess_plan(subprocess *sub, const char *directory, physics *wanted,
                             fpe_me_options options, fpe_me_process **process, fpe_me_error *error) {
   const struct restriction *restriction = restrictions;
-  fpe_me_model *model;
+  fpe_me_model *model = NULL;
   proc_card commands;
   fpe_me_code code;
   if ((code = proc_card_read(&commands, directory, error)) ||
-      (code = restriction_match(&commands, &restriction, error)) ||
-      (code = subprocess_read(sub, subprocess_file_open, directory, error)) ||
-      (code = fpe_me_model_create(&model, error)))
+      (code = model_open(&commands, directory, &model, &restriction, error)))
     return code;
-  if (!(code = card_read(model, directory, error))) {
+  if (!(code = subprocess_read(sub, subprocess_file_open, directory, error)) &&
+      !(code = card_read(model, directory, error))) {
     restriction_apply(restriction, model);
     fpe_me_model_set_t_channel_widths(model, true);
-    code = wanted ? physics_apply(wanted, model, error) : FPE_ME_OK;
+    code = wanted ? physics_apply(wanted, directory, model, error) : FPE_ME_OK;
   }
   if (!code)
     code = subprocess_create_process(sub, model, options, process, error);

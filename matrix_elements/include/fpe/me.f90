@@ -14,7 +14,7 @@ module fpe_me
   private
   public :: fpe_me_model_create, fpe_me_model_destroy, fpe_me_model_set, fpe_me_model_get
   public :: fpe_me_model_read_card, fpe_me_model_restrict, fpe_me_model_set_t_channel_widths
-  public :: fpe_me_model_set_polarisation, fpe_me_isa_available
+  public :: fpe_me_model_load, fpe_me_model_set_polarisation, fpe_me_isa_available
   public :: fpe_me_process_create, fpe_me_process_destroy, fpe_me_process_info
   public :: fpe_me_process_evaluate, fpe_me_random_uniform, fpe_me_rambo
 
@@ -107,6 +107,12 @@ module fpe_me
 
     integer(c_int) function c_model_create(model, error) bind(c, name='fpe_me_model_create')
       import
+      type(c_ptr) :: model
+      type(c_error) :: error
+    end function
+    integer(c_int) function c_model_load(name, model, error) bind(c, name='fpe_me_model_load')
+      import
+      character(kind=c_char) :: name(*)
       type(c_ptr) :: model
       type(c_error) :: error
     end function
@@ -221,6 +227,17 @@ contains
     type(c_error) :: error
     integer(c_int) :: outcome
     outcome = c_model_create(model%handle, error)
+    call conclude_call(outcome, error, code, message)
+  end subroutine
+
+  subroutine fpe_me_model_load(name, model, code, message)
+    character(len=*), intent(in) :: name
+    type(fpe_me_model), intent(out) :: model
+    integer, intent(out), optional :: code
+    character(len=*), intent(inout), optional :: message
+    type(c_error) :: error
+    integer(c_int) :: outcome
+    outcome = c_model_load(trim(name)//c_null_char, model%handle, error)
     call conclude_call(outcome, error, code, message)
   end subroutine
 

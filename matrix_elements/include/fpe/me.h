@@ -40,26 +40,50 @@ typedef struct fpe_me_model fpe_me_model;
 
 /* The Standard Model with MadGraph's default parameters. */
 FPE_ME_API fpe_me_code fpe_me_model_create(fpe_me_model **model, fpe_me_error *error);
+
+/* A UFO model, named as MadGraph's `import model` does: its folder's path, and "-NAME" for the
+ * restriction in its restrict_NAME.dat. A model is Python code. Unless the cache has it, this RUNS
+ * that code, with $FPE_ME_PYTHON or python3. */
+FPE_ME_API fpe_me_code fpe_me_model_load(const char *name, fpe_me_model **model,
+                                         fpe_me_error *error);
 FPE_ME_API void fpe_me_model_destroy(fpe_me_model *model);
 
 /* Parameters have their SLHA address: ("mass", 6), ("decay", 23), ("sminputs", 1), ("yukawa", 5).
  * Blocks are in lower case. Setting gives FPE_ME_UNSUPPORTED for an address that is not a free
  * parameter (the W mass is derived), and FPE_ME_BAD_ARGUMENT for a value that cannot be used.
- * Getting also answers for any particle's mass and width. */
+ * Getting also answers for any particle's mass and width. Only a card sets an entry of a matrix. */
 FPE_ME_API fpe_me_code fpe_me_model_set(fpe_me_model *model, const char *block, int index,
                                         double value, fpe_me_error *error);
 FPE_ME_API fpe_me_code fpe_me_model_get(const fpe_me_model *model, const char *block, int index,
                                         double *value, fpe_me_error *error);
 
+/* A parameter that a card can set. Its pointers last as long as the model. */
+typedef struct fpe_me_parameter {
+  const char *name, *block; /* the name is the UFO's */
+  int index_count;
+  const int *indices;
+  double value;
+} fpe_me_parameter;
+
+/* Lists them, for `number` from 0 until it returns false. */
+FPE_ME_API bool fpe_me_model_parameter(const fpe_me_model *model, size_t number,
+                                       fpe_me_parameter *out);
+
 /* A coupling that is set to zero keeps its diagrams, as in MadGraph: they have channels, and add 0.
  * This sets a parameter to zero as a MadGraph restriction does, so that they cease to exist:
- * sm-no_b_mass restricts ("mass", 5) and ("yukawa", 5). Setting it again undoes that. */
+ * sm-no_b_mass restricts ("mass", 5) and ("yukawa", 5). Setting it again undoes that.
+ * It is for the built-in model only. */
 FPE_ME_API fpe_me_code fpe_me_model_restrict(fpe_me_model *model, const char *block, int index,
                                              fpe_me_error *error);
 
 /* A t-channel propagator is one with an incoming leg on each side. By default it has no width, as
  * in madevent. With `keep` it has, as in cudacpp and MadGraph's `output standalone`. */
 FPE_ME_API void fpe_me_model_set_t_channel_widths(fpe_me_model *model, bool keep);
+
+/* In a propagator, a width that is not zero counts as at least this share of its mass: madevent's
+ * small_width_treatment. The share is from 0, the default, to 1. */
+FPE_ME_API fpe_me_code fpe_me_model_set_least_width(fpe_me_model *model, double share,
+                                                    fpe_me_error *error);
 
 /* Weights each helicity h of incoming leg `beam`, 1 or 2, by 1 + h * degree: madevent's polbeam is
  * 100 * degree. The degree is from -1 to 1, and 0 by default. As in madevent, it changes values and
@@ -72,7 +96,8 @@ FPE_ME_API fpe_me_code fpe_me_model_set_polarisation(fpe_me_model *model, int be
 FPE_ME_API fpe_me_code fpe_me_model_read_card(fpe_me_model *model, const char *path,
                                               fpe_me_error *error);
 
-/* MadGraph's name for a PDG code ("t~" for -6), or NULL. The string is static. */
+/* MadGraph's name for a PDG code ("t~" for -6), or NULL. The built-in model's strings are
+ * static, and a UFO model's last as long as it does. */
 FPE_ME_API const char *fpe_me_model_particle_name(const fpe_me_model *model, int pdg);
 
 /* ---- Processes ---- */

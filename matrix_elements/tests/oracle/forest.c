@@ -113,7 +113,8 @@ tree *forest_grow(forest *self, const theory *model, const char *text) {
     else
       tree_add(self, (tree){.legs = legs, .pdg = incoming_pdg(self, __builtin_ctz(legs))});
 
-  for (const tree *each = self->trees[all]; each && !has_orders; each = each->next)
+  for (const tree *each = self->trees[all]; each && !has_orders && self->incoming == 2;
+       each = each->next)
     if (each->qcd + 2 * each->qed < self->most_weighted)
       self->most_weighted = each->qcd + 2 * each->qed;
   for (tree **link = &self->trees[all]; *link;) {

@@ -1,8 +1,9 @@
-#include "matrix_elements/backends/cuda/cache.h"
+#include "matrix_elements/base/cache.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +13,11 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A job that is stopped while it compiles must not hold up the others for good. */
+/* A job that is stopped while it makes an entry must not hold up the others for good. */
 enum { WAIT_STEP_MS = 50, MOST_WAIT_MS = 60000, SUFFIX_BYTES = 32 };
 
 /* FNV-1a. */
-static uint64_t hash_of(const char *bytes, size_t size) {
+uint64_t cache_hash(const char *bytes, size_t size) {
   uint64_t hash = 0xcbf29ce484222325U;
   for (size_t i = 0; i < size; i++)
     hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3U;
@@ -31,7 +32,7 @@ static void path_find(cache_entry *entry) {
     if (!base || !*base)
       continue;
     if (snprintf(entry->path, sizeof entry->path, "%s%s/%016" PRIx64, base, places[i][1],
-                 hash_of(entry->key, strlen(entry->key))) > PATH_MAX - SUFFIX_BYTES)
+                 cache_hash(entry->key, strlen(entry->key))) > PATH_MAX - SUFFIX_BYTES)
       *entry->path = 0;
     return;
   }
@@ -56,7 +57,7 @@ static image entry_read(const cache_entry *entry) {
   bool is_sound = found.bytes && fread(found.bytes, 1, size, file) == size;
   fclose(file);
   if (is_sound) {
-    const uint64_t hash = hash_of(found.bytes, found.size);
+    const uint64_t hash = cache_hash(found.bytes, found.size);
     if (memcmp(found.bytes + found.size, &hash, sizeof hash) == 0 &&
         memcmp(found.bytes + size - key_size, entry->key, key_size) == 0)
       return found;
@@ -87,17 +88,16 @@ image cache_open(cache_entry *entry, const char *key) {
   return entry_read(entry);
 }
 
-void cache_store(const cache_entry *entry, image compiled) {
+void cache_store(const cache_entry *entry, image made) {
   char draft[PATH_MAX + SUFFIX_BYTES];
   snprintf(draft, sizeof draft, "%s.XXXXXX", entry->path);
   int file = *entry->path ? mkostemp(draft, O_CLOEXEC) : -1;
   if (file < 0)
     return;
-  uint64_t hash = hash_of(compiled.bytes, compiled.size);
-  const struct iovec parts[] = {{compiled.bytes, compiled.size},
-                                {&hash, sizeof hash},
-                                {(void *)entry->key, strlen(entry->key)}};
-  bool is_whole = (size_t)writev(file, parts, 3) == compiled.size + sizeof hash + parts[2].iov_len;
+  uint64_t hash = cache_hash(made.bytes, made.size);
+  const struct iovec parts[] = {
+      {made.bytes, made.size}, {&hash, sizeof hash}, {(void *)entry->key, strlen(entry->key)}};
+  bool is_whole = (size_t)writev(file, parts, 3) == made.size + sizeof hash + parts[2].iov_len;
   if (close(file) != 0 || !is_whole || rename(draft, entry->path) != 0)
     unlink(draft);
 }

@@ -1,0 +1,61 @@
+/* What the diagrams of a skeleton use. */
+#include "matrix_elements/process/skeleton.h"
+
+#include <math.h>
+
+enum { MOST_QCD = 16 }; /* more would not survive the last multiplications of an event's value */
+
+/* In GeV: the scale against which a coupling with a dimension is taken, if no mass is larger. */
+static const double coupling_scale = 64;
+
+static void require(pool *p, fpe_me_code code, const fpe_me_error *cause) {
+  if (code)
+    pool_fail(p, code, "%s", cause->message);
+}
+
+static void survey_vertex(pool *p, skeleton *s, const vertex *v) {
+  fpe_me_error cause;
+  require(p, vertex_check(v, &cause), &cause);
+  for (const vertex_term *t = v->terms; t && t < v->terms + v->term_count; t++) {
+    s->colour.has_traces = true;
+    for (int i = 0; i < t->lorentz->count; i++) {
+      s->divides_by_unit |= t->lorentz->terms[i].dimension < 0;
+      if (t->lorentz->terms[i].dimension != 0)
+        s->heaviest = fmax(s->heaviest, coupling_scale);
+    }
+  }
+}
+
+static void survey_branch(pool *p, skeleton *s, branch *b) {
+  if (!b || b->is_used)
+    return;
+  b->is_used = true;
+  const particle *x = &s->model->particles[b->particle];
+  fpe_me_error cause;
+  require(p, particle_check(x, &cause), &cause);
+  s->heaviest = fmax(s->heaviest, fmax(x->mass, x->width));
+  s->divides_by_unit |= particle_states(x) == 3;
+  for (size_t i = 0; i < b->splits.count; i++) {
+    for (int child = 0; child < RULE_MAX_INPUTS; child++)
+      survey_branch(p, s, b->splits.items[i].children[child]);
+    survey_vertex(p, s, b->splits.items[i].rule->vertex);
+  }
+}
+
+void skeleton_survey(pool *p, skeleton *s) {
+  int left_out = s->model->unsupported_legs;
+  if (left_out && left_out <= s->legs)
+    pool_fail(p, FPE_ME_UNSUPPORTED,
+              "the process may need a vertex of %d legs: only 3 to %d are supported", left_out,
+              VERTEX_MAX_LEGS);
+  for (size_t i = 0; i < s->cuts.count; i++) {
+    cut c = s->cuts.items[i];
+    int qcd = c.current->qcd + c.source->qcd;
+    if (qcd > MOST_QCD)
+      pool_fail(p, FPE_ME_TOO_LARGE, "a diagram has %d powers of g_s, and the limit is %d", qcd,
+                MOST_QCD);
+    s->least_qcd = i == 0 || qcd < s->least_qcd ? qcd : s->least_qcd;
+    survey_branch(p, s, c.current);
+    survey_branch(p, s, c.source);
+  }
+}

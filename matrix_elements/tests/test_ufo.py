@@ -1,0 +1,190 @@
+"""UFO models, as a user loads them, against MadGraph's `output standalone`.
+
+ufo/madgraph_values.py wrote the values in ufo/values/ with MadGraph5_aMC@NLO 3.5.7.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from harness import FPE_ME, CommandTest, main
+
+HERE = Path(__file__).resolve().parent / "ufo"
+TOY = HERE / "toy"
+EVENT = "500 0 0 500  500 0 0 -500  500 300 0 400  500 -300 0 -400"
+PLAIN = "u u~ > e+ e-"
+
+
+def references(folder):
+    for line in (folder / "values.txt").read_text().splitlines():
+        process, gs, value, momenta = line.rsplit(" | ", 3)
+        yield process, gs, float(value), momenta
+
+
+class ModelTest(CommandTest):
+    def engine(self, *arguments, model=TOY, env=None, **options):
+        env = {"FPE_ME_CACHE": str(self.dir / "cache"), "FPE_ME_PYTHON": sys.executable, **(env or {})}
+        return self.call(FPE_ME, *arguments, *(["--model", model] if model else []), env=env, **options)
+
+    def value(self, process, *arguments, momenta=EVENT, **options):
+        result = self.engine("eval", process, *arguments, input=momenta, **options)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return float(result.stdout)
+
+    def refusal(self, process, *arguments, **options):
+        result = self.engine("info", process, *arguments, **options)
+        self.assertEqual(result.returncode, 1, result.stdout)
+        return result.stderr
+
+    def compare(self, model, folder, *arguments, tolerance=1e-9, step=1):
+        cases = list(references(folder))[::step]
+        self.assertTrue(cases)
+        for process, gs, expected, momenta in cases:
+            with self.subTest(process=process, arguments=arguments):
+                card = ["--param-card", folder / "param_card.dat", "--t-channel-widths", "--gs", gs]
+                found = self.value(process, *card, *arguments, momenta=momenta, model=model)
+                self.assertLessEqual(abs(found - expected), tolerance * abs(expected))
+        return len(cases)
+
+    def edited(self, name, old, new):
+        """A copy of the toy model in which a file has `new` in place of `old`, or at its end."""
+        model = self.dir / "my-model"
+        if not model.exists():
+            shutil.copytree(TOY, model)
+        text = (model / name).read_text()
+        self.assertIn(old, text)
+        (model / name).write_text(text.replace(old, new) if old else text + new + "\n")
+        return model
+
+
+class Values(ModelTest):
+    def test_each_structure(self):
+        self.compare(TOY, HERE / "values/toy")
+        self.compare(TOY, HERE / "values/toy-dipole")
+
+    def test_restriction(self):
+        self.compare(f"{TOY}-plain", HERE / "values/toy-plain")
+
+    def test_the_built_in_model_with_decay_chains_and_s_channels(self):
+        self.compare(None, HERE / "values/sm")
+
+    def test_other_precisions(self):
+        for precision, tolerance in (("extended", 1e-9), ("mixed", 1e-5), ("float", 1e-3)):
+            self.compare(TOY, HERE / "values/toy", "--precision", precision, tolerance=tolerance, step=3)
+
+    def test_simd_widths_with_channels_and_choices(self):
+        result = self.engine("selftest", "g g > h g", "t t~ > go go", "e+ e- > t t~ NEW=1", "g g > g g QED=2")
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
+    def test_emulated_gpu(self):
+        process = "g g > h g"
+        self.assertAlmostEqual(self.value(process, "--device", "cuda-emulated") / self.value(process), 1, 11)
+
+    def test_no_exception(self):
+        for process in ("z h > z h NEW=2", "g g > t t~ NEW=2", "t t > t1 t1"):
+            result = self.engine("stress", process, "--events", "64")
+            self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
+    def test_random_processes(self):
+        """FPE_MADGRAPH is MadGraph's folder, and FPE_UFO_MODELS a list of models with colons between."""
+        if "FPE_MADGRAPH" not in os.environ:
+            self.skipTest("FPE_MADGRAPH is not set")
+        madgraph, seed = Path(os.environ["FPE_MADGRAPH"]), os.environ.get("FPE_SEED", "1")
+        models = [str(madgraph / "models" / name) for name in ("sm", "sm-ckm", "MSSM_SLHA2")]
+        for number, model in enumerate(models + [x for x in os.environ.get("FPE_UFO_MODELS", "").split(":") if x]):
+            out = self.dir / str(number)
+            script = [os.environ.get("FPE_MADGRAPH_PYTHON", sys.executable), HERE / "madgraph_values.py"]
+            result = self.call(*script, madgraph, model, out, "40", seed, timeout=3600)
+            self.assertEqual(result.returncode, 0, result.stderr)
+            self.assertGreaterEqual(self.compare(model, out), 30)
+
+
+class Loading(ModelTest):
+    def test_cache_needs_no_python_and_sees_edits(self):
+        model, no_python = self.edited("vertices.py", "", ""), {"FPE_ME_PYTHON": str(self.dir / "none")}
+        self.assertIn("FPE_ME_PYTHON", self.refusal(PLAIN, model=model, env=no_python))
+        value = self.value(PLAIN, model=model)
+        card = self.write("card.dat", "Block mixing\n 1 2 0.5\n")
+        self.assertNotEqual(self.value(PLAIN, "--param-card", card, model=model, env=no_python), value)
+        self.assertNotEqual(self.value(PLAIN, model=f"{model}-plain", env=no_python), value)
+        self.assertEqual(self.value(PLAIN, model=f"{model}-full", env=no_python), value)
+        self.assertNotEqual(self.value(PLAIN, model=self.edited("parameters.py", "0.7,", "0.8,")), value)
+        self.assertFalse((model / "__pycache__").exists())
+
+    def test_default_restriction_and_its_card(self):
+        model = self.edited("vertices.py", "", "")
+        shutil.copy(model / "restrict_plain.dat", model / "restrict_default.dat")
+        self.assertEqual(self.value(PLAIN, model=model), self.value(PLAIN, model=f"{TOY}-plain"))
+        card = self.write("my-model/param_default.dat", "Block new\n 2 0.2\n")
+        self.assertEqual(self.value(PLAIN, model=model), self.value(PLAIN, "--param-card", card, model=f"{TOY}-plain"))
+
+    def test_a_zero_coupling_keeps_its_diagrams_unless_restricted(self):
+        card = self.write("card.dat", "Block new\n 4 0\n")
+        self.assertEqual(self.value("u u > t1 t1", "--param-card", card), 0)
+        self.assertIn("no tree-level diagrams", self.refusal("u u > t1 t1", model=f"{TOY}-plain"))
+
+    def test_names(self):
+        self.assertEqual(self.value("e+ e- > n1 n1"), self.value("E+ 11 > chi N1"))
+
+    def test_cards_as_people_save_them(self):
+        clean = self.write("clean.dat", "Block mixing\n 1 2 0.5\nDECAY 23 3\n")
+        saved = self.dir / "saved.dat"
+        saved.write_bytes(b"\xef\xbb\xbfBLOCK MIXING Q= 1\r\n\t1\t2\t5.0D-1 # \xe9\r\ndecay 23 3.\r\n 1. 2 11 -11")
+        self.assertEqual(self.value(PLAIN, "--param-card", saved), self.value(PLAIN, "--param-card", clean))
+
+    def test_damaged_cards(self):
+        for text, words in (
+            ("Block mixing\n 1 2 x\n", "card.dat, line 2: mixing 1 2"),
+            ("Block mixing\n 1 0.5\n", "card.dat, line 2: expected an index of mixing"),
+            ("DECAY 23 Auto\n", "card.dat, line 1: decay 23"),
+            ("Block other\n 1 1\n", "card.dat is not a parameter card"),
+            ("Block new\n 1 0\n", "has no finite value"),
+            ("Block new\n 1 1e-40\n", "is too large"),
+        ):
+            self.assertIn(words, self.refusal("g g > h", "--param-card", self.write("card.dat", text)))
+
+    def test_damaged_models(self):
+        self.assertIn("there is no model", self.refusal(PLAIN, model=self.dir / "none"))
+        self.assertIn("restrict_none.dat", self.refusal(PLAIN, model=f"{TOY}-none"))
+        self.assertIn("is not a UFO model", self.refusal(PLAIN, model=self.dir))
+        for name, old, new, words in (
+            ("parameters.py", "MZ*cmath", "MY*cmath", "parameters.py, MW: there is no parameter MY"),
+            ("parameters.py", "MZ*cmath", "MW*cmath", "parameters.py, MW: it is defined by itself"),
+            ("particles.py", "P.MT,", "P.MT,,", "particles.py, line 11"),
+            ("vertices.py", "[h, h, h]", "[h, h, k]", "vertices.py, line"),
+            ("vertices.py", "-I*MH", "-I*", "couplings.py, GC_"),
+            ("vertices.py", '"1", "1"', '"1", "1 +"', "lorentz.py, SSS"),
+        ):
+            self.assertIn(words, self.refusal(PLAIN, model=self.edited(name, old, new)))
+            shutil.rmtree(self.dir / "my-model")
+
+    def test_what_is_lacking_is_refused_only_when_needed(self):
+        self.edited("particles.py", "", 'y = particle(39, "y", "y", 5, 1)\ns, S = particle(7, "s", "s~", 1, 6)')
+        self.edited("particles.py", "", 'd, D = particle(8, "d", "d~", 1, -3)')
+        self.edited("particles.py", "", 'k, K = particle(9, "k", "k~", 1, 1)')
+        model = self.edited(
+            "vertices.py",
+            "",
+            "from particles import y, s, S, d, D, k, K\n"
+            'vertex([a, a, y], ("1", "Metric(1,1003)*Metric(2,2003)", "I"), QED=1)\n'
+            'vertex([t, t, S], ("K6Bar(3,1,2)", "ProjP(2,1)", "I"), QED=1)\n'
+            'vertex([u, u, D], ("Epsilon(1,2,3)", "ProjP(2,1)", "I"), QED=1)\n'
+            'vertex([T, T, s], ("K6(3,1,2)", "ProjM(2,1)", "I"), QED=1)\n'
+            'vertex([U, U, d], ("EpsilonBar(1,2,3)", "ProjM(2,1)", "I"), QED=1)\n'
+            'vertex([k, K, h], ("1", "shape*P(-1,1)**2", "I"), QED=1)\n'
+            'vertex([k, K, z], ("1", "P(3,1)", "cmath.log(G)"), QED=1)',
+        )
+        self.assertEqual(self.value(PLAIN, model=model), self.value(PLAIN))
+        for process, words in (
+            ("a a > a a", "spin"),
+            ("t t > t t", "sextet"),
+            ("u u > u u", "colour epsilon"),
+            ("h > k k~", "form factor"),
+            ("z > k k~", "no polynomial in g_s"),
+        ):
+            self.assertIn(words, self.refusal(process + " QED=2", model=model))
+
+
+if __name__ == "__main__":
+    main()

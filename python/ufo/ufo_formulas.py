@@ -1,0 +1,98 @@
+"""A UFO's parameters and couplings, each after those that it uses, with formulas in postfix form."""
+
+from __future__ import annotations
+
+import ast
+import cmath
+from typing import Any, Mapping
+
+from ufo_objects import Damaged
+
+OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
+COMPARISONS = {ast.Eq: "==", ast.NotEq: "== 0 ==", ast.Lt: "<", ast.Gt: ">", ast.LtE: "> 0 ==", ast.GtE: "< 0 =="}
+FUNCTIONS = {name: name for name in "sqrt exp log sin cos tan asin acos atan sinh cosh tanh abs re im".split()}
+FUNCTIONS.update(complexconjugate="conj", conjugate="conj", real="re", imag="im", log10=f"log {cmath.log(10).real!r} /")
+OF_TWO = {"complex": "i * +", "pow": "^"}
+CONSTANTS = {"pi": repr(cmath.pi), "e": repr(cmath.e)}
+
+
+class Formulas:
+    def __init__(self, folder: str, library: Any) -> None:
+        self.folder = folder
+        self.parameters = {parameter.name: parameter for parameter in library.all_parameters}
+        self.functions = {function.name: function for function in library.all_functions}
+        self.indices: dict[int, int] = {}
+        self.started: set[int] = set()
+        self.lines: list[str] = []
+        for parameter in library.all_parameters:
+            if getattr(parameter, "nature", "") == "external":
+                self.index_of(parameter)
+
+    def index_of(self, entry: Any) -> int:
+        """A parameter's or a coupling's place among the lines."""
+        if id(entry) not in self.indices:
+            file = "couplings.py" if type(entry).__name__ == "Coupling" else "parameters.py"
+            try:
+                if id(entry) in self.started:
+                    raise ValueError("it is defined by itself")
+                self.started.add(id(entry))
+                line = self.line_of(entry)
+            except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError) as fault:
+                raise Damaged(f"{self.folder}/{file}, {getattr(entry, 'name', entry)}: {fault}") from None
+            self.indices[id(entry)] = len(self.lines)
+            self.lines.append(line)
+        return self.indices[id(entry)]
+
+    def line_of(self, entry: Any) -> str:
+        if getattr(entry, "nature", "") == "external":
+            value = float(complex(entry.value).real)
+            code = " ".join(str(int(index)) for index in entry.lhacode)
+            return f"external {entry.name} {value!r} {entry.lhablock.lower()} {len(entry.lhacode)} {code}"
+        formula = self.postfix(ast.parse(str(entry.value).strip(), mode="eval").body, {})
+        if type(entry).__name__ == "Coupling":
+            return f"coupling {entry.name} {formula}"
+        return f"internal {entry.name} {formula}{' re' if entry.type == 'real' else ''}"
+
+    def call(self, name: str, arguments: list[str]) -> str:
+        table = {1: FUNCTIONS, 2: OF_TWO}.get(len(arguments), {})
+        if name in table:
+            return " ".join([*arguments, table[name]])
+        if name not in self.functions:
+            raise ValueError(f"there is no function {name} of {len(arguments)} arguments")
+        function = self.functions[name]
+        names = [function.arguments] if isinstance(function.arguments, str) else function.arguments
+        return self.postfix(ast.parse(function.expression.strip(), mode="eval").body, dict(zip(names, arguments)))
+
+    def postfix(self, node: ast.expr, bound: Mapping[str, str]) -> str:
+        def of(*nodes: ast.expr) -> str:
+            return " ".join(self.postfix(each, bound) for each in nodes)
+
+        def is_module(value: ast.expr) -> bool:
+            return isinstance(value, ast.Name) and value.id in ("cmath", "math")
+
+        if isinstance(node, ast.Constant) and isinstance(node.value, (int, float, complex)):
+            return f"{node.value.imag!r} i *" if node.value.imag else repr(float(node.value.real))
+        if isinstance(node, ast.Name):
+            if node.id in bound:
+                return bound[node.id]
+            if node.id not in self.parameters:
+                raise ValueError(f"there is no parameter {node.id}")
+            return f"${self.index_of(self.parameters[node.id])}"
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, (ast.USub, ast.UAdd)):
+            return f"0 {of(node.operand)} -" if isinstance(node.op, ast.USub) else of(node.operand)
+        if isinstance(node, ast.BinOp) and type(node.op) in OPERATORS:
+            return f"{of(node.left, node.right)} {OPERATORS[type(node.op)]}"
+        if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in COMPARISONS:
+            return f"{of(node.left, *node.comparators)} {COMPARISONS[type(node.ops[0])]}"
+        if isinstance(node, ast.IfExp):
+            return f"{of(node.test, node.body, node.orelse)} if"
+        if isinstance(node, ast.Attribute) and is_module(node.value) and node.attr in CONSTANTS:
+            return CONSTANTS[node.attr]
+        if isinstance(node, ast.Attribute):
+            return self.call(node.attr, [of(node.value)])
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            return self.call(node.func.id, [of(argument) for argument in node.args])
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            arguments = node.args if is_module(node.func.value) else [node.func.value, *node.args]
+            return self.call(node.func.attr, [of(argument) for argument in arguments])
+        raise ValueError(f"its formula has a {type(node).__name__}, which is not supported")
