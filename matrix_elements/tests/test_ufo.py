@@ -4,6 +4,7 @@ ufo/madgraph_values.py wrote the values in ufo/values/ with MadGraph5_aMC@NLO 3.
 """
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -20,6 +21,15 @@ def references(folder):
     for line in (folder / "values.txt").read_text().splitlines():
         process, gs, value, momenta = line.rsplit(" | ", 3)
         yield process, gs, float(value), momenta
+
+
+def with_seven_digits(model, copy):
+    """MadGraph's Fortran has only so many of each number in a formula."""
+    folder = model if os.path.isdir(model) else model.rpartition("-")[0]
+    shutil.copytree(folder, copy)
+    for path in (copy / "parameters.py", copy / "couplings.py"):
+        path.write_text(re.sub(r"(?m)(?<![\w.])\d+\.\d{7,}(?=.*',$)", lambda m: f"{float(m[0]):.7g}", path.read_text()))
+    return f"{copy}{model[len(folder):]}"
 
 
 class ModelTest(CommandTest):
@@ -97,7 +107,7 @@ class Values(ModelTest):
             script = [os.environ.get("FPE_MADGRAPH_PYTHON", sys.executable), HERE / "madgraph_values.py"]
             result = self.call(*script, madgraph, model, out, "40", seed, timeout=3600)
             self.assertEqual(result.returncode, 0, result.stderr)
-            self.assertGreaterEqual(self.compare(model, out), 30)
+            self.assertGreaterEqual(self.compare(with_seven_digits(model, out / "model"), out), 30)
 
 
 class Loading(ModelTest):
