@@ -56,7 +56,7 @@ static bool patch_still_pays(struct hot *hot, bool is_hit) {
 
 // Where the hit is counted, or NULL if it needs more than that.
 static uint64_t *counter_find(const struct hot_run *run, unsigned kind) {
-  const struct hit *hit = shortcuts_find_at(run->stub->instruction.address, run->sp, kind);
+  const struct hit *hit = shortcuts_find_at(run->stub->instruction.address, run->sp, run->fp, kind);
   if (!hit || !site_lets_run_on(hit->site))
     return NULL;
   struct site *site = hit->site;

@@ -75,7 +75,7 @@ static struct shortcut *shortcut_with(uint64_t key) {
 }
 
 struct search {
-  uint64_t pc, sp;
+  uint64_t pc, sp, fp;
   unsigned suspected;
   bool is_exact;
   bool is_patched;           // so the code cannot have changed
@@ -97,18 +97,26 @@ static bool hit_fits(const struct hit *hit, const struct search *search) {
          (search->is_patched || !hit->stub || resume_stub_fits(hit->stub, search->pc));
 }
 
+// What lies in the slot, or else the frame pointer that shows it to be elsewhere.
+static uint64_t slot_read(const struct stack_slot *slot, const struct search *search) {
+  if (!slot->pointer)
+    return *slot->address;
+  const uint64_t pointer = slot->pointer_address ? *slot->pointer_address : search->fp;
+  return pointer == slot->pointer ? *slot->address : pointer;
+}
+
 // A slot is read only after those before it have been found as they were, which shows it is there.
 static struct hit *search_run(struct search *search) {
   search->key = hash_add(hash_add(0, search->pc), search->sp);
   for (struct shortcut *at; (at = shortcut_with(search->key));) {
     size_t same = 0;
-    while (same < at->slot_count && *at->slots[same].address == at->slots[same].value)
+    while (same < at->slot_count && slot_read(&at->slots[same], search) == at->slots[same].value)
       same++;
     if (same == at->slot_count && hit_fits(&at->hit, search))
       return &at->hit;
     slots_note_checked(search, at->slots, same);
     search->key = hash_add(hash_add(search->key, same + 1),
-                           same < at->slot_count ? *at->slots[same].address : 0);
+                           same < at->slot_count ? slot_read(&at->slots[same], search) : 0);
   }
   return NULL;
 }
@@ -120,13 +128,14 @@ static const struct hit *search_cache(struct search *search) {
 const struct hit *shortcuts_find(const struct fault *fault, unsigned suspected, bool is_exact) {
   return search_cache(&(struct search){.pc = fault->pc,
                                        .sp = context_sp(fault->context),
+                                       .fp = context_fp(fault->context),
                                        .suspected = suspected,
                                        .is_exact = is_exact});
 }
 
-const struct hit *shortcuts_find_at(uint64_t pc, uint64_t sp, unsigned raised) {
+const struct hit *shortcuts_find_at(uint64_t pc, uint64_t sp, uint64_t fp, unsigned raised) {
   return search_cache(&(struct search){
-      .pc = pc, .sp = sp, .suspected = raised, .is_exact = true, .is_patched = true});
+      .pc = pc, .sp = sp, .fp = fp, .suspected = raised, .is_exact = true, .is_patched = true});
 }
 
 void shortcuts_add(const struct fault *fault, const struct stack *stack, struct hit hit) {
@@ -134,6 +143,7 @@ void shortcuts_add(const struct fault *fault, const struct stack *stack, struct 
     return;
   struct search search = {.pc = fault->pc,
                           .sp = context_sp(fault->context),
+                          .fp = context_fp(fault->context),
                           .suspected = hit.raised,
                           .is_exact = true,
                           .stack = stack};

@@ -13,7 +13,7 @@ void shortcuts_add(const struct fault *fault, const struct stack *stack, struct 
 const struct hit *shortcuts_find(const struct fault *fault, unsigned suspected, bool is_exact);
 
 // The same, exactly, for a patched instruction. Uses only general registers.
-const struct hit *shortcuts_find_at(uint64_t pc, uint64_t sp, unsigned raised);
+const struct hit *shortcuts_find_at(uint64_t pc, uint64_t sp, uint64_t fp, unsigned raised);
 
 // For all threads: an address may have come to mean other code.
 void shortcuts_forget(void);

@@ -14,10 +14,25 @@ struct walk {
   size_t steps;
   int to_skip; // of the frames that the unwinder gives next
   bool is_over;
+  const uint64_t *pointer_address; // of the frame pointer of `last`, as in a stack_slot
+  bool is_pointer_lost;
 };
 
 uint64_t stack_function_at(uint64_t pc) {
   return (uintptr_t)_Unwind_FindEnclosingFunction((void *)(pc + 1)); // it expects a return address
+}
+
+static struct stack_slot walk_take_slot(struct walk *walk, const struct fpe_raw_frame *caller) {
+  const struct fpe_raw_frame *callee = &walk->last;
+  const uint64_t *address = frame_pc_slot(callee, caller);
+  struct stack_slot slot = {address, *address, walk->pointer_address, 0};
+  if (!walk->is_pointer_lost && frame_keeps_pointer(callee, caller))
+    slot.pointer = callee->registers[FRAME_FP];
+  if (caller->registers[FRAME_FP] != callee->registers[FRAME_FP]) {
+    walk->pointer_address = frame_pointer_slot(callee, caller);
+    walk->is_pointer_lost = !walk->pointer_address;
+  }
+  return slot;
 }
 
 static void walk_add(struct walk *walk, const struct fpe_raw_frame *frame) {
@@ -30,8 +45,7 @@ static void walk_add(struct walk *walk, const struct fpe_raw_frame *frame) {
   if (!module_is_ours(frame->pc))
     stack->frames[stack->count++] = *frame;
   if (walk->steps++ > 0) {
-    const uint64_t *slot = frame_pc_slot(&walk->last, frame);
-    stack->slots[stack->slot_count] = (struct stack_slot){slot, *slot};
+    stack->slots[stack->slot_count] = walk_take_slot(walk, frame);
     stack->slot_count++;
   }
   walk->last = *frame;

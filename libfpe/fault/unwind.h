@@ -4,10 +4,13 @@
 
 #include "libfpe/fault/fault.h"
 
-// Where a return address lies, and what it is.
+// Where a return address lies, and what it is. A frame that varies in size may cover an old return
+// address without overwriting it, so its frame pointer must also be the same.
 struct stack_slot {
   const uint64_t *address;
   uint64_t value;
+  const uint64_t *pointer_address; // where a callee has saved that, or NULL for the register
+  uint64_t pointer;                // 0 if the frame has none, or if its place is not known
 };
 
 struct stack {

@@ -130,6 +130,38 @@ class Hot(WatchedTest):
         self.assert_shows(run, [1])
         self.assertEqual((run.returncode, run.stdout.split()[-1]), (136, "30100"))
 
+    def test_an_old_return_address_in_an_array_excuses_no_caller(self):
+        """Both callers reach the division with the same stack pointer."""
+        rules = self.write("rules", "divide-by-zero:under:excused\n")
+        for step in ("asm volatile(\"divsd %1, %0\" : \"+x\"(x) : \"x\"(0.0))", "divide(x, 0)", "borrow(x)"):
+            for repeats in ("1", "2000"):
+                with self.subTest(step=step, repeats=repeats):
+                    program = self.build_hot("""
+                        APART double borrow(double x) {
+                          asm volatile("xor %%ebp, %%ebp; divsd %1, %0" : "+x"(x) : "x"(0.0) : "rbp");
+                          return x;
+                        }
+                        static char *bottom;
+                        APART void work(void) {
+                          char *frame = __builtin_frame_address(0);
+                          if (!bottom) bottom = frame - 64;
+                          char array[frame - bottom];
+                          asm volatile("" : : "r"(array) : "memory");
+                          double x = 1;
+                          STEP;
+                          sink = x;
+                        }
+                        APART void excused(void) { volatile char pad[512]; pad[0] = 0; work(); pad[1] = 0; }
+                        APART void other(void) { work(); sink = 0; }
+                        void (*volatile callers[])(void) = {excused, other};
+                        int main(int count, char **arguments) {
+                          const int repeats = atoi(arguments[1]);
+                          for (volatile int i = 0; i <= repeats; i++) callers[i / repeats]();
+                        }""".replace("STEP", step), "-O2", "-fomit-frame-pointer")
+                    run = self.watch(program, repeats, flags=["--suppressions", rules])
+                    self.assertEqual((run.returncode, sorted(found["count"] for found in run.findings)),
+                                     (136, [1, int(repeats)]))
+
     def test_a_used_hit_is_found_at_a_discarded_site(self):
         for feature, before, instruction, after in GUARDED:
             with self.subTest(instruction):

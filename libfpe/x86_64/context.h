@@ -18,6 +18,10 @@ static inline uint64_t context_sp(const ucontext_t *context) {
   return context->uc_mcontext.gregs[REG_RSP];
 }
 
+static inline uint64_t context_fp(const ucontext_t *context) {
+  return context->uc_mcontext.gregs[REG_RBP];
+}
+
 // Of the running thread. gcc has __builtin_thread_pointer() here only from version 11 on.
 static inline uint64_t thread_pointer(void) {
   uint64_t pointer;

@@ -1,6 +1,6 @@
 #include "libfpe/x86_64/frames.h"
 
-enum { LARGEST_GUESSED_FRAME = 1 << 14 };
+enum { LARGEST_GUESSED_FRAME = 1 << 14, LARGEST_REALIGNMENT = 256, MOST_PUSHES = 8 };
 
 struct fpe_raw_frame frame_of_context(const ucontext_t *context) {
   static const int in_dwarf_order[FPE_FRAME_REGISTERS] = {
@@ -41,6 +41,29 @@ const uint64_t *frame_pc_slot(const struct fpe_raw_frame *callee,
   const ucontext_t *signal_frame = (const void *)callee->registers[FRAME_SP];
   return caller->exact ? (const uint64_t *)&signal_frame->uc_mcontext.gregs[REG_RIP]
                        : (const uint64_t *)caller->registers[FRAME_SP] - 1;
+}
+
+// A function that realigns its stack puts a copy of its return address there.
+bool frame_keeps_pointer(const struct fpe_raw_frame *callee, const struct fpe_raw_frame *caller) {
+  const uint64_t *saved = (const void *)callee->registers[FRAME_FP];
+  return !caller->exact && (uintptr_t)saved >= callee->registers[FRAME_SP] &&
+         caller->registers[FRAME_SP] - callee->registers[FRAME_FP] - 2 * sizeof *saved <=
+             LARGEST_REALIGNMENT &&
+         (uintptr_t)saved % sizeof *saved == 0 && saved[1] == caller->pc;
+}
+
+const uint64_t *frame_pointer_slot(const struct fpe_raw_frame *callee,
+                                   const struct fpe_raw_frame *caller) {
+  const ucontext_t *signal_frame = (const void *)callee->registers[FRAME_SP];
+  if (caller->exact)
+    return (const uint64_t *)&signal_frame->uc_mcontext.gregs[REG_RBP];
+  if (frame_keeps_pointer(callee, caller))
+    return (const uint64_t *)callee->registers[FRAME_FP];
+  const uint64_t *slot = frame_pc_slot(callee, caller);
+  for (int i = 0; i < MOST_PUSHES && (uintptr_t)slot > callee->registers[FRAME_SP]; i++)
+    if (*--slot == caller->registers[FRAME_FP])
+      return slot;
+  return NULL;
 }
 
 static struct fpe_raw_frame frame_returned_to(const struct fpe_raw_frame *callee,

@@ -28,6 +28,13 @@ void frames_unwind_from(const uint64_t registers[FPE_FRAME_REGISTERS], _Unwind_T
 const uint64_t *frame_pc_slot(const struct fpe_raw_frame *callee,
                               const struct fpe_raw_frame *caller);
 
+// Whether `callee` finds its return address by a frame pointer.
+bool frame_keeps_pointer(const struct fpe_raw_frame *callee, const struct fpe_raw_frame *caller);
+
+// Where `callee` has saved the frame pointer of `caller`, or NULL if that is not found.
+const uint64_t *frame_pointer_slot(const struct fpe_raw_frame *callee,
+                                   const struct fpe_raw_frame *caller);
+
 // The caller of a function that has not yet begun.
 struct fpe_raw_frame frame_above_entry(const struct fpe_raw_frame *entered);
 

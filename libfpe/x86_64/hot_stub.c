@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { RAX, RSP = 4, GENERALS = 16, VECTOR_SIZE = 64, LONGEST_PART = 256 };
+enum { RAX, RSP = 4, RBP, GENERALS = 16, VECTOR_SIZE = 64, LONGEST_PART = 256 };
 
 // hot_finish has the offsets of the members up to `run`.
 struct scratch {
@@ -87,6 +87,7 @@ __attribute__((used)) static uint32_t hot_conclude(void) {
   if (!own->modes) // it was undone to trap, and another thread has changed its operand since
     return own->work;
   own->run.sp = own->general[RSP];
+  own->run.fp = own->general[RBP];
   own->run.trapping = ~own->modes >> MXCSR_MASK_SHIFT & TRAP_ALL;
   own->run.raised = own->work & own->run.trapping;
   const enum hot_way way = hot_decide(&own->run);

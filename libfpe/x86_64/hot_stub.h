@@ -39,6 +39,7 @@ struct hot_run {
   uint64_t sp;
   unsigned trapping, raised;                // sets of exceptions
   uint64_t *counters[HOT_MAX_COUNTERS + 1]; // up to the first NULL; hot_decide() sets them
+  uint64_t fp;
 };
 
 // Defined by the stub's user. It runs in the program's context, so it and all that it calls may use
