@@ -63,8 +63,11 @@ static coloured_list list_flows(const feynman *f, const branch *b, const rule *r
   coloured_list list = {0};
   for (int i = 0; i < r->vertex->term_count; i++) {
     const colour_structure *s = r->vertex->terms[i].colour;
-    if (!flows && s->count) /* its phase keeps real what is real with colour */
-      LIST_ADD(p, list, (coloured){0, i, cimag(s->terms->coefficient) != 0 ? I : 1});
+    if (!flows && s->count) { /* its phase keeps real what is real with colour */
+      bool is_imaginary = cimag(s->terms->coefficient) != 0;
+      double complex phase = !is_imaginary + is_imaginary * I; /* gcc 8 crashes on `? I : 1` */
+      LIST_ADD(p, list, (coloured){0, i, phase});
+    }
     for (const colour_term *t = s->terms; flows && t < s->terms + s->count; t++) {
       int loops;
       flow made = structures_fuse_flows(r, t, flows, &loops);
