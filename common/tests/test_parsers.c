@@ -76,7 +76,9 @@ struct sample {
 };
 
 static const struct sample sample = {
-    .header = {{'F', 'P', 'E', 'F', 'A', 'U', 'L', 'T'}, FPE_RECORD_VERSION, sizeof sample},
+    .header = {.magic = {'F', 'P', 'E', 'F', 'A', 'U', 'L', 'T'},
+               .version = FPE_RECORD_VERSION,
+               .size = sizeof sample},
     .fault_section = {FPE_SECTION_FAULT, sizeof sample.fault},
     .module_section = {FPE_SECTION_MODULE, sizeof sample.module},
     .label_section = {FPE_SECTION_LABEL, 6},
