@@ -1,6 +1,5 @@
 #include "libfpe/fault/passed.h"
 
-#include "common/folder.h"
 #include "libfpe/fault/shortcuts.h"
 #include "libfpe/fault/store.h"
 
@@ -23,15 +22,13 @@ static struct {
 static struct passed_file unstored;
 
 static int file_open(uint64_t key) {
-  char buffer[PATH_MAX];
-  struct text text = TEXT_ON(buffer);
-  store_add_folder(&text);
-  int folder = folder_open(buffer);
+  int folder = store_open_folder();
   if (folder < 0)
     return -1;
   struct utsname system = {0};
   uname(&system);
-  text = TEXT_ON(buffer);
+  char buffer[NAME_MAX + 1];
+  struct text text = TEXT_ON(buffer);
   text_add(&text, file_name(system.nodename), "-");
   text_add_hex(&text, key, 1);
   text_add(&text, PASSED_SUFFIX);

@@ -304,10 +304,6 @@ void sites_wait(void) {
   }
 }
 
-void sites_forget_addresses(void) {
-  shortcuts_forget();
-}
-
 void sites_forget(void) {
   if (site_count > 0)
     memset(table, 0, sizeof table);
@@ -315,7 +311,7 @@ void sites_forget(void) {
   sites[MAX_SITES].header = NULL;
   later_hits_forget();
   tally_forget();
-  sites_forget_addresses();
+  shortcuts_forget();
   now_serving = own_ticket;
   next_ticket = own_ticket + 1; // the threads that were waiting are gone
   sites_release();

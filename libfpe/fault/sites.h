@@ -60,9 +60,6 @@ void sites_release(void);
 void sites_hold_is_for_fork(void);
 void sites_forget(void);
 
-// After dlclose(): an address may come to mean other code.
-void sites_forget_addresses(void);
-
 // At exit with no `fpe run` to do it: says how often the program ran on, and where the records are.
 void sites_summarize(void);
 

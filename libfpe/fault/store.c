@@ -141,15 +141,20 @@ void store_finish(void) {
     loss_mark();
 }
 
-// Gives the open file, or -1 with errno set.
-static int file_create(const char *path, const void *bytes, size_t size) {
+int store_open_folder(void) {
   char buffer[PATH_MAX];
   struct text text = TEXT_ON(buffer);
   store_add_folder(&text);
-  int folder = folder_open(buffer);
+  return folder_open(buffer);
+}
+
+// Gives the open file, or -1 with errno set.
+static int file_create(const char *path, const void *bytes, size_t size) {
+  int folder = store_open_folder();
   if (folder < 0)
     return -1;
-  text = TEXT_ON(buffer);
+  char buffer[NAME_MAX + 1];
+  struct text text = TEXT_ON(buffer);
   text_add(&text, file_name(path), FPE_PART_SUFFIX);
   int fd = openat(folder, buffer, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   bool stored = fd >= 0 && bytes_write(fd, bytes, size) &&

@@ -9,6 +9,9 @@ void store_start(void);
 
 void store_add_folder(struct text *path);
 
+// Makes that folder if need be. Gives a descriptor for the caller to close, or -1 with errno set.
+int store_open_folder(void);
+
 // Adds the path of this process's record that was made at `time_ns`.
 void store_add_record_path(struct text *path, uint64_t time_ns);
 

@@ -2,7 +2,7 @@
 #include "common/libraries.h"
 #include "libfpe/defaults/java.h"
 #include "libfpe/defaults/rest.h"
-#include "libfpe/fault/sites.h"
+#include "libfpe/fault/shortcuts.h"
 #include "libfpe/fault/store.h"
 #include "libfpe/interpose/deep.h"
 #include "libfpe/interpose/next.h"
@@ -58,6 +58,6 @@ EXPORTED int dlclose(void *library) {
   search_unload_begin();
   int result = NEXT(dlclose)(library);
   search_unload_end();
-  sites_forget_addresses();
+  shortcuts_forget();
   return result;
 }
