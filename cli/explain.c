@@ -23,7 +23,7 @@ static void debug_information_share(const struct fpe_record *record) {
   char *last = strrchr(options.out, '/');
   if (last && string_starts_with(last + 1, RUN_PREFIX))
     *last = '\0';
-  if (options.keep_going || *options.suppressions || *options.console)
+  if (options_keep_going(&options) || *options.suppressions || *options.console)
     unpacked_enable(*options.console ? file_name(options.out) : "");
 }
 

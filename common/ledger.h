@@ -13,6 +13,10 @@
 #define LEDGER_SUFFIX ".origins"
 
 enum { LEDGER_ORIGINS = 1 << 17, LEDGER_MODULES = 4096, LEDGER_MODULE_SIZE = 1024 };
+enum { LEDGER_DEPTH = 24, LEDGER_TEXT_SIZE = 16 << 20 };
+
+// An origin's texts. The last is the stack of a script, as in FPE_SECTION_PYTHON_STACK.
+enum { LEDGER_FILE, LEDGER_VARIABLE, LEDGER_SCRIPT, LEDGER_TEXTS };
 
 // In both, `id` is written last, and is 0 until then.
 
@@ -23,15 +27,22 @@ struct ledger_module {
 
 struct ledger_origin {
   _Atomic uint64_t id;
-  // Each address is as the module's file has it, plus ledger_base() of the module.
-  struct fpe_poison_origin origin;
+  uint8_t source; // enum fpe_origin_source
+  uint8_t depth;
+  int32_t rank;                 // that sent it, or -1
+  uint32_t texts[LEDGER_TEXTS]; // where each starts in the ledger's `text`, plus 1; or 0
+  // Innermost first. Each is as the module's file has it, plus ledger_base() of the module. All are
+  // return addresses, but for the first of FPE_ORIGIN_STACK and FPE_ORIGIN_MADE.
+  uint64_t addresses[LEDGER_DEPTH];
 };
 
 struct ledger {
-  _Atomic uint32_t module_count, origin_count; // may exceed the arrays
+  _Atomic uint32_t module_count, origin_count; // may exceed the arrays, like the next
+  _Atomic uint64_t text_size;
   _Atomic uint64_t listed[2 * LEDGER_ORIGINS]; // a hash table of the IDs in `origins`
   struct ledger_module modules[LEDGER_MODULES];
   struct ledger_origin origins[LEDGER_ORIGINS];
+  char text[LEDGER_TEXT_SIZE];
 };
 
 // The modules lie one after another in an address space of the ledger's own. Below the first is

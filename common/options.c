@@ -19,6 +19,9 @@ const struct option_row option_rows[] = {
      "underflow, denormal; or none, to report crashes only"},
     {"keep_going", "keep-going", "", OPTION_SWITCH, OPTION_EVERYWHERE, true, FIELD(keep_going),
      "run on with the IEEE result, and report each site once at the end"},
+    {"origins", "origins", "", OPTION_SWITCH, OPTION_EVERYWHERE, true, FIELD(origins),
+     "keep going, say where each NaN was made or came in, and report\n"
+     "those that are printed"},
     {"suppressions", "suppressions", "FILE", OPTION_PATH, OPTION_EVERYWHERE, true,
      FIELD(suppressions), "sites that run on and do not fail the run"},
     {"only", "only", "GLOB", OPTION_TEXT, OPTION_EVERYWHERE, true, FIELD(only),

@@ -15,7 +15,7 @@ enum { OPTIONS_MAX_TEXT = 10 * PATH_MAX, OPTIONS_MAX_MESSAGE = 512, OPTIONS_MAX_
 struct options {
   unsigned traps;                           // enum trap
   unsigned repeat, timeout, poison_entries; // 0 if not given
-  bool keep_going, poison, poison_floats, strict, quiet, engine;
+  bool keep_going, origins, poison, poison_floats, strict, quiet, engine;
   char console[48];
   char deadline[24]; // in milliseconds since the epoch
   char out[PATH_MAX], suppressions[PATH_MAX], only[PATH_MAX];
@@ -50,6 +50,11 @@ struct option_row {
 
 // Ends with a NULL name.
 extern const struct option_row option_rows[];
+
+// A NaN can only be followed if the program runs on with it.
+static inline bool options_keep_going(const struct options *options) {
+  return options->keep_going || options->origins;
+}
 
 void options_reset(struct options *options);
 

@@ -36,6 +36,13 @@ struct fpe_poison_clue fpe_poison_identify(uint64_t bits, size_t size) {
   return was_int ? half_identify((uint32_t)number) : no_clue;
 }
 
+struct fpe_poison_clue fpe_poison_of(struct fpe_special special) {
+  const uint64_t quiet = special.class == FPE_QUIET_NAN, exponent = UINT64_C(0x7ff) << 52;
+  return fpe_special_is_nan(special)
+             ? fpe_poison_identify(exponent | quiet << 51 | special.payload, sizeof(double))
+             : no_clue;
+}
+
 bool fpe_poison_fits(struct fpe_poison_clue clue, uint64_t id) {
   if (clue.part == FPE_CLUE_BOTH_HALVES)
     return clue.bits == (uint32_t)id;

@@ -7,9 +7,7 @@
 #ifndef COMMON_POISON_H
 #define COMMON_POISON_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "common/origin.h"
 
 // The file in memory that is mapped over large blocks.
 #define FPE_POISON_FILE "fpe-poison"
@@ -21,10 +19,8 @@ enum {
   FPE_POISON_QUIET = 0x7ff50000,
 };
 
-enum fpe_poison_source { FPE_POISON_UNKNOWN, FPE_POISON_STACK, FPE_POISON_HEAP };
-
 struct fpe_poison_origin {
-  uint32_t source; // enum fpe_poison_source
+  uint32_t source; // enum fpe_origin_source
   uint32_t depth;
   // The entry of the function for which the stack was filled, or the return addresses of an
   // allocation, innermost first.
@@ -45,6 +41,9 @@ struct fpe_poison_clue {
 // For a value of 4 or 8 bytes; FPE_CLUE_NONE if it is not poison. Poison is still known after
 // arithmetic has quieted it, and after a conversion between float, double and int.
 struct fpe_poison_clue fpe_poison_identify(uint64_t bits, size_t size);
+
+// The same for a NaN of any type.
+struct fpe_poison_clue fpe_poison_of(struct fpe_special special);
 
 bool fpe_poison_fits(struct fpe_poison_clue clue, uint64_t id);
 

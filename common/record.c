@@ -61,6 +61,12 @@ static bool section_take(const struct fpe_section *section, struct fpe_record *r
   case FPE_SECTION_TRAP_SETTER:
     record->trap_setter = size >= sizeof record->trap_setter ? *(const uint64_t *)payload : 0;
     break;
+  case FPE_SECTION_PRINTED:
+    record->printed = payload;
+    return size >= sizeof *record->printed && record->printed->type <= FPE_TYPE_QUAD;
+  case FPE_SECTION_MADE:
+    record->made = size >= sizeof record->made ? *(const uint64_t *)payload : 0;
+    break;
   case FPE_SECTION_COMMAND:
     record->command_size = size;
     break;

@@ -81,6 +81,8 @@ enum fpe_section_type {
   FPE_SECTION_PYTHON_STACK, // text: as Python's faulthandler writes it
   FPE_SECTION_TRAP_SETTER,  // uint64_t: where the program itself switched on the trap that fired
   FPE_SECTION_TALLY,        // struct fpe_raw_tally
+  FPE_SECTION_PRINTED,      // struct fpe_raw_number
+  FPE_SECTION_MADE,         // uint64_t: the ID of the origin that this site gives to its NaNs
 };
 
 struct fpe_section {
@@ -96,6 +98,7 @@ enum fpe_raw_event {
   FPE_EVENT_FORTRAN_ABORT,   // the SIGABRT with which flang's runtime ends the program for an error
   FPE_EVENT_TERMINATED,      // no fault: where a thread was when its process got `signal`
   FPE_EVENT_TIMEOUT,         // the same, when the job's time ran out
+  FPE_EVENT_PRINTED,         // no signal: a NaN or infinity is printed, to the place in the message
   FPE_EVENT_COUNT
 };
 
@@ -140,6 +143,11 @@ struct fpe_raw_tally {
   char name[];
 };
 
+struct fpe_raw_number {
+  uint8_t bytes[16];
+  uint32_t type; // enum fpe_float_type
+};
+
 // A checked view of a record's bytes. Texts are "" when absent, never NULL.
 struct fpe_record {
   const struct fpe_record_header *header;
@@ -157,7 +165,9 @@ struct fpe_record {
   size_t origin_count;
   const uint64_t *origin_ids;
   size_t origin_id_count;
-  const struct fpe_raw_tally *tally; // or NULL
+  const struct fpe_raw_tally *tally; // or NULL, like the next
+  const struct fpe_raw_number *printed;
+  uint64_t made; // or 0
 };
 
 // Checks `size` bytes (aligned to 8) and points `record` into them. Returns NULL, or a constant

@@ -46,6 +46,8 @@ add_library(fpe_preload OBJECT
   interpose/thread.c
   interpose/timer.c
   interpose/watch.c
+  origins/ledger.c
+  origins/origin.c
   x86_64/gates.c
   x86_64/hot_stub.c
   patch/executable.c

@@ -24,6 +24,7 @@ const kind_row kind_rows[KIND_COUNT] = {
     [KIND_FORTRAN_RUNTIME] = {"fortran-runtime",
                               "The Fortran runtime stops the program for an error.", false},
     [KIND_STOP] = {"stop", "A Fortran STOP or ERROR STOP ends the program as a failure.", true},
+    [KIND_PRINTED] = {"printed", "The program prints a NaN or an infinity.", true},
     [KIND_TIMEOUT] = {"timeout", "A thread is still here when the job's time runs out.", false},
     [KIND_TERMINATED] = {"terminated", "A thread is here when its process is told to stop.", false},
     [KIND_STALE_LANES] = {"stale-lanes",

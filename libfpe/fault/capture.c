@@ -20,8 +20,6 @@
 enum { CAPACITY = 7 << 20, MAX_MAPS = 1 << 20, MAX_COMMAND = 1 << 18, MAX_MESSAGE = 4096 };
 enum { MOST_STORED_ORIGINS = 256 };
 
-enum { MAX_PYTHON_STACK = 16384 };
-
 // Static, because a process that is out of memory must be reported too. Unused pages cost nothing.
 static union {
   struct fpe_record_header header;
@@ -242,7 +240,7 @@ static bool origins_add(size_t most) {
 }
 
 static void python_stack_add(void) {
-  char buffer[MAX_PYTHON_STACK];
+  char buffer[PYTHON_MAX_STACK];
   struct text lines = TEXT_ON(buffer);
   python_add_stack(&lines);
   text_section_add(FPE_SECTION_PYTHON_STACK, buffer);
@@ -270,6 +268,8 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   label_add();
   message_add(fault);
   python_stack_add();
+  if (fault->printed)
+    section_add(FPE_SECTION_PRINTED, fault->printed, sizeof *fault->printed);
   const uint64_t setter = watch_find_setter(fault->raised);
   if (setter)
     section_add(FPE_SECTION_TRAP_SETTER, &setter, sizeof setter);

@@ -14,7 +14,8 @@ static const char *kind_name(const struct fpe_raw_fault *fault, unsigned raised)
                                                       [FPE_EVENT_FORTRAN_EXIT] = "stop",
                                                       [FPE_EVENT_FORTRAN_ABORT] = "fortran-runtime",
                                                       [FPE_EVENT_TERMINATED] = "terminated",
-                                                      [FPE_EVENT_TIMEOUT] = "timeout"};
+                                                      [FPE_EVENT_TIMEOUT] = "timeout",
+                                                      [FPE_EVENT_PRINTED] = "printed"};
   if (events[fault->event])
     return events[fault->event];
   switch (fault->signal) {

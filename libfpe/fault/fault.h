@@ -17,6 +17,7 @@ struct fault {
   bool is_flag_only;   // the exception is known by its flag, and `pc` is only a place
   int exit_status;     // of FPE_EVENT_FORTRAN_EXIT
   const char *message; // or NULL
+  const struct fpe_raw_number *printed; // of FPE_EVENT_PRINTED, and otherwise NULL
 };
 
 #endif

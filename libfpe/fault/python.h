@@ -4,6 +4,8 @@
 
 #include "common/text.h"
 
+enum { PYTHON_MAX_STACK = 16384 };
+
 // Adds them, innermost first, as lines of the form `  File "PATH", line N in NAME`. Adds nothing in
 // a process without CPython. Async-signal-safe, within thread_call(), even if the interpreter has
 // crashed.

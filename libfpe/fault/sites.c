@@ -86,10 +86,20 @@ struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool i
   return (struct hit){0};
 }
 
+// Each origin is a finding of its own. A program's own payloads, which may be many, are one.
+static uint64_t printed_key(const struct fpe_raw_number *printed) {
+  const struct fpe_special value = fpe_special_read(printed->type, printed->bytes);
+  const bool has_origin =
+      fpe_tag_is_in(value) || (process.options.poison && fpe_poison_of(value).part);
+  return hash_add(1 + fpe_special_is_nan(value), has_origin ? value.payload : 0);
+}
+
 // By module and offset, so that it outlasts reloading. Each caller counts once and in any order, so
 // that a recursion gives a few keys and not one for each path through it.
 static uint64_t key_make(const struct fault *fault, size_t frame_count) {
   uint64_t key = hash_add(fault->raised, fault->info ? fault->info->si_signo << 8 : 0);
+  if (fault->printed)
+    key = hash_add(key, printed_key(fault->printed));
   for (size_t i = 0; i < frame_count; i++) {
     size_t first = 0;
     while (stack.frames[first].pc != stack.frames[i].pc)
@@ -176,7 +186,7 @@ static void site_report(const struct hit *hit, const struct fault *fault) {
     site_start_afresh(site);
   struct fpe_record record;
   struct fpe_record_header *captured = capture_record(fault, &stack);
-  bool is_new = !site->time_ns, runs_on = fault->can_resume && process.options.keep_going;
+  bool is_new = !site->time_ns, runs_on = fault->can_resume && options_keep_going(&process.options);
   bool is_snapshot = fault->event == FPE_EVENT_TERMINATED || fault->event == FPE_EVENT_TIMEOUT;
   captured->count = site->header->count;
   fpe_record_parse(captured, captured->size, &record);

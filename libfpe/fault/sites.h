@@ -44,7 +44,7 @@ struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool i
 void site_uncount(struct site *site);
 
 static inline bool site_lets_run_on(const struct site *site) {
-  return process.options.keep_going || site->may_be_suppressed ||
+  return options_keep_going(&process.options) || site->may_be_suppressed ||
          site->decision.action != FPE_ACTION_REPORT;
 }
 

@@ -4,6 +4,7 @@
 #include "libfpe/hooks.h"
 #include "libfpe/interpose/deep.h"
 #include "libfpe/interpose/thread.h"
+#include "libfpe/origins/ledger.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/modes.h"
 #include "libfpe/x86_64/x87/x87.h"
@@ -43,6 +44,8 @@ static int module_prepare(struct dl_phdr_info *module, size_t size, void *data) 
     return 0;
   }
   deep_rebind(module);
+  if (process.options.poison || process.options.origins)
+    ledger_add_module(module);
   if (process.options.poison && fpe_poison_meet_module)
     fpe_poison_meet_module(module);
   if (process.watched && module_needs_guards(module))

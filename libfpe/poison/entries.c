@@ -185,7 +185,7 @@ static void function_meet(const struct segment *segment, size_t index) {
   const size_t end = index + 1 < segment->count ? function[1].offset : segment->size;
   function->survey = fpe_survey_function(entry, end - function->offset, function->first_byte);
   function->origin = origin_number(&(struct fpe_poison_origin){
-      .source = FPE_POISON_STACK, .depth = 1, .addresses = {(uintptr_t)entry}});
+      .source = FPE_ORIGIN_STACK, .depth = 1, .addresses = {(uintptr_t)entry}});
   function->detour = detour_make(entry, function);
 }
 

@@ -8,7 +8,6 @@
 #include "libfpe/poison/allocators.h"
 #include "libfpe/poison/entries.h"
 #include "libfpe/poison/large.h"
-#include "libfpe/poison/ledger.h"
 #include "libfpe/poison/origins.h"
 #include "libfpe/poison/stack.h"
 #include "libfpe/process.h"
@@ -65,7 +64,6 @@ static bool is_passed_on(const void *caller) {
 }
 
 void fpe_poison_meet_module(const struct dl_phdr_info *module) {
-  ledger_add_module(module);
   allocators_meet(module);
 }
 
@@ -95,7 +93,7 @@ static _Unwind_Reason_Code walk_step(struct _Unwind_Context *context, void *argu
 }
 
 static struct site site_walk(uintptr_t frame) {
-  struct walk walk = {.site.frame = frame, .origin.source = FPE_POISON_HEAP};
+  struct walk walk = {.site.frame = frame, .origin.source = FPE_ORIGIN_HEAP};
   thread.is_unwinding = true;
   _Unwind_Backtrace(walk_step, &walk);
   thread.is_unwinding = false;

@@ -1,7 +1,7 @@
 #include "libfpe/poison/origins.h"
 
 #include "libfpe/hooks.h"
-#include "libfpe/poison/ledger.h"
+#include "libfpe/origins/ledger.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -21,7 +21,7 @@ static uint16_t origin_append(const struct fpe_poison_origin *origin) {
       return 0;
   } while (!atomic_compare_exchange_weak(&origin_count, &number, number + 1));
   origins[number] = *origin;
-  ids[number] = ledger_add_origin(origin);
+  ids[number] = ledger_add_poison(origin);
   return (uint16_t)number;
 }
 

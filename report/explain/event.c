@@ -47,6 +47,14 @@ void event_explain(const struct fpe_record *record, int channel, finding *found,
                                               : "it was here when it was told to stop (SIGTERM)";
     return;
   }
+  if (record->printed) {
+    const bool is_nan =
+        fpe_special_is_nan(fpe_special_read(record->printed->type, record->printed->bytes));
+    found->kind = KIND_PRINTED;
+    found->cause = arena_printf(memory, "%s is printed%s%s", is_nan ? "a NaN" : "an infinity",
+                                found->cause ? " to " : "", found->cause ?: "");
+    return;
+  }
   bool was_sent = fault->code <= 0;
   if (!was_sent)
     instruction_explain(record, channel, found, memory);

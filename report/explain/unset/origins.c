@@ -68,18 +68,18 @@ static ledger_list ledgers_of(const struct fpe_record *record) {
 }
 
 /* A record with nothing but the modules that an origin in a ledger needs. */
-static struct fpe_record modules_record(const host_ledger *host,
-                                        const struct fpe_poison_origin *origin, arena *memory) {
+static struct fpe_record modules_record(const host_ledger *host, const struct ledger_origin *origin,
+                                        arena *memory) {
   struct section {
     struct fpe_section head;
     _Alignas(8) char raw[sizeof host->modules->raw];
   };
   struct {
     struct fpe_record_header header;
-    struct section sections[FPE_POISON_DEPTH];
+    struct section sections[LEDGER_DEPTH];
   } *made = arena_alloc(memory, 1, sizeof *made);
   struct section *next = made->sections;
-  for (size_t i = 0; i < FPE_POISON_DEPTH; i++) {
+  for (size_t i = 0; i < LEDGER_DEPTH; i++) {
     uint32_t index = (uint32_t)(origin->addresses[i] >> LEDGER_MODULE_BITS) - 1;
     if (index >= host->module_count || !host->modules[index].id)
       continue;
@@ -103,7 +103,7 @@ static frame_list origin_frames(const struct fpe_record *record,
   past.frame_count = origin->depth < FPE_POISON_DEPTH ? origin->depth : FPE_POISON_DEPTH;
   for (size_t i = 0; i < past.frame_count; i++)
     calls[i] = (struct fpe_raw_frame){.pc = origin->addresses[i],
-                                      .exact = origin->source == FPE_POISON_STACK};
+                                      .exact = origin->source == FPE_ORIGIN_STACK};
   frame_list frames = {0};
   symbolizer_describe(modules, &past, NULL, memory, &frames);
   return frames;
@@ -124,10 +124,13 @@ origin_list origins_find(const struct fpe_record *record, struct fpe_poison_clue
   LIST_EACH(host, ledgers)
     for (const struct ledger_origin *each = host->origins;
          each < host->origins + host->origin_count && found.count < most; each++)
-      if (each->id && fpe_poison_fits(clue, each->id) && !list_find(found, each->id)) {
-        struct fpe_record modules = modules_record(host, &each->origin, memory);
-        *LIST_ADD(memory, found) = (known_origin){each->id, each->origin.source, true,
-                                                  origin_frames(&modules, &each->origin, memory)};
+      if (each->id && each->source <= FPE_ORIGIN_HEAP && fpe_poison_fits(clue, each->id) &&
+          !list_find(found, each->id)) {
+        struct fpe_record modules = modules_record(host, each, memory);
+        struct fpe_poison_origin origin = {each->source, each->depth, {0}};
+        memcpy(origin.addresses, each->addresses, sizeof origin.addresses);
+        *LIST_ADD(memory, found) =
+            (known_origin){each->id, each->source, true, origin_frames(&modules, &origin, memory)};
       }
   for (size_t number = 1; number < record->origin_count; number++) {
     const struct fpe_poison_origin *origin = &record->origins[number];

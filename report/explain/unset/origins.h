@@ -7,7 +7,7 @@
 
 typedef struct known_origin {
   uint64_t id;
-  enum fpe_poison_source source;
+  enum fpe_origin_source source;
   bool is_foreign; /* only another process has made it */
   frame_list frames;
 } known_origin;

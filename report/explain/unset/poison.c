@@ -30,7 +30,7 @@ static const char *describe_allocation(frame_list frames, arena *memory) {
 
 static const char *describe_origin(const known_origin *origin, arena *memory) {
   frame_list frames = origin->frames;
-  const char *place = origin->source == FPE_POISON_HEAP ? describe_allocation(frames, memory)
+  const char *place = origin->source == FPE_ORIGIN_HEAP ? describe_allocation(frames, memory)
                       : frames.count
                           ? arena_printf(memory, "from the stack, poisoned on entry to %s",
                                          name_function(&frames.items[frames.count - 1], memory))

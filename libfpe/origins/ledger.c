@@ -1,7 +1,6 @@
-#include "libfpe/poison/ledger.h"
+#include "libfpe/origins/ledger.h"
 
 #include "common/folder.h"
-#include "common/ledger.h"
 #include "libfpe/memory.h"
 #include "libfpe/modules.h"
 #include "libfpe/process.h"
@@ -19,6 +18,7 @@ enum { MOST_LOADS = 8192, MOST_PROBES = 64 };
 
 // Written only within memory_guard(): a page of a sparse file on a full disk raises SIGBUS.
 static struct ledger *ledger;
+static uint64_t job;
 
 // Every module that was ever loaded. Of several at one address the last is the one that is there.
 static struct load {
@@ -58,6 +58,16 @@ static uint64_t hash_add(uint64_t hash, uint64_t word) {
   return (hash ^ hash >> 31) ?: 1;
 }
 
+static uint64_t hash_add_text(uint64_t hash, const char *text) {
+  for (; text && *text; text++)
+    hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
+  return hash_add(hash, 0);
+}
+
+uint64_t ledger_job(void) {
+  return job;
+}
+
 struct module_entry {
   struct ledger_module entry;
   uint64_t base;
@@ -79,8 +89,10 @@ static void module_enter(void *argument) {
 void ledger_add_module(const struct dl_phdr_info *module) {
   if (load_count == MOST_LOADS)
     return;
-  if (load_count == 0)
+  if (load_count == 0) {
+    job = hash_add_text(0, process.options.out);
     ledger_open();
+  }
   struct module_entry own = {0};
   struct fpe_raw_module *raw = (void *)own.entry.raw;
   module_outline(module, raw);
@@ -100,19 +112,49 @@ void ledger_add_module(const struct dl_phdr_info *module) {
   load_count++;
 }
 
+struct origin_entry {
+  struct ledger_origin origin;
+  const char *const *texts; // or NULL
+  bool is_entered;
+};
+
+// Whether nothing that was listed has been left out.
+static bool ledger_has_room(void) {
+  return ledger->origin_count <= LEDGER_ORIGINS && ledger->text_size <= LEDGER_TEXT_SIZE;
+}
+
+static uint32_t text_enter(const char *text) {
+  const size_t size = text && *text ? strlen(text) + 1 : 0;
+  const uint64_t start = atomic_fetch_add(&ledger->text_size, size);
+  if (size == 0 || start + size > LEDGER_TEXT_SIZE)
+    return 0;
+  memcpy(ledger->text + start, text, size);
+  return (uint32_t)start + 1;
+}
+
+static void origin_append(struct origin_entry *own) {
+  const uint32_t index = ledger->origin_count++;
+  if (index >= LEDGER_ORIGINS)
+    return;
+  for (size_t i = 0; own->texts && i < LEDGER_TEXTS; i++)
+    own->origin.texts[i] = text_enter(own->texts[i]);
+  const size_t start = sizeof own->origin.id;
+  memcpy((char *)&ledger->origins[index] + start, (char *)&own->origin + start,
+         sizeof own->origin - start);
+  ledger->origins[index].id = own->origin.id;
+}
+
 static void origin_enter(void *argument) {
-  const struct ledger_origin *own = argument;
+  struct origin_entry *own = argument;
+  const uint64_t id = own->origin.id;
   for (uint64_t probe = 0; probe < MOST_PROBES; probe++) {
     uint64_t found = 0;
-    _Atomic uint64_t *slot =
-        &ledger->listed[(own->id + probe) % (sizeof ledger->listed / sizeof *slot)];
-    if (!atomic_compare_exchange_strong(slot, &found, own->id) && found != own->id)
+    _Atomic uint64_t *slot = &ledger->listed[(id + probe) % (sizeof ledger->listed / sizeof *slot)];
+    if (!atomic_compare_exchange_strong(slot, &found, id) && found != id)
       continue;
-    const uint32_t index = found ? LEDGER_ORIGINS : ledger->origin_count++;
-    if (index < LEDGER_ORIGINS) {
-      ledger->origins[index].origin = own->origin;
-      ledger->origins[index].id = own->id;
-    }
+    if (!found)
+      origin_append(own);
+    own->is_entered = ledger_has_room();
     return;
   }
 }
@@ -124,17 +166,35 @@ static const struct load *load_find(uint64_t address) {
   return NULL;
 }
 
-uint64_t ledger_add_origin(const struct fpe_poison_origin *origin) {
-  struct ledger_origin own = {.origin = *origin};
+// Gives the hash with the address added.
+static uint64_t address_add(struct ledger_origin *origin, uint64_t address, uint64_t hash) {
+  const struct load *load = load_find(address);
+  const uint64_t offset = address - (load ? load->bias : 0);
+  origin->addresses[origin->depth++] = offset + (load ? load->base : 0);
+  return hash_add(hash_add(hash, load ? load->id : 0), offset);
+}
+
+uint64_t ledger_add_poison(const struct fpe_poison_origin *origin) {
+  struct origin_entry own = {.origin = {.source = (uint8_t)origin->source, .rank = -1}};
   uint64_t id = hash_add(0, origin->source);
-  for (size_t i = 0; i < origin->depth; i++) {
-    const struct load *load = load_find(origin->addresses[i]);
-    const uint64_t offset = origin->addresses[i] - (load ? load->bias : 0);
-    id = hash_add(hash_add(id, load ? load->id : 0), offset);
-    own.origin.addresses[i] = offset + (load ? load->base : 0);
-  }
-  own.id = id;
+  for (size_t i = 0; i < origin->depth; i++)
+    id = address_add(&own.origin, origin->addresses[i], id);
+  own.origin.id = id;
   if (ledger)
     memory_guard(origin_enter, &own);
   return id;
+}
+
+uint64_t ledger_add_stack(const struct stack *stack, const struct origin_facts *facts) {
+  struct origin_entry own = {.origin = {.source = (uint8_t)facts->source, .rank = facts->rank},
+                             .texts = facts->texts};
+  uint64_t hash = hash_add(hash_add(job, facts->source), (uint32_t)facts->rank);
+  for (size_t i = 0; i < stack->count && i < LEDGER_DEPTH; i++)
+    hash = address_add(&own.origin, stack->frames[i].pc, hash);
+  for (size_t i = 0; i < LEDGER_TEXTS; i++)
+    hash = hash_add_text(hash, facts->texts[i]);
+  own.origin.id = fpe_origin_id(hash, job);
+  if (ledger)
+    memory_guard(origin_enter, &own);
+  return own.is_entered ? own.origin.id : 0;
 }

@@ -1,0 +1,122 @@
+#include "libfpe/origins/origin.h"
+
+#include "libfpe/fault/python.h"
+#include "libfpe/fault/sites.h"
+#include "libfpe/interpose/signals.h"
+#include "libfpe/interpose/thread.h"
+#include "libfpe/origins/ledger.h"
+#include "libfpe/x86_64/context.h"
+
+#include <errno.h>
+#include <string.h>
+
+// Nearly all numbers are finite, which the word with the exponent shows.
+static bool number_is_finite(enum fpe_float_type type, const char *number) {
+  static const struct {
+    uint8_t offset;
+    uint16_t exponent;
+  } tops[] = {[FPE_TYPE_FLOAT] = {2, 0x7f80},
+              [FPE_TYPE_DOUBLE] = {6, 0x7ff0},
+              [FPE_TYPE_EXTENDED] = {8, 0x7fff},
+              [FPE_TYPE_QUAD] = {14, 0x7fff}};
+  uint16_t top;
+  memcpy(&top, number + tops[type].offset, sizeof top);
+  return ~top & tops[type].exponent;
+}
+
+// Gives the first NaN or infinity from number `*next` on, and moves past it. NULL at the end.
+static char *special_find(const struct numbers *numbers, size_t *next) {
+  const enum fpe_float_type type = numbers->type;
+  const size_t size = fpe_float_size(type), pairs = numbers->is_complex;
+  const ptrdiff_t stride = numbers->stride ?: (ptrdiff_t)(size << pairs);
+  for (size_t i = *next; i < numbers->count << pairs; i++) {
+    char *number = (char *)numbers->first + (ptrdiff_t)(i >> pairs) * stride + (i & pairs) * size;
+    if (!number_is_finite(type, number)) {
+      *next = i + 1;
+      return number;
+    }
+  }
+  return NULL;
+}
+
+static char *untagged_find(const struct numbers *numbers, size_t *next) {
+  for (char *number; (number = special_find(numbers, next));) {
+    const struct fpe_special value = fpe_special_read(numbers->type, number);
+    if (fpe_special_is_blank(value) || fpe_tag_is_foreign(value, ledger_job()))
+      return number;
+  }
+  return NULL;
+}
+
+bool origin_is_wanted(const struct numbers *numbers) {
+  return origins_are_followed() && !thread.busy && untagged_find(numbers, &(size_t){0});
+}
+
+struct naming {
+  const struct entrance *entrance;
+  ucontext_t context;
+  uint64_t id;
+};
+
+static void entrance_name(void *argument) {
+  struct naming *naming = argument;
+  const struct entrance *entrance = naming->entrance;
+  struct stack stack;
+  char buffer[PYTHON_MAX_STACK];
+  struct text script = TEXT_ON(buffer);
+  stack_unwind(&(struct fault){.context = &naming->context, .pc = context_pc(&naming->context)},
+               &stack);
+  python_add_stack(&script);
+  naming->id = ledger_add_stack(
+      &stack, &(struct origin_facts){entrance->source,
+                                     entrance->source == FPE_ORIGIN_RECEIVED ? entrance->rank : -1,
+                                     {entrance->file, entrance->variable, buffer}});
+}
+
+__attribute__((noinline)) static uint64_t entrance_id(const struct entrance *entrance) {
+  const int error = errno;
+  struct naming naming = {.entrance = entrance};
+  sigset_t saved;
+  getcontext(&naming.context);
+  signals_block_all(&saved);
+  thread_call(entrance_name, &naming);
+  signals_restore(&saved);
+  errno = error;
+  return naming.id;
+}
+
+void origin_tag(const struct numbers *numbers, const struct entrance *entrance) {
+  size_t next = 0;
+  char *number = origins_are_followed() && !thread.busy ? untagged_find(numbers, &next) : NULL;
+  const uint64_t id = number ? entrance_id(entrance) : 0;
+  for (; id && number; number = untagged_find(numbers, &next))
+    fpe_tag_write(numbers->type, number, fpe_tag_of(id));
+}
+
+__attribute__((noinline)) static void printing_report(const struct fpe_raw_number *printed,
+                                                      const char *destination) {
+  const int error = errno;
+  ucontext_t context = {0};
+  sigset_t saved;
+  getcontext(&context);
+  signals_block_all(&saved);
+  sites_hit(&(struct fault){.event = FPE_EVENT_PRINTED,
+                            .context = &context,
+                            .pc = context_pc(&context),
+                            .can_resume = true,
+                            .message = destination,
+                            .printed = printed});
+  signals_restore(&saved);
+  errno = error;
+}
+
+void origin_note_printed(const struct numbers *numbers, const char *destination) {
+  if (!origins_are_followed() || thread.busy)
+    return;
+  size_t next = 0;
+  for (const char *number; (number = special_find(numbers, &next));) {
+    struct fpe_raw_number printed = {.type = numbers->type};
+    memcpy(printed.bytes, number, fpe_float_size(numbers->type));
+    printing_report(&printed, destination);
+  }
+}
