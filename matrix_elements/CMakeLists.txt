@@ -23,8 +23,9 @@ add_library(fpeme_core STATIC
   colour/flow.c colour/matrix.c model/model.c model/slha.c model/standard_model.c
   model/ufo/card.c model/ufo/folder.c model/ufo/formula.c model/ufo/parse.c model/ufo/values.c ufo_reader.h
   plan/amplitudes.c plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
-  plan/plan.c plan/range.c plan/rows.c plan/schedule.c plan/monomials.c plan/structures.c
-  process/chain.c process/constraints.c process/orders.c process/skeleton.c process/survey.c process/syntax.c)
+  plan/plan.c plan/polarised.c plan/range.c plan/rows.c plan/schedule.c plan/monomials.c plan/structures.c
+  process/chain.c process/constraints.c process/orders.c process/skeleton.c process/squares.c
+  process/survey.c process/syntax.c)
 target_link_libraries(fpeme_core PUBLIC fpeme_base Threads::Threads
                       $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
 

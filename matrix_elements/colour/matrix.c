@@ -242,6 +242,7 @@ static colour_block build_block(pool *p, const colour_matrix *m, size_t block,
 colour_matrix colour_matrix_build(pool *p, const colour_legs *legs, const flow *flows, size_t count,
                                   int colours) {
   colour_matrix m = choose_group(p, legs, flows, count);
+  m.colours = colours;
   m.norm = (double)colour_overlap(legs, flows[0], flows[0], colours);
   size_t members = m.orbit_count * m.group_order;
   long double *overlaps = pool_take(p, m.orbit_count * members, sizeof *overlaps);

@@ -25,6 +25,7 @@ typedef struct colour_matrix {
   int32_t *orbits; /* [orbit_count][group_order]: flows, which repeat in a short orbit */
   colour_block blocks[COLOUR_MAX_BLOCKS]; /* [group_order] */
   double norm;                            /* C is divided by this, its first entry */
+  int colours;
 } colour_matrix;
 
 /* The sum over all colour indices of one flow times another's conjugate. */

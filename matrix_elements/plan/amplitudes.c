@@ -42,14 +42,28 @@ static int compare_ranks(const void *a, const void *b) {
   return (x->rank > y->rank) - (x->rank < y->rank);
 }
 
-amplitudes amplitudes_build(recursion *r) {
+static void add_group(recursion *r, int group, amplitudes *a) {
   const skeleton *s = r->feynman->skeleton;
   pool *p = r->feynman->graph->pool;
   keyed_term_list terms = {0};
   for (size_t i = 0; i < s->cuts.count; i++)
-    (r->method == SUM_CURRENTS ? add_summed_terms : add_separate_terms)(r, s->cuts.items[i],
-                                                                        &terms);
-  amplitudes a = {.sums = sum_by_key(r->feynman->graph, &terms)};
+    if (s->cuts.items[i].group == group)
+      (r->method == SUM_CURRENTS ? add_summed_terms : add_separate_terms)(r, s->cuts.items[i],
+                                                                          &terms);
+  keyed_value_list sums = sum_by_key(r->feynman->graph, &terms);
+  for (size_t i = 0; i < sums.count; i++) {
+    map_put(p, &a->indices[group], sums.items[i].key, (int32_t)a->sums.count);
+    LIST_ADD(p, a->sums, sums.items[i]);
+  }
+  pool_return(p, sums.items);
+}
+
+amplitudes amplitudes_build(recursion *r) {
+  const skeleton *s = r->feynman->skeleton;
+  pool *p = r->feynman->graph->pool;
+  amplitudes a = {.indices = pool_take(p, (size_t)s->group_count, sizeof(map))};
+  for (int group = 0; group < s->group_count; group++)
+    add_group(r, group, &a);
 
   bool occurs[1U << FPE_ME_MAX_LEGS] = {false};
   ranked_flow *ranked = pool_take(p, a.sums.count, sizeof *ranked);
@@ -57,21 +71,21 @@ amplitudes amplitudes_build(recursion *r) {
   for (size_t i = 0; i < a.sums.count; i++) {
     uint64_t key = a.sums.items[i].key;
     flow f = key >> PAIR_SECTOR_BITS;
-    map_put(p, &a.indices, key, (int32_t)i);
     occurs[pair_sector(key)] = true;
     if (flow_count == 0 || ranked[flow_count - 1].flow != f)
       ranked[flow_count++] = (ranked_flow){flow_rank(&s->colour, f), f};
   }
   qsort(ranked, flow_count, sizeof *ranked, compare_ranks);
   for (size_t i = 0; i < flow_count; i++)
-    LIST_ADD(p, a.flows, ranked[i].flow);
+    if (i == 0 || ranked[i].flow != ranked[i - 1].flow)
+      LIST_ADD(p, a.flows, ranked[i].flow);
   for (unsigned sector = 0; sector < 1U << s->legs; sector++)
     if (occurs[sector])
       LIST_ADD(p, a.sectors, sector);
   return a;
 }
 
-value amplitudes_find(const amplitudes *a, flow f, unsigned sector) {
-  int32_t found = map_get(&a->indices, key_of(f, sector));
+value amplitudes_find(const amplitudes *a, int group, flow f, unsigned sector) {
+  int32_t found = map_get(&a->indices[group], key_of(f, sector));
   return found == MAP_ABSENT ? zero_value : a->sums.items[found].value;
 }

@@ -1,4 +1,5 @@
-/* The amplitude of each colour flow, for each sector of massless fermions' helicities.
+/* The amplitude of each colour flow, for each group of cuts and each sector of massless fermions'
+ * helicities.
  *
  * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_AMPLITUDES_H
@@ -10,12 +11,12 @@ typedef struct amplitudes {
   LIST(flow) flows; /* those that occur, in MadGraph's order */
   LIST(unsigned) sectors;
   keyed_value_list sums;
-  map indices; /* into `sums` */
+  map *indices; /* [group]: into `sums` */
 } amplitudes;
 
 amplitudes amplitudes_build(recursion *r);
 
 /* A scalar with a state for each helicity of the other legs, or zero. */
-value amplitudes_find(const amplitudes *a, flow f, unsigned sector);
+value amplitudes_find(const amplitudes *a, int group, flow f, unsigned sector);
 
 #endif

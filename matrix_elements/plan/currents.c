@@ -1,5 +1,6 @@
 #include "matrix_elements/plan/currents.h"
 
+#include "matrix_elements/plan/polarised.h"
 #include "matrix_elements/plan/structures.h"
 
 #include <math.h>
@@ -25,8 +26,11 @@ void recursion_start(recursion *r, feynman *f, method how) {
   *r = (recursion){.feynman = f, .method = how};
   for (int mode = BY_FLOW; mode < MODE_COUNT; mode++)
     r->expansions[mode] = pool_take(pool_of(r), s->branch_count, sizeof(expansion));
-  for (int leg = 0; leg < s->legs; leg++)
+  for (int leg = 0; leg < s->legs; leg++) {
     feynman_external(f, leg, r->externals[leg]);
+    if (skeleton_is_polarised(s, leg))
+      polarised_external(f, leg, r->externals[leg]);
+  }
 }
 
 static int compare_keys(const void *a, const void *b) {
@@ -204,13 +208,16 @@ static void expand_internal(recursion *r, const branch *b, recursion_mode mode,
     if (mode != BY_DIAGRAM || makes_diagrams(r, &b->splits.items[i]))
       add_split_terms(r, b, &b->splits.items[i], mode, &terms);
   keyed_value_list sums = sum_by_key(r->feynman->graph, &terms);
+  polarisation wanted = constraints_polarisation(r->feynman->skeleton->reaction, b->legs);
 
   for (size_t i = 0; i < sums.count;) {
     uint64_t key = sums.items[i].key >> SECTOR_SHIFT;
     value parts[2] = {zero_value, zero_value};
     for (; i < sums.count && sums.items[i].key >> SECTOR_SHIFT == key; i++)
       parts[sums.items[i].key & RIGHT] = sums.items[i].value;
-    if (!b->is_source)
+    if (!b->is_source && wanted.count)
+      polarised_propagate(r->feynman, b, wanted, parts);
+    else if (!b->is_source)
       feynman_propagate(r->feynman, b, parts);
     unsigned sector = key & ((1U << FPE_ME_MAX_LEGS) - 1);
     for (chirality c = LEFT; c <= RIGHT; c++)

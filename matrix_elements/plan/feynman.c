@@ -192,27 +192,40 @@ static value denominator(feynman *f, const branch *b) {
   return (value){found, 1};
 }
 
+/* With the sign and the colour factor of the branch's propagator. */
+static value signed_denominator(feynman *f, const branch *b) {
+  const particle *p = particle_of(f, b);
+  value d = denominator(f, b);
+  d.factor = p->spin == SPIN_VECTOR ? 1 : -1;
+  if (p->is_gluon_trace)
+    d.factor /= -f->colours;
+  return d;
+}
+
+void feynman_propagate_fermion(feynman *f, const branch *b, value mass, value parts[2]) {
+  graph *g = f->graph;
+  value d = signed_denominator(f, b);
+  value d_momentum = graph_value(g, term_scale(g, d, graph_momentum(g, b->legs)));
+  value d_mass = graph_value(g, term_scale(g, mass, d));
+  term left[2] = {term_slash(g, d_momentum, parts[RIGHT], true),
+                  term_scale(g, d_mass, parts[LEFT])};
+  term right[2] = {term_slash(g, d_momentum, parts[LEFT], false),
+                   term_scale(g, d_mass, parts[RIGHT])};
+  parts[LEFT] = graph_sum(g, left, 2);
+  parts[RIGHT] = graph_sum(g, right, 2);
+}
+
 void feynman_propagate(feynman *f, const branch *b, value parts[2]) {
   graph *g = f->graph;
   const particle *p = particle_of(f, b);
   double mass = p->mass / f->mass_unit;
-  value d = denominator(f, b), momentum = graph_momentum(g, b->legs);
-  d.factor = p->spin == SPIN_VECTOR ? 1 : -1;
-  if (p->is_gluon_trace)
-    d.factor /= -f->colours;
-  value d_momentum = graph_value(g, term_scale(g, d, momentum));
-
   if (p->spin == SPIN_FERMION) {
-    value d_mass =
-        graph_value(g, term_times(p->has_negative_mass ? -mass : mass, term_scale(g, g->unit, d)));
-    term left[2] = {term_slash(g, d_momentum, parts[RIGHT], true),
-                    term_scale(g, d_mass, parts[LEFT])};
-    term right[2] = {term_slash(g, d_momentum, parts[LEFT], false),
-                     term_scale(g, d_mass, parts[RIGHT])};
-    parts[LEFT] = graph_sum(g, left, 2);
-    parts[RIGHT] = graph_sum(g, right, 2);
+    feynman_propagate_fermion(f, b, (value){g->unit.node, p->has_negative_mass ? -mass : mass},
+                              parts);
     return;
   }
+  value d = signed_denominator(f, b), momentum = graph_momentum(g, b->legs);
+  value d_momentum = graph_value(g, term_scale(g, d, momentum));
   term terms[2] = {term_scale(g, d, parts[LEFT])};
   size_t count = 1;
   if (particle_states(p) == 3) {

@@ -49,6 +49,8 @@ int feynman_vertex(feynman *f, const rule *r, const field *inputs, chirality *ou
 
 /* Applies a branch's propagator to its source, by chirality, in place. */
 void feynman_propagate(feynman *f, const branch *b, value parts[2]);
+/* The same for a fermion, with any scalar for the mass in its numerator. */
+void feynman_propagate_fermion(feynman *f, const branch *b, value mass, value parts[2]);
 
 /* The product of a current and a source of the same chirality. */
 term feynman_contract(const feynman *f, field current, field source);

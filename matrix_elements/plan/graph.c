@@ -278,7 +278,7 @@ static void numbers_start(graph *g) {
   value all = add_state(g, KERNEL_NUMBERS, g->unit, 1, 0, 0);
   g->i = graph_part(g, all, 0, SHAPE_SCALAR, 2, 0);
   g->one = graph_part(g, all, 1, SHAPE_SCALAR, 1, 0);
-  g->gs = graph_part(g, all, 2, SHAPE_SCALAR, 1, 0);
+  g->gs = graph_part(g, all, 3, SHAPE_SCALAR, 1, 0);
 }
 
 value graph_constant(graph *g, double complex number) {
@@ -291,6 +291,12 @@ value graph_constant(graph *g, double complex number) {
   term parts[] = {term_times(im, term_scale(g, g->one, g->i)),
                   term_times(re, term_scale(g, g->one, g->one))};
   return graph_sum(g, parts, 2);
+}
+
+value graph_selector(graph *g, int leg, unsigned state) {
+  numbers_start(g);
+  value all = {graph_node(g, g->one.node)->owner, 1};
+  return graph_part(g, all, 1 - state, SHAPE_SCALAR, 1, 1U << leg);
 }
 
 value graph_gs(graph *g) {

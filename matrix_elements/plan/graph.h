@@ -92,6 +92,9 @@ value graph_part(graph *g, value whole, unsigned offset, shape s, unsigned width
 value graph_constant(graph *g, double _Complex number);
 value graph_gs(graph *g);
 
+/* A scalar on a leg of one or two states: 1 in that state, and 0 in the other. */
+value graph_selector(graph *g, int leg, unsigned state);
+
 /* Sums terms, which it reorders. */
 value graph_sum(graph *g, term *terms, size_t count);
 value graph_value(graph *g, term t);

@@ -13,18 +13,29 @@ static int helicity_at(int position, int states) {
 }
 
 /* MadGraph's table: the last leg runs fastest, and descends if it is an outgoing antiparticle or an
- * incoming particle that is not its own antiparticle. */
+ * incoming particle that is not its own antiparticle. A polarised leg runs as it is written. */
 static void write_default_helicities(const skeleton *s, numbering *n) {
   for (size_t row = 0; row < n->helicity_count; row++) {
     int rest = (int)row;
     for (int leg = s->legs - 1; leg >= 0; leg--) {
       const particle *p = skeleton_leg(s, leg);
-      int states = particle_states(p), helicity = helicity_at(rest % states, states);
+      const polarisation *written = &s->reaction->polarisations[leg];
+      int states = skeleton_states(s, leg), helicity = helicity_at(rest % states, states);
       bool descends = p->pdg > 0 && p->antiparticle != s->particles[leg];
-      n->helicities[row * s->legs + leg] = (int8_t)(descends ? -helicity : helicity);
+      n->helicities[row * s->legs + leg] =
+          (int8_t)(written->count ? written->helicities[rest % states]
+                   : descends     ? -helicity
+                                  : helicity);
       rest /= states;
     }
   }
+}
+
+/* The helicity of a leg's state in a node. */
+static int state_helicity(const skeleton *s, int leg, int state) {
+  if (skeleton_is_polarised(s, leg))
+    return s->reaction->polarisations[leg].helicities[state];
+  return helicity_at(state, skeleton_states(s, leg)) * (leg < s->incoming ? 1 : -1);
 }
 
 /* Where a row of helicities is among the amplitudes. Fails if a leg has no such helicity. */
@@ -32,13 +43,12 @@ static bool locate_row(const graph *g, const skeleton *s, const int8_t *row, uns
                        unsigned *state) {
   *sector = *state = 0;
   for (int leg = 0; leg < s->legs; leg++) {
-    int states = particle_states(skeleton_leg(s, leg)), position = 0;
-    int as_incoming = leg < s->incoming ? row[leg] : -row[leg];
-    while (helicity_at(position, states) != as_incoming)
-      if (++position == states)
+    int position = 0;
+    while (state_helicity(s, leg, position) != row[leg])
+      if (++position == skeleton_states(s, leg))
         return false;
-    if (g->radix[leg] == 1)
-      *sector |= (unsigned)position << leg;
+    if (s->fermions >> leg & 1 && skeleton_leg(s, leg)->mass == 0)
+      *sector |= (unsigned)((row[leg] > 0) == (leg < s->incoming)) << leg;
     else
       *state = *state * g->radix[leg] + (unsigned)position;
   }
@@ -52,7 +62,7 @@ static void number_helicities(const recursion *r, const amplitudes *a,
   size_t legs = (size_t)s->legs, states = graph_states(g, (1U << legs) - 1);
   n->helicity_count = 1;
   for (int leg = 0; leg < s->legs; leg++)
-    n->helicity_count *= (size_t)particle_states(skeleton_leg(s, leg));
+    n->helicity_count *= (size_t)skeleton_states(s, leg);
   if (given->helicities && given->helicity_count != n->helicity_count)
     pool_fail(g->pool, FPE_ME_BAD_ARGUMENT, "the helicity table has %zu rows, and the process %zu",
               given->helicity_count, n->helicity_count);

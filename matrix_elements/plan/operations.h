@@ -43,6 +43,8 @@
 #define SUM_KERNELS(X)                                                                             \
   X(NORM, norm, 1, 0, 1, 2)                                                                        \
   X(COMPLEX_NORM, complex_norm, 2, 0, 1, 4)                                                        \
+  X(OVERLAP, overlap, 2, 2, 1, 4)                                                                  \
+  X(OVERLAP_SIZE, overlap_size, 2, 2, 1, 5)                                                        \
   X(ROW_NORM, row_norm, 8, 0, 1, 16)                                                               \
   X(DENSITY_REAL, density_real, 4, 0, 10, 20)                                                      \
   X(DENSITY_IMAGINARY, density_imaginary, 8, 0, 6, 24)                                             \
@@ -55,7 +57,8 @@
 
 /* Functions of the momentum at `a`, with `coefficient` as its sign, and with a mass and a width at
  * constants[c] and constants[c + 1]. These alone divide or take roots, and may set SLOT_TROUBLE.
- * NUMBERS reads the inputs from SLOT_UNIT on instead, and gives 0, 1 and the size of g_s.
+ * NUMBERS reads the inputs from SLOT_UNIT on instead, and gives 0, 1, 0 and the size of g_s.
+ * AXIS gives the unit vectors of time and of the flight, and sqrt(P^2) / AXIS_MASS_FACTOR.
  * X(KERNEL, function in states.h, slots of a, unused, slots of out, flops) */
 #define STATE_KERNELS(X)                                                                           \
   X(SCALAR_STATE, scalar_state, 4, 0, 1, 0)                                                        \
@@ -65,7 +68,8 @@
   X(MASSIVE_POLARISATIONS, massive_polarisations, 4, 0, 12, 38)                                    \
   X(REAL_DENOMINATOR, real_denominator, 4, 0, 1, 14)                                               \
   X(COMPLEX_DENOMINATOR, complex_denominator, 4, 0, 2, 20)                                         \
-  X(NUMBERS, numbers, 4, 0, 3, 1)
+  X(AXIS, axis, 4, 0, 9, 24)                                                                       \
+  X(NUMBERS, numbers, 4, 0, 4, 1)
 
 #define KERNEL_ENUMERATOR(KERNEL, ...) KERNEL_##KERNEL,
 
@@ -101,7 +105,7 @@ typedef enum kernel {
   KERNEL_COLLECT
 } kernel;
 
-enum { ROW_GRAIN = 8, MAX_MIXED_ROWS = 16 };
+enum { ROW_GRAIN = 8, MAX_MIXED_ROWS = 16, AXIS_MASS_FACTOR = 32 };
 
 typedef struct operation {
   unsigned char kernel;

@@ -20,7 +20,7 @@ static double count_initial_states(const skeleton *s, int colours) {
   for (int leg = 0; leg < s->incoming; leg++) {
     const particle *p = skeleton_leg(s, leg);
     int states = p->colour == OCTET ? colours * colours - 1 : p->colour == TRIPLET ? colours : 1;
-    count *= states * particle_states(p);
+    count *= states * skeleton_states(s, leg);
   }
   return count;
 }

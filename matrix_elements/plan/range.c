@@ -65,6 +65,7 @@ static bound bound_state(const node *n) {
   case KERNEL_REAL_DENOMINATOR:
   case KERNEL_COMPLEX_DENOMINATOR:
     return (bound){1, 2, 0};
+  case KERNEL_AXIS:
   case KERNEL_NUMBERS:
     return (bound){1, 0, 0};
   default:

@@ -29,7 +29,7 @@ static unsigned distance_of(const row_writer *w, int leg) {
 static void plan_rotations(row_writer *w) {
   int vectors[FPE_ME_MAX_LEGS], count = 0;
   for (int leg = 0; leg < w->skeleton->legs; leg++)
-    if (skeleton_leg(w->skeleton, leg)->spin == SPIN_VECTOR)
+    if (skeleton_is_linear(w->skeleton, leg))
       vectors[count++] = leg;
   for (int i = 0; i < count;) {
     /* Two at a time would miss the states in which just one is longitudinal. */
@@ -50,21 +50,29 @@ static void plan_rotations(row_writer *w) {
   }
 }
 
-/* Computes one flow's weight, and its amplitudes in the helicity basis. */
-static void write_row(row_writer *w, flow f, uint32_t weight, uint32_t row) {
+static void write_amplitudes(row_writer *w, int group, flow f, uint32_t row) {
   schedule *s = w->schedule;
   for (unsigned i = 0; i < w->amplitudes->sectors.count; i++)
-    schedule_write(s, amplitudes_find(w->amplitudes, f, w->amplitudes->sectors.items[i]),
+    schedule_write(s, amplitudes_find(w->amplitudes, group, f, w->amplitudes->sectors.items[i]),
                    row + 2 * i * w->states, 2, w->all_legs);
   schedule_zero(s, row + 2 * w->columns, w->length - 2 * w->columns);
-  operation norm = {.kernel = KERNEL_ROW_NORM, .out = weight, .a = row, .coefficient = 1};
-  norm.a_count = w->length / ROW_GRAIN;
-  schedule_add(s, norm, 2.0 * w->length);
+}
+
+static void rotate_row(row_writer *w, uint32_t row) {
   for (size_t i = 0; i < w->rotations.count; i++) {
     operation op = w->rotations.items[i];
     op.out = row;
-    schedule_add(s, op, op.a_count * (op.kernel == KERNEL_ROTATE ? 4.0 : 16.0));
+    schedule_add(w->schedule, op, op.a_count * (op.kernel == KERNEL_ROTATE ? 4.0 : 16.0));
   }
+}
+
+/* Computes one flow's weight, and its amplitudes in the helicity basis. */
+static void write_row(row_writer *w, flow f, uint32_t weight, uint32_t row) {
+  write_amplitudes(w, 0, f, row);
+  operation norm = {.kernel = KERNEL_ROW_NORM, .out = weight, .a = row, .coefficient = 1};
+  norm.a_count = w->length / ROW_GRAIN;
+  schedule_add(w->schedule, norm, 2.0 * w->length);
+  rotate_row(w, row);
 }
 
 /* The first member of an orbit that is the same flow as member g. */
@@ -121,22 +129,32 @@ static void square_block(row_writer *w, const colour_block *block, operation op)
   schedule_add(s, op, (double)w->length * (double)(size * (size + 3)));
 }
 
-/* At most 1, which keeps the weights in range: the plan's normalisation has a polarised beam's 2.
- */
-static double helicity_factor(const skeleton *s, const int8_t *helicities) {
+static const int8_t *helicities_of(const row_writer *w, unsigned column) {
+  return &w->numbering->helicities[(size_t)w->numbering->rows[column] * w->skeleton->legs];
+}
+
+/* The rotations left out 1 / sqrt(2). */
+static double rotation_factor(const row_writer *w, unsigned column) {
   double factor = 1;
-  for (int leg = 0; leg < s->legs; leg++) {
-    if (skeleton_leg(s, leg)->spin == SPIN_VECTOR && helicities[leg] != 0)
-      factor /= 2; /* the rotations left out 1 / sqrt(2) */
-    if (leg < s->incoming && s->model->polarisation[leg] != 0)
-      factor *= (1 + helicities[leg] * s->model->polarisation[leg]) / 2;
-  }
+  for (int leg = 0; leg < w->skeleton->legs; leg++)
+    if (skeleton_is_linear(w->skeleton, leg) && helicities_of(w, column)[leg] != 0)
+      factor /= 2;
   return factor;
 }
 
-/* Sorts the helicities' weights into the order of their table. */
-static void collect(row_writer *w, uint32_t squares, plan *out) {
-  schedule *s = w->schedule;
+/* At most 1, which keeps the weights in range: the plan's normalisation has a polarised beam's 2.
+ */
+static double helicity_factor(const row_writer *w, unsigned column) {
+  const double *degrees = w->skeleton->model->polarisation;
+  double factor = rotation_factor(w, column);
+  for (int leg = 0; leg < w->skeleton->incoming; leg++)
+    if (degrees[leg] != 0)
+      factor *= (1 + helicities_of(w, column)[leg] * degrees[leg]) / 2;
+  return factor;
+}
+
+/* Makes room for the helicities' weights. Returns the place there of each row of their table. */
+static const uint32_t *place_helicities(row_writer *w, plan *out) {
   const numbering *n = w->numbering;
   uint32_t *positions = pool_take(w->pool, n->helicity_count, sizeof *positions);
   int32_t *rows = pool_take(w->pool, w->columns, sizeof *rows);
@@ -148,20 +166,124 @@ static void collect(row_writer *w, uint32_t squares, plan *out) {
       rows[count++] = (int32_t)row + 1;
     }
   out->helicity_rows = pool_move(w->pool, &out->memory, rows);
-  out->helicity_weights = schedule_take(s, w->columns);
+  out->helicity_weights = schedule_take(w->schedule, w->columns);
   out->info.nonzero_helicities = w->columns;
+  return positions;
+}
 
+/* Sorts the helicities' weights into the order of their table. */
+static void collect(row_writer *w, uint32_t squares, plan *out) {
+  schedule *s = w->schedule;
+  const uint32_t *positions = place_helicities(w, out);
   operation op = {.kernel = KERNEL_COLLECT, .out = out->helicity_weights, .a = squares};
   op.a_count = w->columns;
   op.a_table = (unsigned)s->tables.count;
   op.d = (unsigned)s->constants.count;
   for (unsigned column = 0; column < w->columns; column++) {
-    LIST_ADD(w->pool, s->tables, positions[n->rows[column]]);
-    LIST_ADD(
-        w->pool, s->constants,
-        helicity_factor(w->skeleton, &n->helicities[(size_t)n->rows[column] * w->skeleton->legs]));
+    LIST_ADD(w->pool, s->tables, positions[w->numbering->rows[column]]);
+    LIST_ADD(w->pool, s->constants, helicity_factor(w, column));
   }
   schedule_add(s, op, 2.0 * w->columns);
+}
+
+/* ---- Interference ----
+ *
+ * With squared orders the result is no sum of squares, and a difference of squares would lose a
+ * small group's digits to a large one. So each group's rows are multiplied by their *partners*:
+ * the colour matrix times the rows of the groups, from it on, that it interferes with. */
+
+/* How often the product of two groups counts, if the second is not before the first. */
+static int pair_count(const skeleton *k, int first, int second) {
+  return k->interferes[first * k->group_count + second] ? 1 + (second > first) : 0;
+}
+
+/* A new row: the sum of `rows` times `factors`. 0 if those are all 0. */
+static uint32_t combine_rows(row_writer *w, const uint32_t *rows, size_t stride,
+                             const double *factors, size_t count) {
+  schedule *s = w->schedule;
+  operation op = {.kernel = KERNEL_COMBINE, .b_count = w->length};
+  op.a_table = (unsigned)s->tables.count;
+  op.d = (unsigned)s->constants.count;
+  for (size_t i = 0; i < count; i++)
+    if (factors[i] != 0 && rows[i * stride]) {
+      LIST_ADD(w->pool, s->tables, rows[i * stride]);
+      LIST_ADD(w->pool, s->constants, factors[i]);
+      op.a_count++;
+    }
+  if (op.a_count) {
+    op.out = schedule_take(s, w->length);
+    schedule_add(s, op, 2.0 * op.a_count * op.b_count);
+  }
+  return op.out;
+}
+
+static void write_partners(row_writer *w, const colour_matrix *m, int group, const uint32_t *rows,
+                           uint32_t *partners) {
+  const skeleton *k = w->skeleton;
+  const size_t flows = w->numbering->flow_count, groups = (size_t)k->group_count;
+  uint32_t *sums = pool_take(w->pool, flows, sizeof *sums);
+  double *factors = pool_take(w->pool, flows + groups, sizeof *factors);
+  for (int other = group; other < k->group_count; other++)
+    factors[other] = pair_count(k, group, other);
+  for (size_t f = 0; f < flows; f++)
+    sums[f] = combine_rows(w, rows + f, flows, factors, groups);
+  for (size_t f = 0; f < flows && sums[f]; f++) {
+    for (size_t i = 0; i < flows; i++)
+      factors[i] = (double)(colour_overlap(&k->colour, w->numbering->flows[f],
+                                           w->numbering->flows[i], m->colours) /
+                            m->norm);
+    partners[f] = combine_rows(w, sums, 1, factors, flows);
+  }
+}
+
+/* Adds a sum over `op->a_count` columns of two rows, and makes `op` add the next one to it. */
+static void add_overlap(row_writer *w, operation *op, uint32_t a, uint32_t b, unsigned column) {
+  op->a = a + 2 * column;
+  op->b = b + 2 * column;
+  schedule_add(w->schedule, *op, (double)kernel_traits_of(op->kernel)->flops * op->a_count);
+  op->accumulate = true;
+}
+
+/* As in madevent, each product of two groups counts by its size, in each helicity. */
+static void weigh_flow(row_writer *w, const uint32_t *rows, uint32_t weight) {
+  const skeleton *k = w->skeleton;
+  const size_t flows = w->numbering->flow_count;
+  operation op = {.kernel = KERNEL_OVERLAP_SIZE, .out = weight};
+  for (unsigned column = 0; column < w->columns; column += op.a_count) {
+    double factor = rotation_factor(w, column);
+    for (op.a_count = 1; column + op.a_count < w->columns; op.a_count++)
+      if (rotation_factor(w, column + op.a_count) != factor)
+        break;
+    for (int first = 0; first < k->group_count; first++)
+      for (int second = first; second < k->group_count; second++)
+        if ((op.coefficient = factor * pair_count(k, first, second)) != 0)
+          add_overlap(w, &op, rows[first * flows], rows[second * flows], column);
+  }
+}
+
+static void interfere(row_writer *w, const colour_matrix *m, plan *out) {
+  const numbering *n = w->numbering;
+  const size_t flows = n->flow_count, count = flows * (size_t)w->skeleton->group_count;
+  uint32_t *rows = pool_take(w->pool, 2 * count, sizeof *rows), *partners = rows + count;
+  for (size_t i = 0; i < count; i++) {
+    rows[i] = schedule_take(w->schedule, w->length);
+    write_amplitudes(w, (int)(i / flows), n->flows[i % flows], rows[i]);
+    rotate_row(w, rows[i]);
+  }
+  for (size_t f = 0; f < flows; f++)
+    weigh_flow(w, rows + f, out->flow_weights + (uint32_t)f);
+  for (int group = 0; group < w->skeleton->group_count; group++)
+    write_partners(w, m, group, rows, partners + group * flows);
+
+  const uint32_t *positions = place_helicities(w, out);
+  for (unsigned column = 0; column < w->columns; column++) {
+    operation op = {.kernel = KERNEL_OVERLAP, .a_count = 1};
+    op.out = out->helicity_weights + positions[n->rows[column]];
+    op.coefficient = helicity_factor(w, column);
+    for (size_t i = 0; i < count; i++)
+      if (partners[i])
+        add_overlap(w, &op, rows[i], partners[i], column);
+  }
 }
 
 void rows_schedule(schedule *s, const skeleton *k, const amplitudes *a, const numbering *n,
@@ -175,6 +297,10 @@ void rows_schedule(schedule *s, const skeleton *k, const amplitudes *a, const nu
   plan_rotations(&w);
 
   out->flow_weights = schedule_take(s, n->flow_count);
+  if (k->interferes) {
+    interfere(&w, m, out);
+    return;
+  }
   uint32_t blocks[MAX_MIXED_ROWS] = {0};
   for (size_t b = 0; b < m->group_order; b++)
     blocks[b] = schedule_take(s, m->blocks[b].size * w.pitch);

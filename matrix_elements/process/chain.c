@@ -137,6 +137,9 @@ static void add_constraints(pool *p, reaction *whole, const reaction *own, int p
   if (whole->limit_count + own->limit_count > REACTION_MAX_LIMITS ||
       whole->veto_count + own->veto_count > REACTION_MAX_VETOES)
     too_large(p);
+  for (int i = 0; i < own->route_count; i++)
+    whole->routes[whole->route_count++] =
+        (route){own->routes[i].limits << whole->limit_count, part};
   for (int i = 0; i < own->limit_count; i++) {
     whole->limits[whole->limit_count] = own->limits[i];
     whole->limits[whole->limit_count++].part = part;
@@ -164,7 +167,7 @@ static void add_stage(pool *p, reaction *whole, const stage *s) {
     else
       whole->particles[whole->legs++] = own->particles[leg];
   }
-  whole->parts[part] = (reaction_part){(1U << whole->legs) - (1U << first), own->particles[0]};
+  whole->parts[part] = (reaction_part){(1U << whole->legs) - (1U << first), own->particles[0], {0}};
 }
 
 reaction chain_read(pool *p, const fpe_me_model *model, const char *text) {

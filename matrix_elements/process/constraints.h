@@ -3,7 +3,7 @@
 #ifndef FPE_ME_PROCESS_CONSTRAINTS_H
 #define FPE_ME_PROCESS_CONSTRAINTS_H
 
-#include "matrix_elements/process/syntax.h"
+#include "matrix_elements/process/reaction.h"
 
 enum { NO_PART = -1 };
 
@@ -19,5 +19,12 @@ int constraints_vertex_part(const reaction *r, const unsigned *sets, int count);
 /* Whether these legs may fuse into the particle, and go on as that. If so, this counts it. */
 bool constraints_admit_propagator(const fpe_me_model *model, const reaction *r, unsigned legs,
                                   int species, tally *t);
+
+/* That of the particle that decays on this line. None if there is no such particle. */
+polarisation constraints_polarisation(const reaction *r, unsigned legs);
+
+/* Whether a '$' cuts the channels that have this propagator, near its pole. */
+bool constraints_veto_pole(const fpe_me_model *model, const reaction *r, unsigned legs,
+                           int species);
 
 #endif

@@ -50,14 +50,14 @@ static int first_weight(const fpe_me_model *model, const reaction *r) {
   for (int leg = 0; leg < r->legs; leg++)
     levels[leg] = particle_level(model, model->particles[r->particles[leg]].pdg);
   qsort(levels, (size_t)r->legs, sizeof *levels, compare_levels);
-  for (const order_limit *l = r->limits; l < r->limits + r->limit_count && l->required_count; l++) {
-    int least = INT_MAX;
-    for (int k = 0; k < l->required_count; k++) {
-      int level = particle_level(model, l->required[k]);
-      least = level < least ? level : least;
+  for (const route *way = r->routes; way < r->routes + r->route_count; way++) {
+    int sum = 0;
+    for (uint32_t rest = way->limits; rest; rest &= rest - 1)
+      sum += 2 * particle_level(model, r->limits[__builtin_ctz(rest)].required);
+    if (way == r->routes || sum < with_required) {
+      with_required = sum;
+      kept = r->legs - 2 * __builtin_popcount(way->limits);
     }
-    with_required += 2 * least;
-    kept -= 2;
   }
   for (int leg = 2; leg < r->legs; leg++) {
     plain += levels[leg];

@@ -166,7 +166,8 @@ static void add_split(builder *b, const fusion *f, split s) {
   }
   int part = constraints_vertex_part(r, sets, 1 + inputs);
   for (int k = 0; k < r->limit_count; k++) {
-    int count = r->limits[k].part == part ? s.rule->tally.counts[k] : 0;
+    int count =
+        r->limits[k].part == part || r->limits[k].part == ALL_PARTS ? s.rule->tally.counts[k] : 0;
     for (int i = 0; i < inputs; i++)
       count += s.children[i]->tally.counts[k];
     made.tally.counts[k] = (int16_t)count;
@@ -226,10 +227,18 @@ static void fuse(builder *b, const fusion *f) {
 }
 
 static bool is_admitted(const reaction *r, cut c) {
-  for (int i = 0; i < r->limit_count; i++)
+  uint32_t counted = 0;
+  for (int i = 0; i < r->limit_count; i++) {
     if (cut_count(c, i) < r->limits[i].least || cut_count(c, i) > r->limits[i].most)
       return false;
-  return true;
+    counted |= (uint32_t)(cut_count(c, i) > 0) << i;
+  }
+  unsigned needed = 0, found = 0;
+  for (const route *way = r->routes; way < r->routes + r->route_count; way++) {
+    needed |= 1U << way->part;
+    found |= (unsigned)!(way->limits & ~counted) << way->part;
+  }
+  return found == needed;
 }
 
 static void add_cuts(builder *b, unsigned legs) {
@@ -241,13 +250,13 @@ static void add_cuts(builder *b, unsigned legs) {
     for (size_t j = 0; j < sources.count; j++) {
       branch *current = currents->items[i], *source = sources.items[j];
       if (s->model->particles[current->particle].antiparticle == source->particle &&
-          is_admitted(b->reaction, (cut){current, source}))
-        LIST_ADD(b->pool, s->cuts, (cut){current, source});
+          is_admitted(b->reaction, (cut){current, source, 0}))
+        LIST_ADD(b->pool, s->cuts, (cut){current, source, 0});
     }
 }
 
 skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r) {
-  skeleton s = {.model = model, .legs = r->legs, .incoming = r->incoming};
+  skeleton s = {.model = model, .reaction = r, .legs = r->legs, .incoming = r->incoming};
   s.colour = (colour_legs){.legs = r->legs, .incoming = r->incoming};
   unsigned sets = 1U << r->legs;
   builder b = {.pool = p, .skeleton = &s, .reaction = r};
@@ -266,5 +275,6 @@ skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r) {
   for (unsigned legs = 1; legs < sets; legs++)
     if (b.currents[legs].count)
       add_cuts(&b, legs);
+  skeleton_group(p, &s);
   return s;
 }

@@ -54,6 +54,7 @@ typedef struct branch {
 
 typedef struct cut {
   branch *current, *source;
+  int group;
 } cut;
 
 static inline int cut_count(cut c, int limit) {
@@ -62,6 +63,7 @@ static inline int cut_count(cut c, int limit) {
 
 typedef struct skeleton {
   const fpe_me_model *model;
+  const reaction *reaction;
   int legs, incoming;
   int particles[FPE_ME_MAX_LEGS]; /* an outgoing particle is its incoming antiparticle */
   unsigned fermions;              /* the legs that are, as bits */
@@ -69,19 +71,42 @@ typedef struct skeleton {
   LIST(cut) cuts; /* empty if the process has no diagrams */
   size_t branch_count;
 
+  /* The squared amplitude is the sum of the products of those groups of cuts that interfere. */
+  int group_count;
+  const bool *interferes; /* [group_count][group_count]; NULL if there is only one group */
+
   /* From the survey. */
   int least_qcd;
   double heaviest;      /* the largest mass or width on any line, or a scale for its couplings */
   bool divides_by_unit; /* it has a massive vector, or a coupling of negative dimension */
 } skeleton;
 
+/* The reaction must outlive it. */
 skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r);
+
+/* Its last step: applies the squared orders, and drops the cuts that they leave out. */
+void skeleton_group(pool *p, skeleton *k);
 
 /* Looks at what the diagrams use, and fails if the engine lacks any of it. */
 void skeleton_survey(pool *p, skeleton *s);
 
 static inline const particle *skeleton_leg(const skeleton *s, int leg) {
   return &s->model->particles[s->particles[leg]];
+}
+
+/* The helicities that a leg may have. */
+static inline int skeleton_states(const skeleton *s, int leg) {
+  int count = (uint8_t)s->reaction->polarisations[leg].count;
+  return count ? count : particle_states(skeleton_leg(s, leg));
+}
+
+static inline bool skeleton_is_polarised(const skeleton *s, int leg) {
+  return skeleton_states(s, leg) < particle_states(skeleton_leg(s, leg));
+}
+
+/* Whether a leg's states start as linear polarisations. */
+static inline bool skeleton_is_linear(const skeleton *s, int leg) {
+  return skeleton_leg(s, leg)->spin == SPIN_VECTOR && !skeleton_is_polarised(s, leg);
 }
 
 #endif

@@ -80,16 +80,13 @@ static fpe_me_code parse_order(parser *p, const char *name, int order) {
 
 static fpe_me_code add_required(parser *p, int pdg) {
   reaction *r = p->reaction;
-  if (p->has_alternatives && (!p->follows_bar || r->limit_count != 1))
-    return fpe_me_fail(p->error, FPE_ME_UNSUPPORTED,
-                       "'|' is supported only between single required s-channel propagators");
   if (++p->required_count > LIMIT_MAX_REQUIRED)
     return fpe_me_fail(p->error, FPE_ME_TOO_LARGE, "the limit is %d required s-channel propagators",
                        LIMIT_MAX_REQUIRED);
-  if (!p->follows_bar)
-    reaction_limit(r, NO_ORDER, 1, INT_MAX);
-  order_limit *last = &r->limits[r->limit_count - 1];
-  last->required[last->required_count++] = pdg;
+  r->route_count += p->follows_bar || r->route_count == 0;
+  r->routes[r->route_count - 1].limits |= 1U << r->limit_count;
+  reaction_limit(r, NO_ORDER, 0, INT_MAX);
+  r->limits[r->limit_count - 1].required = pdg;
   p->follows_bar = false;
   return FPE_ME_OK;
 }

@@ -31,7 +31,6 @@ static void bad_processes_are_refused_by_name(void **state) {
       {"u u~ > z h, z > e+ e-, z > b b~", FPE_ME_UNSUPPORTED, "several subprocesses"},
       {"g g > t t~ [QCD]", FPE_ME_UNSUPPORTED, "loop corrections"},
       {"u u~ > z{0} h", FPE_ME_UNSUPPORTED, "polarised"},
-      {"e+ e- > z h | a > mu+ mu-", FPE_ME_UNSUPPORTED, "required s-channel"},
       {"e+ e- > mu+ mu- $ z", FPE_ME_UNSUPPORTED, "vetoes"},
       {"u u~ > t t~ QED^2==2", FPE_ME_UNSUPPORTED, "squared coupling orders"},
       {"g g > t t~ NP<=1", FPE_ME_UNSUPPORTED, "coupling order 'NP'"},

@@ -154,7 +154,7 @@ KERNEL_INLINE truth store_values(const machine *m, real sum, real share, const s
   real value = sum * share * m->guard->value_factor * s->factors[0];
   for (int power = 0; power < m->plan->qcd; power++)
     value *= s->gs2[0];
-  truth is_too_large = value > DBL_MAX;
+  truth is_too_large = real_abs(value) > DBL_MAX;
   value = is_too_large ? 0 : value;
   FPE_BARRIER(value);
   *values = (double)value;
@@ -179,7 +179,7 @@ KERNEL_INLINE void store_results(const machine *m, const fpe_me_batch *batch, si
   truth trouble = real_less(real_of(0), tile[SLOT_TROUBLE]) | is_out_of_range(total);
   if (batch->channels)
     share = channel_share(p, batch->channels + event, tile, &trouble);
-  real sum = real_select(trouble, real_of(0), total);
+  real sum = real_select(trouble, real_of(0), weights_sum(weights, helicities));
   FPE_BARRIER(sum);
   trouble |= store_values(m, sum, share, s, batch->values + event);
   memset(troubled + event, 0, LANES);

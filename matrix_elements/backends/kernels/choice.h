@@ -6,9 +6,16 @@
 #ifndef FPE_ME_BACKENDS_KERNELS_CHOICE_H
 #define FPE_ME_BACKENDS_KERNELS_CHOICE_H
 
-/* Every weight counts where there is no row, or where `takes_all`. */
+/* With their signs: an interference's may be negative. */
+KERNEL_INLINE real weights_sum(const real *weights, int count) {
+  real sum = real_of(0);
+  UNROLLED for (int i = 0; i < count; i++) sum += SLOT_READ(weights[i]);
+  return sum;
+}
+
+/* Every weight counts, by its size, where there is no row or where `takes_all`. */
 KERNEL_INLINE real weight_of(const real *weights, const flow_row *row, truth takes_all, int i) {
-  const real weight = SLOT_READ(weights[i]);
+  const real weight = real_abs(SLOT_READ(weights[i]));
   return row ? real_select(takes_all | flow_is_allowed(row, i), weight, real_of(0)) : weight;
 }
 

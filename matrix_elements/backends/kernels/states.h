@@ -146,10 +146,28 @@ KERNEL_INLINE truth complex_denominator(const state_input *in, real *out) {
   return trouble;
 }
 
+/* Of a sum of momenta, whatever its sign. One that is at rest but for rounding flies along z, with
+ * MadGraph's threshold. */
+KERNEL_INLINE truth axis(const state_input *in, real *out) {
+  const real *p = in->p;
+  direction d = direction_of(p);
+  real rounding = (number)1e-10 * real_abs(p[0]);
+  truth at_rest = d.at_rest | real_less(d.length, rounding);
+  real inverse =
+      real_divide(real_select(real_less(p[0], real_of(0)), real_of(-1), real_of(1)), d.length);
+  out[0] = real_of(1);
+  out[1] = out[2] = out[3] = out[4] = real_of(0);
+  out[5] = real_select(at_rest, real_of(0), d.x * inverse);
+  out[6] = real_select(at_rest, real_of(0), d.y * inverse);
+  out[7] = real_select(at_rest, real_of(1), d.z * inverse);
+  out[8] = real_sqrt(real_abs(minkowski(p, p))) * ((number)1 / AXIS_MASS_FACTOR);
+  return real_less(real_max(d.length, rounding), real_of(in->least));
+}
+
 KERNEL_INLINE truth numbers(const state_input *in, real *out) {
-  out[0] = real_of(0);
+  out[0] = out[2] = real_of(0);
   out[1] = real_of(1);
-  out[2] = real_sqrt(in->p[SLOT_GS2 - SLOT_UNIT]);
+  out[3] = real_sqrt(in->p[SLOT_GS2 - SLOT_UNIT]);
   return no_trouble();
 }
 

@@ -164,6 +164,15 @@ KERNEL_INLINE void complex_norm(const real *a, real *out) {
   out[0] += a[0] * a[0] + a[1] * a[1];
 }
 
+/* The real part of a's conjugate times b. */
+KERNEL_INLINE void overlap(const real *a, const real *b, real *out) {
+  out[0] = out[0] + a[0] * b[0] + a[1] * b[1];
+}
+
+KERNEL_INLINE void overlap_size(const real *a, const real *b, real *out) {
+  out[0] += real_abs(a[0] * b[0] + a[1] * b[1]);
+}
+
 KERNEL_INLINE void row_norm(const real *a, real *out) {
   out[0] += (a[0] * a[0] + a[1] * a[1] + a[2] * a[2] + a[3] * a[3]) +
             (a[4] * a[4] + a[5] * a[5] + a[6] * a[6] + a[7] * a[7]);
@@ -232,6 +241,7 @@ enum { MAX_STATE_SLOTS = 16 };
 
 #define VERTEX_OPERANDS_0(a, b) a
 #define VERTEX_OPERANDS_1(a, b) a, b
+#define VERTEX_OPERANDS_2(a, b) a, b
 #define VERTEX_OPERANDS_4(a, b) a, b
 #define VERTEX_OPERANDS_6(a, b) a, b
 #define VERTEX_OPERANDS_8(a, b) a, b

@@ -73,7 +73,8 @@ KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape,
     trouble |= is_out_of_range(all);
     share = real_divide(own, all);
   }
-  const double value = scale_back((double)(trouble ? 0 : sum) * share, header.factor, header.gs2,
+  const real net = trouble ? 0 : weights_sum(helicity_weights, shape.helicities);
+  const double value = scale_back((double)net * share, header.factor, header.gs2,
                                   &arguments->limits, arguments->qcd);
   is_finite &= fpe_isfinite(value);
   WRITE(batch->values[event]) = value;
