@@ -1,4 +1,5 @@
 #include "cli/launch.h"
+#include "cli/run_folder.h"
 #include "report/escape.h"
 
 #include <stdio.h>
@@ -43,7 +44,7 @@ static int settings_print(arena *memory, const struct options *options, bool for
   struct text text = TEXT_ON(value);
   options_format(options, &text);
   // Every node of the job sees the folder of records, but each has a TMPDIR of its own.
-  if (!preload_set(memory, options, options->out) || (*options->out && !folder_make(options->out)))
+  if (!preload_set(memory, options, options->out) || !run_folder_await_job(memory, options->out))
     return EXIT_OWN_ERROR;
   variable_print(memory, "LD_PRELOAD", getenv("LD_PRELOAD"), for_csh);
   variable_print(memory, OPTIONS_VARIABLE, value, for_csh);

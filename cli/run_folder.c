@@ -10,8 +10,12 @@
 #include <time.h>
 #include <unistd.h>
 
+static const char *out_make(arena *memory, const char *out) {
+  return *out ? folder_make(out) : default_folder_make(memory);
+}
+
 const char *run_folder_make_unique(arena *memory, const char *parent) {
-  parent = *parent ? folder_make(parent) : default_folder_make(memory);
+  parent = out_make(memory, parent);
   char date[32];
   strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime(&(time_t){time(NULL)}));
   char *path = parent ? arena_printf(memory, "%s/%s-XXXXXX", parent, date) : NULL;
@@ -19,7 +23,27 @@ const char *run_folder_make_unique(arena *memory, const char *parent) {
     command_fail("cannot write to the folder %s: %m", parent);
     return NULL;
   }
+  if (path)
+    unlink(arena_printf(memory, "%s/" FOLDER_MARK_NOTHING_WATCHED, parent));
   return path;
+}
+
+static bool sentence_store(const char *path, const char *sentence) {
+  FILE *out = fopen(path, "we");
+  bool is_stored = out && fchmod(fileno(out), S_IRUSR | S_IWUSR) == 0 && fputs(sentence, out) >= 0;
+  return out && fclose(out) == 0 && is_stored;
+}
+
+bool run_folder_await_job(arena *memory, const char *out) {
+  out = out_make(memory, out);
+  if (!out)
+    return false;
+  if (sentence_store(arena_printf(memory, "%s/" FOLDER_MARK_NOTHING_WATCHED, out),
+                     "No program has been watched since `fpe env`. Yours may be static, have "
+                     "started without LD_PRELOAD or FPE_OPTIONS, or not match --only."))
+    return true;
+  command_fail("cannot write to the folder %s: %m", out);
+  return false;
 }
 
 static const char *path_in(const struct run_folder *folder, const char *name) {
@@ -49,9 +73,7 @@ bool run_folder_open(struct run_folder *folder, arena *memory, const char *path)
 
 void run_folder_tell(struct run_folder *folder, const char *name, const char *sentence) {
   const char *path = path_in(folder, name);
-  FILE *out = fopen(path, "we");
-  bool is_stored = out && fchmod(fileno(out), S_IRUSR | S_IWUSR) == 0 && fputs(sentence, out) >= 0;
-  if (!out || fclose(out) != 0 || !is_stored) {
+  if (!sentence_store(path, sentence)) {
     unlink(path);
     command_fail("%s", sentence);
     folder->has_loss = true;

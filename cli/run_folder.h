@@ -20,6 +20,10 @@ struct run_folder {
 // its own, so that it is judged by its own records.
 const char *run_folder_make_unique(arena *memory, const char *parent);
 
+// For a job that no `fpe run` waits for: keeps `out`, or the default folder if that is "", from
+// passing until a program is watched with it, or a run's folder is made in it.
+bool run_folder_await_job(arena *memory, const char *out);
+
 bool run_folder_open(struct run_folder *folder, arena *memory, const char *path);
 
 // Stores a sentence as the library does, so that a later `fpe report` has it too. `name` ends in

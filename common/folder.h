@@ -13,6 +13,8 @@
 #define FOLDER_MARK_NO_ENGINE "no-engine" // until a process uses the engine
 // What the first becomes when something cannot be stored.
 #define FOLDER_MARK_LOST "lost.notice"
+// A gap that `fpe env` makes. The first program of the job that is watched removes it.
+#define FOLDER_MARK_NOTHING_WATCHED "nothing-watched.gap"
 
 // Adds the path of this user's default folder, TMPDIR/fpe-UID. `tmpdir` may be NULL.
 void folder_add_default(struct text *path, const char *tmpdir);

@@ -173,6 +173,8 @@ static void start(void *unused) {
 
   process.watched = traps_make(options->traps, 0);
   process.watching = true;
+  if (!*options->console && (*options->only || !this_program_only_assists()))
+    store_note_watched();
   capture_start();
   signals_start();
   snapshot_start();

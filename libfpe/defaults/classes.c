@@ -45,6 +45,10 @@ static const struct known tools[] = {
      NULL},
     {0}};
 
+static const char launchers[] =
+    "fpe srun sbatch salloc aprun jsrun mpirun mpiexec orterun orted prterun prte prted "
+    "hydra_pmi_proxy docker podman apptainer singularity starter shifter";
+
 // An interpreter's executable defines this symbol, or takes it from the interpreter's library.
 static const struct known interpreters[] = {{"python platform-python", "Py_BytesMain"},
                                             {"python platform-python", "Py_Main"},
@@ -155,6 +159,21 @@ enum program_class class_of_this_program(void) {
 bool this_program_is_julia(void) {
   return name_is_in(file_name(process.executable), "julia", true) &&
          class_of_this_program() == PROGRAM_INTERPRETER;
+}
+
+static int program_needs_libm(struct dl_phdr_info *program, size_t size, void *unused) {
+  (void)size, (void)unused;
+  const char *names = module_dynamic_table(program, DT_STRTAB);
+  for (const Elf64_Dyn *entry = _r_debug.r_map->l_ld; entry->d_tag != DT_NULL; entry++)
+    if (entry->d_tag == DT_NEEDED && path_is_libm(names + entry->d_un.d_val))
+      return 1;
+  return -1;
+}
+
+bool this_program_only_assists(void) {
+  return name_is_in(file_name(process.executable), launchers, false) ||
+         (process.class == PROGRAM_PLAIN && path_is_system(process.executable) &&
+          dl_iterate_phdr(program_needs_libm, NULL) < 0);
 }
 
 static bool library_is_in(const struct dl_phdr_info *module, const struct known *row) {

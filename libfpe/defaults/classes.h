@@ -22,6 +22,10 @@ enum program_class class_of_this_program(void);
 
 bool this_program_is_julia(void);
 
+// Whether it is a launcher such as srun, `fpe` itself, or a utility such as mkdir: a program that a
+// batch script runs whether or not the job is watched. Only for start-up; it reads no file.
+bool this_program_only_assists(void);
+
 // Whether a file is a tool, wherever it is installed. If it has a tool's name, it may be read
 // whole.
 bool program_is_tool(const char *path);

@@ -101,6 +101,17 @@ void store_remove_mark(const char *name) {
   mark_apply(name, true);
 }
 
+void store_note_watched(void) {
+  char buffer[PATH_MAX];
+  struct text path = TEXT_ON(buffer);
+  store_add_folder(&path);
+  text_add(&path, "/" FOLDER_MARK_NOTHING_WATCHED);
+  const int error = errno;
+  if (access(buffer, F_OK) == 0) // unlink() would lock a folder that all ranks share
+    unlink(buffer);
+  errno = error;
+}
+
 bool store_is_collected(void) {
   return mark_apply(FOLDER_MARK_INTACT, false);
 }

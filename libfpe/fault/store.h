@@ -40,6 +40,9 @@ void store_finish(void);
 
 void store_remove_mark(const char *name);
 
+// Takes back the gap that `fpe env` leaves in the folder. Once that is gone, one system call.
+void store_note_watched(void);
+
 // Whether `fpe run` will print what is stored now: not if it has ended, or is on another host.
 bool store_is_collected(void);
 
