@@ -79,12 +79,13 @@ typedef enum language {
   LANGUAGE_OTHER
 } language;
 
-/* How each language says it without fpe/robust.h, which is for float and double alone. */
+/* How each language says it without fpe/robust.h, which is for float and double alone. In C++, z
+ * may be a std::complex of any type, a _Complex, or a reference to one. */
 static const struct {
   const char *is_nan, *is_finite, *is_not_zero;
 } idioms[] = {
     [LANGUAGE_C] = {" with isnan()", " with isfinite()", " with z != 0"},
-    [LANGUAGE_CXX] = {" with std::isnan()", " with std::isfinite()", " with std::abs(z) > 0"},
+    [LANGUAGE_CXX] = {" with std::isnan()", " with std::isfinite()", " with z != decltype(+z)()"},
     [LANGUAGE_FORTRAN] = {" with ieee_is_nan()", " with ieee_is_finite()", " with abs(z) > 0"},
     [LANGUAGE_RUST] = {" with is_nan()", " with is_finite()", ""},
     [LANGUAGE_OTHER] = {"", "", ""},

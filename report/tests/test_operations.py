@@ -201,6 +201,8 @@ class Advice(ReportTest):
         for name, start in [
             ("divides.c", "#include <complex.h>\ndouble complex"),
             ("divides.cc", "#include <complex>\nstd::complex<double>"),
+            ("divides.cc", "#include <complex>\nstd::complex<float>"),
+            ("divides.cc", "_Complex double"),
         ]:
             source = start + " a = 1, z;\nint main(void) { if (%s) a = a / z; }"
             fix = self.findings(self.record(self.build(name, source % "1", "-g")))[0]["fix"]
