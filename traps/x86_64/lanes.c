@@ -15,34 +15,15 @@ enum {
   TRAP_VECTOR = 19,
 };
 
-// The gravest first.
-static const struct {
-  enum fpe_raised raised;
-  const char *name;
-} kinds[] = {
-    {FPE_RAISED_INTEGER_DIVIDE, "integer-divide"},
-    {FPE_RAISED_INVALID, "invalid"},
-    {FPE_RAISED_DIVIDE_BY_ZERO, "divide-by-zero"},
-    {FPE_RAISED_DENORMAL, "denormal"},
-    {FPE_RAISED_OVERFLOW, "overflow"},
-    {FPE_RAISED_UNDERFLOW, "underflow"},
-    {FPE_RAISED_INEXACT, "inexact"},
-};
-enum { KIND_COUNT = sizeof kinds / sizeof *kinds };
-
-static size_t find_gravest(unsigned flags) {
-  for (size_t i = 0; i < KIND_COUNT; i++)
-    if (flags & kinds[i].raised)
-      return i;
-  return 1; // only a damaged record has no flag set
-}
-
 static enum fpe_raised gravest(unsigned flags) {
-  return kinds[find_gravest(flags)].raised;
-}
-
-const char *fpe_raised_name(enum fpe_raised raised) {
-  return kinds[find_gravest(raised)].name;
+  static const enum fpe_raised gravest_first[] = {FPE_RAISED_INTEGER_DIVIDE, FPE_RAISED_INVALID,
+                                                  FPE_RAISED_DIVIDE_BY_ZERO, FPE_RAISED_DENORMAL,
+                                                  FPE_RAISED_OVERFLOW,       FPE_RAISED_UNDERFLOW,
+                                                  FPE_RAISED_INEXACT};
+  for (size_t i = 0; i < sizeof gravest_first / sizeof *gravest_first; i++)
+    if (flags & gravest_first[i])
+      return gravest_first[i];
+  return FPE_RAISED_INVALID; // only a damaged record has no flag set
 }
 
 // The exceptions that the registers leave unmasked in a unit.

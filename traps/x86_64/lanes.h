@@ -48,7 +48,4 @@ void fpe_lanes_explain(struct fpe_machine *machine, const struct fpe_instruction
 // Where the instruction has an operand of a lane. False for an integer dividend, which is in two.
 bool fpe_lanes_locate(const struct fpe_lanes *lanes, int lane, int operand, struct fpe_spot *spot);
 
-// "invalid", "divide-by-zero", ..., "integer-divide".
-const char *fpe_raised_name(enum fpe_raised raised);
-
 #endif
