@@ -44,7 +44,7 @@ class Generated(ReportTest):
         builds = itertools.product(range(ROUNDS), GOALS, COMPILERS)
         for seed, (_, level, (compiler, suffix)) in enumerate(builds, FIRST_SEED):
             program = generate(seed, suffix, KERNELS)
-            flags = f"-g {level} -w" + (" -fno-inline" if compiler == "gfortran" else "")
+            flags = f"-g {level} -w" + (" -fno-inline -fno-backtrace" if compiler == "gfortran" else "")
             built = self.build(f"cells{seed}{suffix}", program.source, flags, compiler)
             for number, kernel in enumerate(program.kernels):
                 found = self.finding(built, *"x" * number)
