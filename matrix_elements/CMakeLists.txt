@@ -7,21 +7,28 @@ add_library(fpeme_base STATIC base/cache.c base/decimal.c base/error.c base/line
 target_include_directories(fpeme_base PUBLIC include)
 target_link_libraries(fpeme_base PUBLIC fpe_headers m)
 
+# Compiles files into `source`, as the texts of a header.
+function(fpe_embed source header)
+  string(REPLACE ";" "," files "${ARGN}")
+  add_custom_command(OUTPUT ${header}
+    COMMAND "${CMAKE_COMMAND}" "-DFILES=${files}" -DOUTPUT=${header}
+            -P "${CMAKE_CURRENT_SOURCE_DIR}/model/embed.cmake"
+    DEPENDS model/embed.cmake ${ARGN} VERBATIM)
+  set_property(SOURCE ${source} PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()
+
 # The reader of UFO models is part of the library, so it is found wherever that is.
 set(reader ufo_tensor ufo_colour ufo_lorentz ufo_objects ufo_formulas ufo_reader)
-string(REPLACE ";" "," modules "${reader}")
 list(TRANSFORM reader REPLACE ".+" "${PROJECT_SOURCE_DIR}/python/ufo/\\0.py")
-add_custom_command(OUTPUT ufo_reader.h
-  COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${PROJECT_SOURCE_DIR}/python/ufo" -DMODULES=${modules}
-          -DOUTPUT=ufo_reader.h -P "${CMAKE_CURRENT_SOURCE_DIR}/model/ufo/embed.cmake"
-  DEPENDS model/ufo/embed.cmake ${reader} VERBATIM)
-set_property(SOURCE model/ufo/folder.c PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+fpe_embed(model/ufo/folder.c ufo_reader.h ${reader})
+fpe_embed(model/standard_model.c standard_model_text.h "${CMAKE_CURRENT_SOURCE_DIR}/model/standard.model")
 
 # The planner and the CPU back end. Tests of their insides link this too.
 add_library(fpeme_core STATIC
   backends/batch.c backends/cpu/cpu.c backends/cpu/dispatch.c backends/cpu/slots.c
   colour/flow.c colour/matrix.c model/model.c model/slha.c model/standard_model.c
-  model/ufo/card.c model/ufo/folder.c model/ufo/formula.c model/ufo/parse.c model/ufo/values.c ufo_reader.h
+  model/card.c model/load.c model/ufo/complex_masses.c model/ufo/folder.c model/ufo/formula.c
+  model/ufo/parse.c model/ufo/restriction.c model/ufo/values.c standard_model_text.h ufo_reader.h
   plan/amplitudes.c plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
   plan/plan.c plan/polarised.c plan/range.c plan/rows.c plan/schedule.c plan/monomials.c plan/structures.c
   process/chain.c process/constraints.c process/orders.c process/skeleton.c process/squares.c
@@ -58,7 +65,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   fpe_add_kernels(neon 16)
 endif()
 
-add_library(fpeme SHARED interface/process.c model/card.c model/ufo/load.c)
+add_library(fpeme SHARED interface/process.c model/load.c)
 target_include_directories(fpeme PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")

@@ -40,9 +40,8 @@ void *allocate(size_t count, size_t size) {
 fpe_me_model *model_load(const engine_settings *engine) {
   fpe_me_model *model;
   fpe_me_error error;
-  succeed(engine->model ? fpe_me_model_load(engine->model, &model, &error)
-                        : fpe_me_model_create(&model, &error),
-          &error);
+  fpe_me_masses masses = engine->complex_masses ? FPE_ME_COMPLEX_MASSES : FPE_ME_REAL_MASSES;
+  succeed(fpe_me_model_open(engine->model, masses, &model, &error), &error);
   if (engine->card)
     succeed(fpe_me_model_read_card(model, engine->card, &error), &error);
   fpe_me_model_set_t_channel_widths(model, engine->t_channel_widths);
@@ -135,6 +134,8 @@ static void options_gather(command_option *all, const command_option *own, unsig
        {"model", "DIR[-NAME]", "a UFO model and its restriction; this runs its code",
         .text = &engine->model}},
       {TAKES_MODEL, {"param-card", "FILE", "an SLHA parameter card", .text = &engine->card}},
+      {TAKES_MODEL,
+       {"complex-masses", NULL, "the complex-mass scheme", .flag = &engine->complex_masses}},
       {TAKES_MODEL, {.name = "nc", "N", "the number of colours (3)"}},
       {TAKES_MODEL,
        {"t-channel-widths", NULL, "keep widths in t-channel propagators",

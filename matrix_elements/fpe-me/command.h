@@ -38,12 +38,12 @@ typedef struct command_option {
 typedef struct engine_settings {
   fpe_me_options options;
   const char *model, *card;
-  bool t_channel_widths;
+  bool complex_masses, t_channel_widths;
   double polbeam[2]; /* in percent */
 } engine_settings;
 
 enum {
-  TAKES_MODEL = 1,     /* --model, --param-card, --nc, --t-channel-widths, --polbeam1 and 2 */
+  TAKES_MODEL = 1,     /* --model, --param-card, --nc, and those for masses, widths and beams */
   TAKES_PRECISION = 2, /* --precision */
   TAKES_BACK_END = 4,  /* --isa, --device, --threads */
   TAKES_ALL = 7

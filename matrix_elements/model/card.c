@@ -4,104 +4,153 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "matrix_elements/base/error.h"
+#include "fpe/robust.h"
 #include "matrix_elements/model/slha.h"
-#include "matrix_elements/model/ufo/ufo.h"
-
-/* ---- The built-in model ---- */
-
-typedef enum block { MASS, DECAY, YUKAWA, SMINPUTS, WOLFENSTEIN, OTHER_BLOCK } block;
-static const char *const block_names[] = {"mass", "decay", "yukawa", "sminputs", "wolfenstein"};
-
-enum { W_BOSON = 24, INDEX_LIMIT = 26 }; /* no parameter has a higher index than the Higgs boson */
+#include "matrix_elements/model/standard_model.h"
 
 typedef struct card_reading {
   line_reader lines;
-  const fpe_me_model *model;
-  slha_entry entries[OTHER_BLOCK][INDEX_LIMIT];
+  fpe_me_model *model;
+  bool takes_auto, has_entry;
+  slha_entry entries[]; /* [quantity] */
 } card_reading;
 
-/* Whether an entry could change a result. SLHA's own sminputs 4 and up repeat masses. */
-static bool entry_matters(const fpe_me_model *model, block in, int index) {
-  if (index < 1 || index >= INDEX_LIMIT || (in == MASS && index == W_BOSON))
-    return false;
-  if (in == SMINPUTS)
-    return index <= 3;
-  return in == WOLFENSTEIN ? index == 1 : fpe_me_model_particle_name(model, index) != NULL;
+/* ---- Reading ---- */
+
+/* How many indices the model's entries of a block have, or -1 if it has no such block. */
+static int count_indices(const fpe_me_model *model, const char *block) {
+  for (size_t i = 0; i < model->ufo->quantities.count; i++) {
+    const address *at = &model->ufo->quantities.items[i].address;
+    if (at->block && strcmp(at->block, block) == 0)
+      return at->count;
+  }
+  return model->is_built_in && standard_model_knows_block(block) ? 1 : -1;
 }
 
-static fpe_me_code entry_read(void *context, const char *name, const char *text,
+static fpe_me_code zero_read(card_reading *card, const char *label, const char *text,
+                             fpe_me_error *error) {
+  slha_entry entry = {0};
+  fpe_me_code code = slha_read_value(&card->lines, label, text, &entry, error);
+  card->has_entry = true;
+  if (code || entry.value == 0)
+    return code;
+  line_reader_fail(&card->lines, error, "%s is %g, but this model keeps it at zero", label,
+                   entry.value);
+  return FPE_ME_UNSUPPORTED;
+}
+
+/* As in MadGraph, it passes over what is derived or tied. */
+static fpe_me_code entry_read(void *context, const char *block, const char *text,
                               fpe_me_error *error) {
   card_reading *card = context;
-  block in = MASS;
-  while (in < OTHER_BLOCK && strcmp(name, block_names[in]) != 0)
-    in++;
-  if (in == OTHER_BLOCK)
+  const ufo *u = card->model->ufo;
+  address at = {.block = block, count_indices(card->model, block)};
+  if (at.count < 0)
     return FPE_ME_OK;
-  int index;
-  fpe_me_code code = slha_read_index(&card->lines, name, &text, &index, error);
-  if (code || !entry_matters(card->model, in, index))
-    return code;
-  char label[32];
-  snprintf(label, sizeof label, "%s %d", block_names[in], index);
-  return slha_read_value(&card->lines, label, text, &card->entries[in][index], error);
+  char label[128];
+  snprintf(label, sizeof label, "%.60s", block);
+  for (int i = 0; i < at.count; i++) {
+    fpe_me_code code = slha_read_index(&card->lines, block, &text, &at.indices[i], error);
+    if (code)
+      return code;
+    snprintf(label + strlen(label), sizeof label - strlen(label), " %d", at.indices[i]);
+  }
+  int found = ufo_find(u, &at);
+  if (found == NO_QUANTITY)
+    return card->model->is_built_in && standard_model_keeps_zero(card->model, &at)
+               ? zero_read(card, label, text, error)
+               : FPE_ME_OK;
+  card->has_entry = true;
+  if (u->quantities.items[found].is_tied)
+    return FPE_ME_OK;
+  if (card->takes_auto && text_after(text, "auto")) {
+    card->entries[found] =
+        (slha_entry){fpe_from_bits(0x7ff8000000000000U) /* NaN */, card->lines.number};
+    return FPE_ME_OK;
+  }
+  return slha_read_value(&card->lines, label, text, &card->entries[found], error);
 }
 
-static fpe_me_code entry_apply(card_reading *card, fpe_me_model *model, block in, int index,
-                               fpe_me_error *error) {
-  double value = card->entries[in][index].value;
-  card->lines.number = card->entries[in][index].line;
+/* ---- Applying ---- */
+
+/* With complex masses, a card that has G_F but no W mass gives that too. */
+static fpe_me_code w_mass_derive(card_reading *card, fpe_me_error *error) {
+  ufo *u = card->model->ufo;
+  const electroweak *e = &u->electroweak;
+  if (!u->has_free_w_mass || !card->entries[e->fermi].line || card->entries[e->w_mass].line)
+    return FPE_ME_OK;
+  ufo_derive(card->model);
+  quantity *all = u->quantities.items;
+  double mass = ufo_w_mass(all[e->alpha].value, all[e->fermi].input, all[e->z_mass].value);
+  all[e->w_mass].input = mass;
+  card->lines.number = card->entries[e->fermi].line;
+  return mass > 0 ? FPE_ME_OK : line_reader_fail(&card->lines, error, "Gf gives no real W mass");
+}
+
+static fpe_me_code built_in_check(card_reading *card, int index, fpe_me_error *error) {
+  ufo *u = card->model->ufo;
+  const quantity *q = &u->quantities.items[index];
   fpe_me_error cause;
-  fpe_me_code code = fpe_me_model_set(model, block_names[in], index, value, &cause);
-  if (code == FPE_ME_UNSUPPORTED && value != 0) {
-    line_reader_fail(&card->lines, error, "%s %d is %g, but this model keeps it at zero",
-                     block_names[in], index, value);
-    return code;
-  }
-  if (code && code != FPE_ME_UNSUPPORTED)
+  card->lines.number = card->entries[index].line;
+  if (standard_model_check(u, index, &cause))
     return line_reader_fail(&card->lines, error, "%s", cause.message);
   /* The cards of MadGraph's sm-no_b_mass and its like leave out the coupling to the Higgs boson. */
-  if (in == MASS && value == 0 && !card->entries[YUKAWA][index].line)
-    fpe_me_model_restrict(model, "yukawa", index, NULL);
+  int yukawa = ufo_find(u, &(address){"yukawa", 1, {q->address.indices[0]}});
+  if (strcmp(q->address.block, "mass") == 0 && q->input == 0 && yukawa != NO_QUANTITY &&
+      !card->entries[yukawa].line && quantity_is_free(&u->quantities.items[yukawa])) {
+    u->quantities.items[yukawa].input = 0;
+    u->quantities.items[yukawa].is_restricted = true;
+  }
   return FPE_ME_OK;
 }
 
-static fpe_me_code card_read(card_reading *card, fpe_me_model *model, fpe_me_error *error) {
-  fpe_me_code code = slha_read(&card->lines, entry_read, card, error);
-  if (code)
-    return code;
-
-  /* A lower Z mass may fit only the card's own couplings, so a first pass sets what it can. */
-  bool empty = true;
-  for (int pass = 0; pass < 2; pass++)
-    for (block in = MASS; in < OTHER_BLOCK; in++)
-      for (int index = 0; index < INDEX_LIMIT; index++) {
-        if (!card->entries[in][index].line)
-          continue;
-        empty = false;
-        if ((code = entry_apply(card, model, in, index, pass ? error : NULL)) && pass)
-          return code;
-      }
-  return empty ? slha_fail_empty(&card->lines, error) : FPE_ME_OK;
+static fpe_me_code card_apply(card_reading *card, fpe_me_error *error) {
+  ufo *u = card->model->ufo;
+  for (size_t i = 0; i < u->quantities.count; i++)
+    if (card->entries[i].line) {
+      u->quantities.items[i].input = card->entries[i].value;
+      u->quantities.items[i].is_restricted = false;
+    }
+  fpe_me_code code = FPE_ME_OK;
+  for (size_t i = 0; i < u->quantities.count && card->model->is_built_in && !code; i++)
+    if (card->entries[i].line)
+      code = built_in_check(card, (int)i, error);
+  return code ? code : w_mass_derive(card, error);
 }
 
-/* ---- Any model ---- */
+static fpe_me_code card_read(fpe_me_model *model, FILE *file, const char *name, bool takes_auto,
+                             fpe_me_error *error) {
+  ufo *u = model->ufo;
+  size_t size = u->quantities.count * sizeof(quantity);
+  card_reading *card = calloc(1, sizeof *card + u->quantities.count * sizeof(slha_entry));
+  quantity *before = malloc(size + 1);
+  fpe_me_code code = FPE_ME_SYSTEM;
+  if (card && before) {
+    card->model = model;
+    card->takes_auto = takes_auto;
+    line_reader_start(&card->lines, file, name);
+    memcpy(before, u->quantities.items, size);
+    if (!(code = slha_read(&card->lines, entry_read, card, error)))
+      code = card->has_entry ? card_apply(card, error) : slha_fail_empty(&card->lines, error);
+    if (code)
+      memcpy(u->quantities.items, before, size);
+    ufo_derive(model);
+  } else {
+    fpe_me_fail(error, code, "out of memory");
+  }
+  free(before);
+  free(card);
+  return code;
+}
+
+fpe_me_code card_read_restriction(fpe_me_model *model, FILE *file, const char *name,
+                                  fpe_me_error *error) {
+  return card_read(model, file, name, true, error);
+}
 
 fpe_me_code fpe_me_model_read_card_stream(fpe_me_model *model, FILE *file, const char *name,
                                           fpe_me_error *error) {
-  if (model->ufo)
-    return ufo_read_card(model, file, name, false, error);
-  card_reading *card = calloc(1, sizeof *card);
-  if (!card)
-    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
-  line_reader_start(&card->lines, file, name);
-  card->model = model;
-  const fpe_me_model before = *model;
-  fpe_me_code code = card_read(card, model, error);
-  if (code)
-    *model = before;
-  free(card);
-  return code;
+  return card_read(model, file, name, false, error);
 }
 
 fpe_me_code fpe_me_model_read_card(fpe_me_model *model, const char *path, fpe_me_error *error) {

@@ -2,7 +2,7 @@
 #include "matrix_elements/model/model.h"
 
 #include "matrix_elements/base/decimal.h"
-#include "matrix_elements/model/ufo/ufo.h"
+#include "matrix_elements/model/standard_model.h"
 
 #include <fpe/robust.h>
 #include <math.h>
@@ -12,7 +12,7 @@
 
 int model_find_pdg(const fpe_me_model *model, int pdg) {
   for (int i = 0; i < model->particle_count; i++)
-    if (model->particles[i].name && model->particles[i].pdg == pdg)
+    if (model->particles[i].pdg == pdg)
       return i;
   return -1;
 }
@@ -22,7 +22,7 @@ int model_find_name(const fpe_me_model *model, const char *name) {
   for (int pass = 0; pass < 3; pass++)
     for (int i = 0; i < model->particle_count; i++) {
       const char *known = pass < 2 ? model->particles[i].name : model->particles[i].own_name;
-      if (known && (pass ? strcasecmp : strcmp)(known, name) == 0)
+      if ((pass ? strcasecmp : strcmp)(known, name) == 0)
         return i;
     }
   int pdg;
@@ -39,11 +39,9 @@ int model_find_order(const fpe_me_model *model, const char *name) {
 }
 
 int vertex_order(const fpe_me_model *model, const vertex *v, int order) {
-  const order_power standard[] = {{0, v->qcd}, {1, v->legs - 2 - v->qcd}};
-  bool is_general = v->lorentz == LORENTZ_GENERAL;
   int sum = 0;
-  for (int i = 0; i < (is_general ? v->order_count : 2); i++) {
-    order_power x = is_general ? v->orders[i] : standard[i];
+  for (int i = 0; i < v->order_count; i++) {
+    order_power x = v->orders[i];
     sum += x.power * (order == ORDER_WEIGHTED ? model->orders[x.order].weight : order == x.order);
   }
   return sum;
@@ -93,24 +91,9 @@ fpe_me_code vertex_check(const vertex *v, fpe_me_error *error) {
   return FPE_ME_OK;
 }
 
-/* An index into the built-in model's parameters, or a UFO's quantities. */
-static int find_parameter(const fpe_me_model *model, const char *block, int index) {
-  if (model->ufo)
-    return ufo_find(model->ufo, &(address){block, 1, {index}});
-  for (int i = 0; i < model->parameter_count; i++)
-    if (model->parameters[i].index == index && strcmp(model->parameters[i].block, block) == 0)
-      return i;
-  return -1;
-}
-
-fpe_me_code fpe_me_model_create(fpe_me_model **model, fpe_me_error *error) {
-  if (!model)
-    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "there is nowhere to put the model");
-  *model = calloc(1, sizeof **model);
-  if (!*model)
-    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
-  standard_model_start(*model);
-  return standard_model_derive(*model, error);
+static quantity *find_parameter(const fpe_me_model *model, const char *block, int index) {
+  int found = ufo_find(model->ufo, &(address){block, 1, {index}});
+  return found == NO_QUANTITY ? NULL : &model->ufo->quantities.items[found];
 }
 
 void fpe_me_model_destroy(fpe_me_model *model) {
@@ -125,33 +108,22 @@ static fpe_me_code parameter_set(fpe_me_model *model, const char *block, int ind
                                  bool restricts, fpe_me_error *error) {
   if (!model || !block)
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "the model or the block is NULL");
-  int found = find_parameter(model, block, index);
-  if (found < 0 || (model->ufo && model->ufo->quantities.items[found].is_tied))
+  quantity *q = find_parameter(model, block, index);
+  if (!q || !quantity_is_free(q))
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "%s %d is not a free parameter", block, index);
   if (!fpe_isfinite(value))
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "%s %d is not a finite number", block, index);
   FPE_BARRIER(value);
 
-  if (model->ufo && restricts)
-    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "a UFO model is restricted as it is loaded");
-  if (model->ufo) {
-    model->ufo->quantities.items[found].input = value;
-    ufo_derive(model);
-    return FPE_ME_OK;
-  }
-
-  const fpe_me_model before = *model;
-  parameter *target = &model->parameters[found];
-  double size = target->sign == ANY_SIGN ? fabs(value) : value;
-  if ((size < target->least || size > target->most) && !(target->sign != POSITIVE && value == 0))
-    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "%s %d is %g, and must be %sfrom %g to %g%s",
-                       block, index, value, target->sign != POSITIVE ? "0 or " : "", target->least,
-                       target->most, target->sign == ANY_SIGN ? " in size" : "");
-  target->value = value;
-  model->is_restricted[found] = restricts;
-  fpe_me_code code = standard_model_derive(model, error);
+  const quantity before = *q;
+  q->input = value;
+  q->is_restricted = restricts;
+  int found = (int)(q - model->ufo->quantities.items);
+  fpe_me_code code =
+      model->is_built_in ? standard_model_check(model->ufo, found, error) : FPE_ME_OK;
   if (code != FPE_ME_OK)
-    *model = before;
+    *q = before;
+  ufo_derive(model);
   return code;
 }
 
@@ -193,10 +165,10 @@ fpe_me_code fpe_me_model_get(const fpe_me_model *model, const char *block, int i
                              fpe_me_error *error) {
   if (!model || !block || !value)
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "the model, the block or the value is NULL");
-  int found = find_parameter(model, block, index);
+  const quantity *q = find_parameter(model, block, index);
   int owner = model_find_pdg(model, index);
-  if (found >= 0)
-    *value = model->ufo ? creal(model->ufo->values[found].value) : model->parameters[found].value;
+  if (q)
+    *value = q->value;
   else if (owner >= 0 && strcmp(block, "mass") == 0)
     *value = model->particles[owner].mass;
   else if (owner >= 0 && strcmp(block, "decay") == 0)
@@ -209,14 +181,9 @@ fpe_me_code fpe_me_model_get(const fpe_me_model *model, const char *block, int i
 bool fpe_me_model_parameter(const fpe_me_model *model, size_t number, fpe_me_parameter *out) {
   if (!model || !out)
     return false;
-  if (number < (size_t)model->parameter_count) {
-    const parameter *p = &model->parameters[number];
-    *out = (fpe_me_parameter){p->name, p->block, 1, &p->index, p->value};
-    return true;
-  }
-  for (size_t i = 0; model->ufo && i < model->ufo->quantities.count; i++) {
+  for (size_t i = 0; i < model->ufo->quantities.count; i++) {
     const quantity *q = &model->ufo->quantities.items[i];
-    if (q->kind == EXTERNAL && !q->is_tied && number-- == 0) {
+    if (quantity_is_free(q) && number-- == 0) {
       const address *at = &q->address;
       *out = (fpe_me_parameter){q->name, at->block, at->count, at->indices, q->input};
       return true;

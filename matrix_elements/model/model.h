@@ -8,25 +8,23 @@
 #include <fpe/me.h>
 
 enum { MODEL_MAX_PARTICLES = 4000, MODEL_MAX_VERTICES = 150000 };
-enum { STANDARD_PARAMETERS = 16, STANDARD_PARTICLES = 32, STANDARD_VERTICES = 80 };
 
 typedef enum spin { SPIN_SCALAR, SPIN_FERMION, SPIN_VECTOR } spin;
 
 typedef enum representation { SINGLET = 1, TRIPLET = 3, OCTET = 8 } representation;
 
 typedef struct particle {
-  const char *name; /* NULL for one that users cannot name */
+  const char *name;
   int pdg;          /* negative for an antiparticle */
   int antiparticle; /* index in the same table */
   spin spin;
   representation colour;
-  double mass, width;   /* their sizes; infinite if the card leaves them without a value */
-  const char *own_name; /* the UFO's, where MadGraph has another for it; may be NULL */
+  double mass, width; /* their sizes; infinite if the card leaves them without a value */
+  /* The mass in its propagator's numerator: it has the sign, and may have the width. */
+  double complex inner_mass;
+  const char *own_name; /* the UFO's, where MadGraph has another for it */
   const char *obstacle; /* what it has that the engine lacks, or NULL */
   bool is_antitriplet, has_negative_mass;
-  /* An SU(N) gluon propagates as a U(N) gluon minus 1/N of a colourless one that sees only
-   * quarks. That one is a particle of its own, with the gluon's PDG code and this flag. */
-  bool is_gluon_trace;
 } particle;
 
 /* What a process counts in its diagrams: QCD, QED and their like. */
@@ -42,39 +40,16 @@ typedef struct order_power {
   int order, power;
 } order_power;
 
-typedef enum lorentz {
-  LORENTZ_FERMION, /* antifermion, boson, fermion: f~ [V-slash] (left P_L + right P_R) f */
-  LORENTZ_TRIPLE,  /* (a.b) (pa - pb).c, and cyclic */
-  LORENTZ_QUARTIC, /* 2 (a.c)(b.d) - (a.b)(c.d) - (a.d)(b.c) */
-  LORENTZ_CONTACT, /* scalars, times the product of two vectors if there are any */
-  LORENTZ_GENERAL  /* a UFO's: see structure.h */
-} lorentz;
-
-/* Its particles are incoming. A general vertex is a whole Feynman rule. Any other is a term of the
- * Lagrangian, with its particles in the cyclic order of their colour matrices, which are normalised
- * to Tr(t t) = 1; it has `qcd` powers of QCD, and the rest of legs - 2 of QED. */
+/* A whole Feynman rule, summed over its identical legs. Its particles are incoming. */
 typedef struct vertex {
-  lorentz lorentz;
+  const char *name;
   int legs;
   int particles[VERTEX_MAX_LEGS];
-  int qcd;            /* the least power of g_s */
-  int dimension;      /* of the couplings below, in GeV: 0 or 1 */
-  double left, right; /* without g_s; `right` only for fermions; 0 if a parameter is set to 0 */
-
-  /* Of a general vertex. */
-  const char *name;
+  int qcd; /* the least power of g_s */
   int order_count, term_count;
   const order_power *orders;
   vertex_term *terms;
 } vertex;
-
-typedef struct parameter {
-  const char *name, *block;
-  int index;
-  enum { POSITIVE, NOT_NEGATIVE, ANY_SIGN } sign;
-  double value;
-  double least, most; /* of its size */
-} parameter;
 
 struct fpe_me_model {
   int order_count, particle_count, vertex_count;
@@ -87,14 +62,8 @@ struct fpe_me_model {
   double least_width;     /* over the mass */
   double polarisation[2]; /* of each beam, from -1 to 1 */
 
-  /* What those come from: a UFO model, or if that is NULL, the tables of the built-in one.
-   * Assigning an earlier copy of a built-in model to it restores it. */
-  struct ufo *ufo;
-  int parameter_count;
-  parameter parameters[STANDARD_PARAMETERS];
-  bool is_restricted[STANDARD_PARAMETERS]; /* zero, and its vertices do not exist */
-  particle standard_particles[STANDARD_PARTICLES];
-  vertex standard_vertices[STANDARD_VERTICES];
+  struct ufo *ufo; /* what the particles and vertices come from, and who owns them */
+  bool is_built_in, has_complex_masses;
 };
 
 /* The index of the particle that users mean by a PDG code or a name, or -1. */
@@ -107,7 +76,7 @@ int model_find_order(const fpe_me_model *model, const char *name);
 /* A vertex's power of one of those. */
 int vertex_order(const fpe_me_model *model, const vertex *v, int order);
 
-/* Whether a general vertex's couplings are all zero. */
+/* Whether a vertex's couplings are all zero. */
 bool vertex_vanishes(const vertex *v);
 
 /* Each fails, with the name of the cause, if the engine cannot use it with the present card. */
@@ -120,11 +89,5 @@ static inline int particle_states(const particle *p) {
     return 1;
   return p->spin == SPIN_VECTOR && p->mass > 0 ? 3 : 2;
 }
-
-/* Sets the Standard Model's default parameters. */
-void standard_model_start(fpe_me_model *model);
-
-/* Fills the particles and vertices from the parameters. Fails if they do not fit together. */
-fpe_me_code standard_model_derive(fpe_me_model *model, fpe_me_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* What a vertex of a UFO model is made of: a sum of couplings times colour and Lorentz structures.
+/* What a vertex is made of: a sum of couplings times colour and Lorentz structures.
  *
  * Legs are numbered as the vertex lists them. The model owns all that these point to. */
 #ifndef FPE_ME_MODEL_STRUCTURE_H
@@ -30,6 +30,7 @@ typedef struct colour_term {
 typedef struct colour_structure {
   int legs, count;
   const colour_term *terms;
+  bool is_of_f; /* it joins octets alone, with f alone: it is one ring, and has no U(1) part */
   const char *obstacle;
 } colour_structure;
 

@@ -58,10 +58,6 @@ keyed_value_list sum_by_key(graph *g, keyed_term_list *terms) {
   return sums;
 }
 
-flow recursion_vertex_flow(const recursion *r, const rule *vertex_rule, flow inputs) {
-  return particle_at(r, vertex_rule->result)->colour == SINGLET ? flow_close(inputs) : inputs;
-}
-
 static uint64_t tree_find(recursion *r, map *indices, uint64_t key, tree t) {
   int32_t index = map_get(indices, key);
   if (index == MAP_ABSENT) {
@@ -103,7 +99,7 @@ static tree tree_of(recursion *r, const branch *b, const rule *vertex_rule, recu
   return t;
 }
 
-/* Several general vertices may join the same subtrees, and each may make several flows. */
+/* Several vertices may join the same subtrees, and each may make several flows. */
 static uint64_t general_tree_tag(recursion *r, recursion_mode mode, tree t) {
   enum { RULE_BITS = 20, LABEL_BITS = 64 - TREE_BITS - RULE_BITS };
   _Static_assert(VERTEX_MAX_LEGS * MODEL_MAX_VERTICES < 1 << RULE_BITS, "a number for each rule");
@@ -112,15 +108,6 @@ static uint64_t general_tree_tag(recursion *r, recursion_mode mode, tree t) {
   uint64_t key = tree_tag(r, mode, (tree){.children = {t.children[0], t.children[1]}});
   key = (key << RULE_BITS | (uint64_t)t.rule->id) << LABEL_BITS;
   return tree_find(r, &r->general_trees, key | (uint64_t)map_get(&r->flow_labels, t.flow), t);
-}
-
-static uint64_t vertex_tag(recursion *r, const branch *b, const rule *vertex_rule,
-                           recursion_mode mode, const component *const *inputs) {
-  flow f = 0;
-  for (int i = 0; i < count_inputs(inputs) && mode != BY_DIAGRAM; i++)
-    f = flow_join(f, flow_of(r, mode, inputs[i]));
-  f = recursion_vertex_flow(r, vertex_rule, f);
-  return mode == BY_FLOW ? f : tree_tag(r, mode, tree_of(r, b, vertex_rule, mode, inputs, f));
 }
 
 static void expand_external(recursion *r, const branch *b, recursion_mode mode,
@@ -138,14 +125,6 @@ static void expand_external(recursion *r, const branch *b, recursion_mode mode,
           (component){tag, is_massless && c == RIGHT ? b->legs : 0, {b, c, r->externals[leg][c]}});
 }
 
-/* Without colour, the gluon's trace is no diagram, and two gluons have no order. */
-static bool makes_diagrams(const recursion *r, const split *s) {
-  bool is_second_order = s->rule->vertex->lorentz != LORENTZ_GENERAL &&
-                         rule_joins_gluons(r->feynman->skeleton->model, s->rule) &&
-                         s->children[0]->legs > s->children[1]->legs;
-  return !s->children[2] && !is_second_order && !particle_at(r, s->rule->result)->is_gluon_trace;
-}
-
 static void add_term(recursion *r, uint64_t tag, uint64_t sector, chirality c, term t,
                      keyed_term_list *out) {
   LIST_ADD(pool_of(r), *out, (keyed_term){tag << TAG_SHIFT | sector << SECTOR_SHIFT | c, t});
@@ -160,15 +139,6 @@ static void add_vertex_terms(recursion *r, const branch *b, const split *s, recu
     fields[i] = inputs[i]->field;
     flows[i] = flow_of(r, mode, inputs[i]);
     sector |= inputs[i]->sector;
-  }
-  if (s->rule->vertex->lorentz != LORENTZ_GENERAL) {
-    chirality c;
-    term terms[MAX_VERTEX_TERMS];
-    int count = feynman_vertex(r->feynman, s->rule, fields, &c, terms);
-    uint64_t tag = count ? vertex_tag(r, b, s->rule, mode, inputs) : 0;
-    for (int i = 0; i < count; i++)
-      add_term(r, tag, sector, c, terms[i], out);
-    return;
   }
   source_term_list made = {0};
   structures_apply(r->feynman, b, s->rule, fields, mode == BY_DIAGRAM ? NULL : flows, &made);
@@ -205,7 +175,7 @@ static void expand_internal(recursion *r, const branch *b, recursion_mode mode,
                             component_list *out) {
   keyed_term_list terms = {0};
   for (size_t i = 0; i < b->splits.count; i++)
-    if (mode != BY_DIAGRAM || makes_diagrams(r, &b->splits.items[i]))
+    if (mode != BY_DIAGRAM || !b->splits.items[i].children[2])
       add_split_terms(r, b, &b->splits.items[i], mode, &terms);
   keyed_value_list sums = sum_by_key(r->feynman->graph, &terms);
   polarisation wanted = constraints_polarisation(r->feynman->skeleton->reaction, b->legs);
@@ -261,15 +231,15 @@ keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode) {
       if (source->field.chirality != coupled.chirality)
         continue;
       flow a = flow_of(r, mode, current), b = flow_of(r, mode, source);
+      if (is_octet && flow_has_ends(a) != flow_has_ends(b))
+        continue;
       flow whole = flow_close(flow_join(a, b));
       if (mode != BY_DIAGRAM && flow_has_lone_gluon(whole))
         continue;
-      bool closes_loop = mode != BY_DIAGRAM && is_octet && !flow_has_ends(a | b);
       term product = feynman_contract(r->feynman, coupled, source->field);
       uint64_t tag = mode == BY_FLOW ? whole : source->tag << TREE_BITS | current->tag;
       LIST_ADD(pool_of(r), terms,
-               (keyed_term){tag << PAIR_SECTOR_BITS | current->sector | source->sector,
-                            term_times(closes_loop ? r->feynman->colours : 1, product)});
+               (keyed_term){tag << PAIR_SECTOR_BITS | current->sector | source->sector, product});
     }
   }
   return terms;

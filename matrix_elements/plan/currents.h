@@ -57,9 +57,6 @@ const component_list *recursion_expand(recursion *r, const branch *b, recursion_
 /* A cut's current times the powers of g_s by which the cut exceeds the process's least. */
 field recursion_couple(recursion *r, cut c, field current, recursion_mode mode);
 
-/* The flow that leaves a vertex, given the product of its inputs' flows. */
-flow recursion_vertex_flow(const recursion *r, const rule *vertex_rule, flow inputs);
-
 /* A term, and the key of the sum that it belongs to. */
 typedef struct keyed_term {
   uint64_t key;

@@ -122,25 +122,9 @@ void diagram_list_propagators(const recursion *r, const diagram *d, fpe_me_propa
   write_propagators(r, d->source, write_propagators(r, d->current, out));
 }
 
-static size_t tree_flows(const recursion *r, int32_t index, flow out[DIAGRAM_MAX_FLOWS]);
-
-/* The products of two trees' flows, in both orders if asked. */
-static size_t join_flows(const recursion *r, int32_t first, int32_t second, bool both_orders,
-                         flow out[DIAGRAM_MAX_FLOWS]) {
-  flow xs[DIAGRAM_MAX_FLOWS], ys[DIAGRAM_MAX_FLOWS];
-  size_t x_count = tree_flows(r, first, xs), y_count = tree_flows(r, second, ys), count = 0;
-  for (size_t i = 0; i < x_count; i++)
-    for (size_t j = 0; j < y_count; j++) {
-      out[count++] = flow_join(xs[i], ys[j]);
-      if (both_orders)
-        out[count++] = flow_join(ys[j], xs[i]);
-    }
-  return count;
-}
-
-/* Adds the flows that a general vertex makes of two, but for its terms in 1 / N. */
-static size_t add_general_flows(const rule *r, const flow inputs[2], flow out[DIAGRAM_MAX_FLOWS],
-                                size_t count) {
+/* Adds the flows that a vertex makes of two, but for its terms in 1 / N. */
+static size_t add_vertex_flows(const rule *r, const flow inputs[2], flow out[DIAGRAM_MAX_FLOWS],
+                               size_t count) {
   for (const vertex_term *t = r->vertex->terms; t < r->vertex->terms + r->vertex->term_count; t++)
     for (const colour_term *c = t->colour->terms; c < t->colour->terms + t->colour->count; c++) {
       int loops;
@@ -154,35 +138,26 @@ static size_t add_general_flows(const rule *r, const flow inputs[2], flow out[DI
   return count;
 }
 
-static size_t general_flows(const recursion *r, const tree *t, flow out[DIAGRAM_MAX_FLOWS]) {
+static size_t tree_flows(const recursion *r, int32_t index, flow out[DIAGRAM_MAX_FLOWS]) {
+  const tree *t = &r->trees.items[index];
+  if (!t->rule) {
+    *out = flow_of_leg(&r->feynman->skeleton->colour, __builtin_ctz(t->branch->legs));
+    return 1;
+  }
   flow xs[DIAGRAM_MAX_FLOWS], ys[DIAGRAM_MAX_FLOWS];
   size_t x_count = tree_flows(r, t->children[0], xs), y_count = tree_flows(r, t->children[1], ys);
   size_t count = 0;
   for (size_t i = 0; i < x_count; i++)
     for (size_t j = 0; j < y_count; j++)
-      count = add_general_flows(t->rule, (const flow[]){xs[i], ys[j]}, out, count);
-  return count;
-}
-
-static size_t tree_flows(const recursion *r, int32_t index, flow out[DIAGRAM_MAX_FLOWS]) {
-  const skeleton *s = r->feynman->skeleton;
-  const tree *t = &r->trees.items[index];
-  if (!t->rule) {
-    *out = flow_of_leg(&s->colour, __builtin_ctz(t->branch->legs));
-    return 1;
-  }
-  if (t->rule->vertex->lorentz == LORENTZ_GENERAL)
-    return general_flows(r, t, out);
-  size_t count =
-      join_flows(r, t->children[0], t->children[1], rule_joins_gluons(s->model, t->rule), out);
-  for (size_t i = 0; i < count; i++)
-    out[i] = recursion_vertex_flow(r, t->rule, out[i]);
+      count = add_vertex_flows(t->rule, (const flow[]){xs[i], ys[j]}, out, count);
   return count;
 }
 
 size_t diagram_list_flows(const recursion *r, const diagram *d, flow out[DIAGRAM_MAX_FLOWS]) {
-  size_t count = join_flows(r, d->current, d->source, false, out);
-  for (size_t i = 0; i < count; i++)
-    out[i] = flow_close(out[i]);
+  flow xs[DIAGRAM_MAX_FLOWS], ys[DIAGRAM_MAX_FLOWS];
+  size_t x_count = tree_flows(r, d->current, xs), y_count = tree_flows(r, d->source, ys), count = 0;
+  for (size_t i = 0; i < x_count; i++)
+    for (size_t j = 0; j < y_count && count < DIAGRAM_MAX_FLOWS; j++)
+      out[count++] = flow_close(flow_join(xs[i], ys[j]));
   return count;
 }

@@ -1,6 +1,6 @@
-/* The Feynman rules, as terms of the graph.
+/* External states and propagators, as terms of the graph. structures.h has the vertices.
  *
- * With every i taken out, the built-in couplings are real, and an amplitude is a product of
+ * With every i taken out, the Standard Model's couplings are real, and an amplitude is a product of
  * vertices and of
  *
  *   -1 / D for a scalar,   -(P-slash + m) / D for a fermion,   (g - P P / M^2) / D for a vector,
@@ -40,12 +40,6 @@ void feynman_external(feynman *f, int leg, value out[2]);
 
 /* Fermion legs anticommute: the sign of sorting those of `first`, then those of `second`. */
 int feynman_sign(const feynman *f, const branch *first, const branch *second);
-
-enum { MAX_VERTEX_TERMS = 3 };
-
-/* What a built-in vertex makes of its inputs. Returns the number of terms. */
-int feynman_vertex(feynman *f, const rule *r, const field *inputs, chirality *out_chirality,
-                   term out[MAX_VERTEX_TERMS]);
 
 /* Applies a branch's propagator to its source, by chirality, in place. */
 void feynman_propagate(feynman *f, const branch *b, value parts[2]);

@@ -55,10 +55,13 @@ static void merge_coloured(coloured_list *list) {
   list->count = kept;
 }
 
-/* An octet's propagator takes out its trace. Doing so here lets f's two traces cancel at once. */
+/* An SU(N) octet propagates as a U(N) one, minus 1 / N of a singlet that is its trace. So a flow
+ * without ends stands for that trace, in a source too, and a cut joins only flows of the same kind.
+ * The two traces of f cancel here. */
 static coloured_list list_flows(const feynman *f, const branch *b, const rule *r,
                                 const flow *flows) {
-  bool is_projected = !b->is_source && f->skeleton->model->particles[b->particle].colour == OCTET;
+  bool is_octet = f->skeleton->model->particles[b->particle].colour == OCTET;
+  double trace_weight = b->is_source ? 1 : -1.0 / f->colours;
   pool *p = f->graph->pool;
   coloured_list list = {0};
   for (int i = 0; i < r->vertex->term_count; i++) {
@@ -72,11 +75,11 @@ static coloured_list list_flows(const feynman *f, const branch *b, const rule *r
       int loops;
       flow made = structures_fuse_flows(r, t, flows, &loops);
       double complex weight = t->coefficient * pow(f->colours, t->power + loops);
-      if (is_projected && !flow_has_ends(made))
+      if (is_octet && !flow_has_ends(made))
         continue;
       LIST_ADD(p, list, (coloured){made, i, weight});
-      if (is_projected)
-        LIST_ADD(p, list, (coloured){flow_close(made), i, -weight / f->colours});
+      if (is_octet)
+        LIST_ADD(p, list, (coloured){flow_close(made), i, trace_weight * weight});
     }
   }
   merge_coloured(&list);

@@ -15,7 +15,7 @@ static void limit_add(pool *p, reaction *r, int order, int most) {
 
 /* The weight of a vertex's heaviest order. */
 static int vertex_level(const fpe_me_model *model, const vertex *v) {
-  int level = v->lorentz == LORENTZ_GENERAL ? 0 : model->orders[v->qcd < v->legs - 2].weight;
+  int level = 0;
   for (int i = 0; i < v->order_count; i++)
     if (model->orders[v->orders[i].order].weight > level)
       level = model->orders[v->orders[i].order].weight;

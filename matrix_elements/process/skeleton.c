@@ -32,14 +32,9 @@ static void add_rule(builder *b, rule r) {
     LIST_ADD(b->pool, b->rules, NULL);
   }
   rule **first = &b->rules.items[map_get(&b->rule_lists, key)];
-  if (*first && (*first)->vertex == r.vertex && (*first)->result == r.result &&
-      memcmp((*first)->inputs, r.inputs, sizeof r.inputs) == 0) {
-    (*first)->multiplicity++;
-  } else {
-    r.id = b->rule_count++;
-    r.next = *first;
-    *first = pool_copy(b->pool, &r, 1, sizeof r);
-  }
+  r.id = b->rule_count++;
+  r.next = *first;
+  *first = pool_copy(b->pool, &r, 1, sizeof r);
 }
 
 static bool is_within(const builder *b, const tally *t) {
@@ -49,11 +44,10 @@ static bool is_within(const builder *b, const tally *t) {
   return true;
 }
 
-/* A general vertex is already summed over its identical legs, so only the first of them has a rule.
- */
+/* A vertex is already summed over its identical legs, so only the first of them has a rule. */
 static void add_rules(builder *b, const vertex *v) {
   const fpe_me_model *model = b->skeleton->model;
-  rule r = {.vertex = v, .multiplicity = 1};
+  rule r = {.vertex = v};
   for (int i = 0; i < b->reaction->limit_count; i++)
     r.tally.counts[i] = (int16_t)vertex_order(model, v, b->reaction->limits[i].order);
   if (b->reaction->part_count == 1 && !is_within(b, &r.tally))
@@ -65,7 +59,7 @@ static void add_rules(builder *b, const vertex *v) {
     r.result = model->particles[v->particles[r.leg]].antiparticle;
     for (int i = 0; i < v->legs - 1; i++)
       r.inputs[i] = v->particles[rule_leg(&r, i)];
-    if (first == r.leg || v->lorentz != LORENTZ_GENERAL)
+    if (first == r.leg)
       add_rule(b, r);
   }
 }
@@ -180,9 +174,9 @@ static void add_split(builder *b, const fusion *f, split s) {
   LIST_ADD(b->pool, target->splits, s);
 }
 
-/* A general vertex takes currents of one particle in one order only. */
+/* A vertex takes currents of one particle in one order only. */
 static bool is_in_order(const split *s, int input) {
-  for (int i = 0; i < input && s->rule->vertex->lorentz == LORENTZ_GENERAL; i++)
+  for (int i = 0; i < input; i++)
     if (s->rule->inputs[i] == s->rule->inputs[input] &&
         s->children[i]->legs > s->children[input]->legs)
       return false;

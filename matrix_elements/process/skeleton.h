@@ -22,18 +22,12 @@ typedef struct rule {
   int inputs[RULE_MAX_INPUTS];
   tally tally;
   int result;
-  int multiplicity;  /* of legs from which the vertex looks like this */
   struct rule *next; /* with the same first two inputs */
 } rule;
 
 /* The vertex's leg that an input goes to. */
 static inline int rule_leg(const rule *r, int input) {
   return (r->leg + 1 + input) % r->vertex->legs;
-}
-
-static inline bool rule_joins_gluons(const fpe_me_model *model, const rule *r) {
-  return model->particles[r->inputs[0]].colour == OCTET &&
-         model->particles[r->inputs[1]].colour == OCTET;
 }
 
 typedef struct split {

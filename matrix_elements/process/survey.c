@@ -16,8 +16,8 @@ static void require(pool *p, fpe_me_code code, const fpe_me_error *cause) {
 static void survey_vertex(pool *p, skeleton *s, const vertex *v) {
   fpe_me_error cause;
   require(p, vertex_check(v, &cause), &cause);
-  for (const vertex_term *t = v->terms; t && t < v->terms + v->term_count; t++) {
-    s->colour.has_traces = true;
+  for (const vertex_term *t = v->terms; t < v->terms + v->term_count; t++) {
+    s->colour.has_traces |= !t->colour->is_of_f;
     for (int i = 0; i < t->lorentz->count; i++) {
       s->divides_by_unit |= t->lorentz->terms[i].dimension < 0;
       if (t->lorentz->terms[i].dimension != 0)

@@ -13,7 +13,7 @@ target_link_libraries(fpeme_test_support PUBLIC fpeme_oracle fpeme_command PkgCo
 foreach(name closed_forms diagrams kinematics planner reference robustness)
   fpe_add_unit_test(me_${name} SOURCES test_${name}.c LIBRARIES fpeme_test_support Threads::Threads)
 endforeach()
-fpe_add_unit_test(me_text SOURCES test_text.c ../model/card.c LIBRARIES fpeme_test_support fpeme_core)
+fpe_add_unit_test(me_text SOURCES test_text.c LIBRARIES fpeme_test_support fpeme_core)
 
 foreach(form igraph plain)
   add_library(stand_in_${form} SHARED madevent/stand_in.c)
@@ -29,7 +29,7 @@ endforeach()
 
 fpe_add_fuzz_test(process SOURCES fuzz_process.c LIBRARIES fpeme_core
                   ROUNDS 5000 SEEDS seeds/bosons.process seeds/chain.process seeds/orders.process seeds/weighted.process)
-fpe_add_fuzz_test(card SOURCES fuzz_card.c ../model/card.c LIBRARIES fpeme fpeme_core
+fpe_add_fuzz_test(card SOURCES fuzz_card.c LIBRARIES fpeme fpeme_core
                   ROUNDS 3000 SEEDS seeds/card.dat)
 fpe_add_fuzz_test(events SOURCES fuzz_events.c LIBRARIES fpeme_command
                   ROUNDS 10000 SEEDS seeds/events.txt seeds/events.lhe)

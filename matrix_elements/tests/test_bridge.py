@@ -156,7 +156,6 @@ class Directory(BridgeTest):
             (commands, "model sm", "model_v4 sm", r"model sm \(v4\)"),
             (commands, "generate", "customize_model\ngenerate", "model customized"),
             (commands, "unitary", "Feynman", "gauge is Feynman"),
-            (commands, "False", "True", "complex mass"),
             (card, r"2\.0+e\+00", "Auto", "line 3: decay 6 is 'Auto'"),
             (card, r"1\.65", "1.66", "mismatch"),
             ("matrix1.f", "@1\n", "@1\nC       Decay: t > b w+\n", "decay chains"),

@@ -77,7 +77,7 @@ def flows_of(strings: Sequence[tuple[tuple[int, ...], bool]], legs: int) -> Iter
 
 
 def lower(text: str, colours: Sequence[int]) -> str:
-    """COUNT, and for each term: its coefficient, its power of N, and where each leg's colour ends."""
+    """IS_OF_F, COUNT, and for each term: its coefficient, its power of N, and where each leg's colour ends."""
     if any(colour not in (1, 3, -3, 8) for colour in colours):
         raise Unsupported("a sextet")
     sums: dict[tuple[int, int, tuple[int, ...]], complex] = {}
@@ -95,4 +95,5 @@ def lower(text: str, colours: Sequence[int]) -> str:
             raise Unsupported(MISFIT)
         if weight:
             terms.append(" ".join([words(weight * 2 ** (-roots / 2)), str(power), *map(str, ends)]))
-    return " ".join([str(len(terms)), *terms])
+    is_of_f = set(colours) == {8} and all([name for name, _ in x] == ["f"] * (len(colours) - 2) for _, x in parse(text))
+    return " ".join([str(int(is_of_f)), str(len(terms)), *terms])

@@ -51,7 +51,7 @@ class Formulas:
         formula = self.postfix(ast.parse(str(entry.value).strip(), mode="eval").body, {})
         if type(entry).__name__ == "Coupling":
             return f"coupling {entry.name} {formula}"
-        return f"internal {entry.name} {formula}{' re' if entry.type == 'real' else ''}"
+        return f"{'real' if entry.type == 'real' else 'internal'} {entry.name} {formula}"
 
     def call(self, name: str, arguments: list[str]) -> str:
         table = {1: FUNCTIONS, 2: OF_TWO}.get(len(arguments), {})
@@ -71,7 +71,7 @@ class Formulas:
             return isinstance(value, ast.Name) and value.id in ("cmath", "math")
 
         if isinstance(node, ast.Constant) and isinstance(node.value, (int, float, complex)):
-            return f"{node.value.imag!r} i *" if node.value.imag else repr(float(node.value.real))
+            return f"{node.value.imag:e} i *" if node.value.imag else f"{node.value.real:e}"  # MadGraph's seven digits
         if isinstance(node, ast.Name):
             if node.id in bound:
                 return bound[node.id]

@@ -90,21 +90,20 @@ class Reader:
         for particle in kept:
             with reading(self.folder, "particles.py", particle):
                 pdg, own = particle.pdg_code, particle.name if is_case_sensitive else particle.name.lower()
-                is_neutral = particle.name == particle.antiname
+                if (particle.name != particle.antiname) != (-pdg in self.particles):
+                    raise ValueError(f"its antiparticle {particle.antiname} must be the one with the code {-pdg}")
                 name = usual[pdg] if pdg in usual and usual[pdg] not in taken else own
                 mass, width = (self.formulas.index_of(x) for x in (particle.mass, particle.width))
-                self.lines.append(
-                    f"particle {name} {own} {pdg} {self.particles[pdg if is_neutral else -pdg]} {particle.spin}"
-                    f" {particle.color} {mass} {width}{particle_obstacle(particle)}"
-                )
+                quantum_numbers = f"{pdg} {particle.spin} {particle.color}"
+                self.lines.append(f"particle {name} {own} {quantum_numbers} {mass} {width}{particle_obstacle(particle)}")
 
     def structure(self, kind: str, lower: Callable[[str, Sequence[int]], str], text: str, legs: Sequence[int]) -> int:
         known, key = self.structures[kind], (text, tuple(legs))
         if key not in known:
             try:
-                self.lines.append(f"{kind} {len(legs)} {lower(text, legs)}")
+                self.lines.append(f"{kind} {len(known)} {len(legs)} {lower(text, legs)}")
             except Unsupported as obstacle:
-                self.lines.append(f"{kind} {len(legs)} 0 ! {obstacle}")
+                self.lines.append(f"{kind} {len(known)} {len(legs)} {'0 0' if kind == 'colour' else 0} ! {obstacle}")
             known[key] = len(known)
         return known[key]
 

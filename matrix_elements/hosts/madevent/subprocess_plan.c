@@ -62,12 +62,13 @@ static fpe_me_code model_open(const proc_card *card, const char *directory, fpe_
                               const struct restriction **found, fpe_me_error *error) {
   if (!text_after(card->gauge, "unitary"))
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the gauge is %s, not unitary", card->gauge);
-  if (!text_after(card->complex_masses, "F"))
-    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the complex mass scheme is not supported");
+  fpe_me_masses masses =
+      strchr("FfNn0", *card->complex_masses) ? FPE_ME_REAL_MASSES : FPE_ME_COMPLEX_MASSES;
   for (size_t i = 0; i < sizeof restrictions / sizeof *restrictions; i++)
-    if (strcmp(card->model, restrictions[i].name) == 0) {
+    if (strcmp(card->model, restrictions[i].name) == 0 &&
+        (masses == FPE_ME_REAL_MASSES || !*restrictions[i].stable)) {
       *found = &restrictions[i];
-      return fpe_me_model_create(model, error);
+      return fpe_me_model_open(NULL, masses, model, error);
     }
   char path[PATH_MAX];
   if (strcmp(card->model, "customized") == 0 || strstr(card->model, " (v4)"))
@@ -75,7 +76,7 @@ static fpe_me_code model_open(const proc_card *card, const char *directory, fpe_
   if (!path_find(path, directory, "../../bin/internal/ufomodel"))
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the model %s is not in bin/internal/ufomodel",
                        card->model);
-  return fpe_me_model_load(path, model, error);
+  return fpe_me_model_open(path, masses, model, error);
 }
 
 /* In cudacpp's order, so that both read the same card. */
@@ -94,7 +95,7 @@ static fpe_me_code card_read(fpe_me_model *model, const char *directory, fpe_me_
 
 static void restriction_apply(const struct restriction *restriction, fpe_me_model *model) {
   for (const int *pdg = restriction->massless; *pdg; pdg++) {
-    fpe_me_model_set(model, "mass", *pdg, 0, NULL);
+    fpe_me_model_restrict(model, "mass", *pdg, NULL);
     fpe_me_model_restrict(model, "yukawa", *pdg, NULL);
   }
   for (const int *pdg = restriction->stable; *pdg; pdg++)

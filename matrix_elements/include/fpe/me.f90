@@ -14,13 +14,14 @@ module fpe_me
   private
   public :: fpe_me_model_create, fpe_me_model_destroy, fpe_me_model_set, fpe_me_model_get
   public :: fpe_me_model_read_card, fpe_me_model_restrict, fpe_me_model_set_t_channel_widths
-  public :: fpe_me_model_load, fpe_me_model_set_polarisation, fpe_me_isa_available
+  public :: fpe_me_model_load, fpe_me_model_open, fpe_me_model_set_polarisation, fpe_me_isa_available
   public :: fpe_me_process_create, fpe_me_process_destroy, fpe_me_process_info
   public :: fpe_me_process_evaluate, fpe_me_random_uniform, fpe_me_rambo
 
   integer(c_int), parameter, public :: FPE_ME_MAX_LEGS = 10, &
     FPE_ME_OK = 0, FPE_ME_BAD_ARGUMENT = 1, FPE_ME_UNSUPPORTED = 2, FPE_ME_TOO_LARGE = 3, &
     FPE_ME_SYSTEM = 4, &
+    FPE_ME_REAL_MASSES = 0, FPE_ME_COMPLEX_MASSES = 1, &
     FPE_ME_DOUBLE = 0, FPE_ME_MIXED = 1, FPE_ME_FLOAT = 2, FPE_ME_EXTENDED = 3, &
     FPE_ME_ISA_BEST = 0, FPE_ME_ISA_SCALAR = 1, FPE_ME_ISA_SSE4 = 2, FPE_ME_ISA_AVX2 = 3, &
     FPE_ME_ISA_AVX512 = 4, FPE_ME_ISA_NEON = 5, &
@@ -105,14 +106,11 @@ module fpe_me
       real(c_double), intent(out) :: momenta(0:3, *)
     end function
 
-    integer(c_int) function c_model_create(model, error) bind(c, name='fpe_me_model_create')
+    integer(c_int) function c_model_open(name, masses, model, error) &
+        bind(c, name='fpe_me_model_open')
       import
-      type(c_ptr) :: model
-      type(c_error) :: error
-    end function
-    integer(c_int) function c_model_load(name, model, error) bind(c, name='fpe_me_model_load')
-      import
-      character(kind=c_char) :: name(*)
+      type(c_ptr), value :: name
+      integer(c_int), value :: masses
       type(c_ptr) :: model
       type(c_error) :: error
     end function
@@ -220,14 +218,29 @@ contains
     end if
   end subroutine
 
+  ! A blank name means the built-in model.
+  subroutine fpe_me_model_open(name, masses, model, code, message)
+    character(len=*), intent(in) :: name
+    integer, intent(in) :: masses
+    type(fpe_me_model), intent(out) :: model
+    integer, intent(out), optional :: code
+    character(len=*), intent(inout), optional :: message
+    character(kind=c_char), target :: text(len_trim(name) + 1)
+    type(c_ptr) :: given
+    type(c_error) :: error
+    integer(c_int) :: outcome
+    text = transfer(trim(name)//c_null_char, text)
+    given = c_null_ptr
+    if (name /= '') given = c_loc(text)
+    outcome = c_model_open(given, int(masses, c_int), model%handle, error)
+    call conclude_call(outcome, error, code, message)
+  end subroutine
+
   subroutine fpe_me_model_create(model, code, message)
     type(fpe_me_model), intent(out) :: model
     integer, intent(out), optional :: code
     character(len=*), intent(inout), optional :: message
-    type(c_error) :: error
-    integer(c_int) :: outcome
-    outcome = c_model_create(model%handle, error)
-    call conclude_call(outcome, error, code, message)
+    call fpe_me_model_open('', FPE_ME_REAL_MASSES, model, code, message)
   end subroutine
 
   subroutine fpe_me_model_load(name, model, code, message)
@@ -235,10 +248,11 @@ contains
     type(fpe_me_model), intent(out) :: model
     integer, intent(out), optional :: code
     character(len=*), intent(inout), optional :: message
-    type(c_error) :: error
-    integer(c_int) :: outcome
-    outcome = c_model_load(trim(name)//c_null_char, model%handle, error)
-    call conclude_call(outcome, error, code, message)
+    if (name == '') then
+      call conclude(FPE_ME_BAD_ARGUMENT, 'the name of the model is blank', code, message)
+    else
+      call fpe_me_model_open(name, FPE_ME_REAL_MASSES, model, code, message)
+    end if
   end subroutine
 
   subroutine fpe_me_model_destroy(model)

@@ -46,6 +46,15 @@ FPE_ME_API fpe_me_code fpe_me_model_create(fpe_me_model **model, fpe_me_error *e
  * that code, with $FPE_ME_PYTHON or python3. */
 FPE_ME_API fpe_me_code fpe_me_model_load(const char *name, fpe_me_model **model,
                                          fpe_me_error *error);
+
+typedef enum fpe_me_masses { FPE_ME_REAL_MASSES, FPE_ME_COMPLEX_MASSES } fpe_me_masses;
+
+/* fpe_me_model_load, or fpe_me_model_create if `name` is NULL, with a choice of masses. Complex
+ * ones are MadGraph's `set complex_mass_scheme True`: couplings and propagators have sqrt(M^2 - i M
+ * width) for each mass, Yukawa couplings follow the masses, and the W mass is free in place of G_F.
+ * Every propagator then has its width as it is, whatever the two settings of widths below say. */
+FPE_ME_API fpe_me_code fpe_me_model_open(const char *name, fpe_me_masses masses,
+                                         fpe_me_model **model, fpe_me_error *error);
 FPE_ME_API void fpe_me_model_destroy(fpe_me_model *model);
 
 /* Parameters have their SLHA address: ("mass", 6), ("decay", 23), ("sminputs", 1), ("yukawa", 5).
@@ -71,8 +80,7 @@ FPE_ME_API bool fpe_me_model_parameter(const fpe_me_model *model, size_t number,
 
 /* A coupling that is set to zero keeps its diagrams, as in MadGraph: they have channels, and add 0.
  * This sets a parameter to zero as a MadGraph restriction does, so that they cease to exist:
- * sm-no_b_mass restricts ("mass", 5) and ("yukawa", 5). Setting it again undoes that.
- * It is for the built-in model only. */
+ * sm-no_b_mass restricts ("mass", 5) and ("yukawa", 5). Setting it again undoes that. */
 FPE_ME_API fpe_me_code fpe_me_model_restrict(fpe_me_model *model, const char *block, int index,
                                              fpe_me_error *error);
 

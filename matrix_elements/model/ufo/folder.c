@@ -68,7 +68,7 @@ static fpe_me_code folder_hash(const char *folder, uint64_t *hash, fpe_me_error 
 
 /* What the reader prints, or NULL with errno set. */
 static char *reader_run(const char *python, const char *folder) {
-  const char *arguments[] = {python, "-I", "-B", "-c", starter, folder, READER_MODULES NULL};
+  const char *arguments[] = {python, "-I", "-B", "-c", starter, folder, EMBEDDED_FILES NULL};
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0)
     return NULL;
@@ -115,7 +115,7 @@ fpe_me_code ufo_read_folder(const char *folder, char **text, fpe_me_error *error
   if (code)
     return code;
   char key[128];
-  snprintf(key, sizeof key, "UFO model %016" PRIx64 ", reader " READER_HASH, hash);
+  snprintf(key, sizeof key, "UFO model %016" PRIx64 ", reader " EMBEDDED_HASH, hash);
   cache_entry entry;
   *text = cache_open(&entry, key).bytes;
   if (!*text && !(code = reader_ask(folder, text, error)) && *text)

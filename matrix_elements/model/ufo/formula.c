@@ -222,18 +222,25 @@ bool formula_find_operator(const char *name, int *action, int *operands) {
   return false;
 }
 
-static series apply(const struct formula_operator *o, const series *x) {
-  if (o->of_series)
-    return o->of_series(x);
+static series map_terms(double complex (*of_number)(double complex), bool is_linear,
+                        const series *x) {
   series result = *x;
-  result.value = o->of_number(above_cut(x->value));
+  result.value = of_number(above_cut(x->value));
   if (is_constant(x))
     return series_constant(result.value);
-  if (!o->is_linear && !(o->of_number == size && is_monomial(x)))
+  if (!is_linear && !(of_number == size && is_monomial(x)))
     return irregular(result.value);
   for (int k = 0; k < x->count; k++)
-    result.terms[k] = o->of_number(x->terms[k]);
+    result.terms[k] = of_number(x->terms[k]);
   return trimmed(result);
+}
+
+series series_real_part(const series *s) {
+  return map_terms(real_part, true, s);
+}
+
+static series apply(const struct formula_operator *o, const series *x) {
+  return o->of_series ? o->of_series(x) : map_terms(o->of_number, o->is_linear, x);
 }
 
 series formula_evaluate(const formula *f, const series *quantities) {

@@ -1,5 +1,5 @@
-/* Reads the lines of python/ufo/ufo_reader.py. A line refers only to earlier ones, by their number
- * among their kind, except that a particle may come before its antiparticle. */
+/* Reads the lines of python/ufo/ufo_reader.py, or of standard.model, which explains each kind. A
+ * line refers only to earlier ones: by their number among their kind, or by their name. */
 #include "matrix_elements/base/decimal.h"
 #include "matrix_elements/model/ufo/ufo.h"
 
@@ -11,8 +11,10 @@
 
 enum { MOST_ITEMS = 1 << 20, MOST_COUNT = 1000 };
 
-typedef const colour_structure *colour_pointer;
-typedef const lorentz_structure *lorentz_pointer;
+typedef struct named {
+  const char *name;
+  const void *structure;
+} named;
 
 typedef struct parser {
   pool *pool;
@@ -21,8 +23,7 @@ typedef struct parser {
   const char *text;
   char *at;                /* the rest of the line, which is cut into words */
   const char *kind, *name; /* of the line, for messages */
-  LIST(colour_pointer) colours;
-  LIST(lorentz_pointer) lorentzes;
+  LIST(named) colours, lorentzes;
   LIST(formula_step) steps;
 } parser;
 
@@ -57,6 +58,21 @@ static int take_index(parser *p, size_t count) {
   return take_integer(p, 0, (int)count - 1);
 }
 
+/* Each item starts with its name. */
+static int reference_of(const parser *p, const char *word, const void *items, size_t count,
+                        size_t size) {
+  for (size_t i = 0; i < count && (*word < '0' || *word > '9'); i++) {
+    const char *name = *(const char *const *)((const char *)items + i * size);
+    if (*name == *word && strcmp(name, word) == 0)
+      return (int)i;
+  }
+  return integer_of(p, word, 0, (int)count - 1);
+}
+
+#define REFERENCE(p, word, list)                                                                   \
+  reference_of(p, word, (list).items, (list).count, sizeof *(list).items)
+#define TAKE_REFERENCE(p, list) REFERENCE(p, take_word(p), list)
+
 static double number_of(const parser *p, const char *word) {
   double number;
   const char *end = word + strlen(word);
@@ -86,8 +102,7 @@ static formula take_formula(parser *p) {
     formula_step step = {.action = STEP_NUMBER};
     int operands = 0;
     if (*word == '$')
-      step = (formula_step){.action = STEP_QUANTITY,
-                            integer_of(p, word + 1, 0, (int)p->ufo->quantities.count - 1)};
+      step = (formula_step){.action = STEP_QUANTITY, REFERENCE(p, word + 1, p->ufo->quantities)};
     else if ((*word >= '0' && *word <= '9') ||
              !formula_find_operator(word, &step.action, &operands))
       step.number = number_of(p, word);
@@ -101,9 +116,15 @@ static formula take_formula(parser *p) {
   return (formula){memcpy(steps, p->steps.items, p->steps.count * sizeof *steps), p->steps.count};
 }
 
+formula ufo_parse_formula(pool *scratch, ufo *u, char *text) {
+  return take_formula(
+      &(parser){.pool = scratch, .ufo = u, .at = text, .kind = "a", .name = "formula"});
+}
+
 static void parse_quantity(parser *p) {
   quantity q = {.name = p->name = take_word(p)};
-  q.kind = *p->kind == 'e' ? EXTERNAL : *p->kind == 'i' ? INTERNAL : COUPLING;
+  q.kind = *p->kind == 'e' ? EXTERNAL : *p->kind == 'c' ? COUPLING : INTERNAL;
+  q.is_real = *p->kind == 'r';
   if (q.kind == EXTERNAL) {
     q.input = number_of(p, take_word(p));
     q.address.block = take_word(p);
@@ -131,13 +152,18 @@ static void parse_particle(parser *p) {
   particle x = {.name = p->name = take_word(p)};
   x.own_name = take_word(p);
   x.pdg = take_integer(p, -INT_MAX, INT_MAX);
-  x.antiparticle = take_index(p, MODEL_MAX_PARTICLES);
+  x.antiparticle = (int)p->ufo->particles.count;
+  for (int i = 0; i < (int)p->ufo->particles.count; i++)
+    if (p->ufo->particles.items[i].pdg == -x.pdg) {
+      p->ufo->particles.items[i].antiparticle = x.antiparticle;
+      x.antiparticle = i;
+    }
   int states = take_integer(p, 1, MOST_COUNT), colour = take_integer(p, -MOST_COUNT, MOST_COUNT);
   x.spin = states == 2 ? SPIN_FERMION : states == 3 ? SPIN_VECTOR : SPIN_SCALAR;
   x.colour = colour == 8 ? OCTET : abs(colour) == 3 ? TRIPLET : SINGLET;
   x.is_antitriplet = colour == -3;
-  particle_source source = {.mass = take_index(p, p->ufo->quantities.count)};
-  source.width = take_index(p, p->ufo->quantities.count);
+  particle_source source = {.mass = TAKE_REFERENCE(p, p->ufo->quantities)};
+  source.width = TAKE_REFERENCE(p, p->ufo->quantities);
   x.obstacle = take_obstacle(p);
   if (p->ufo->particles.count == MODEL_MAX_PARTICLES)
     pool_fail(p->pool, FPE_ME_TOO_LARGE, "the limit is %d particles", MODEL_MAX_PARTICLES);
@@ -149,7 +175,9 @@ static void parse_particle(parser *p) {
 
 static void parse_colour(parser *p) {
   colour_structure *s = keep(p, 1, sizeof *s);
+  p->name = take_word(p);
   s->legs = take_integer(p, 3, VERTEX_MAX_LEGS);
+  s->is_of_f = take_integer(p, 0, 1);
   s->count = take_integer(p, 0, MOST_ITEMS);
   colour_term *terms = keep(p, (size_t)s->count, sizeof *terms);
   for (colour_term *t = terms; t < terms + s->count; t++) {
@@ -160,7 +188,7 @@ static void parse_colour(parser *p) {
   }
   s->terms = terms;
   s->obstacle = take_obstacle(p);
-  LIST_ADD(p->pool, p->colours, s);
+  LIST_ADD(p->pool, p->colours, (named){p->name, s});
 }
 
 /* Returns the dimension that it has beyond one for each leg. */
@@ -183,6 +211,7 @@ static int parse_factor(parser *p, int legs, lorentz_factor *f) {
 
 static void parse_lorentz(parser *p) {
   lorentz_structure *s = keep(p, 1, sizeof *s);
+  p->name = take_word(p);
   s->legs = take_integer(p, 3, VERTEX_MAX_LEGS);
   s->count = take_integer(p, 0, MOST_ITEMS);
   lorentz_term *terms = keep(p, (size_t)s->count, sizeof *terms);
@@ -198,7 +227,7 @@ static void parse_lorentz(parser *p) {
   }
   s->terms = terms;
   s->obstacle = take_obstacle(p);
-  LIST_ADD(p->pool, p->lorentzes, s);
+  LIST_ADD(p->pool, p->lorentzes, (named){p->name, s});
 }
 
 /* ---- Vertices ---- */
@@ -209,9 +238,9 @@ static void values_start(parser *p) {
 }
 
 static vertex_term take_vertex_term(parser *p) {
-  vertex_term t = {.colour = p->colours.items[take_index(p, p->colours.count)]};
-  t.lorentz = p->lorentzes.items[take_index(p, p->lorentzes.count)];
-  int coupling = take_index(p, p->ufo->quantities.count);
+  vertex_term t = {.colour = p->colours.items[TAKE_REFERENCE(p, p->colours)].structure};
+  t.lorentz = p->lorentzes.items[TAKE_REFERENCE(p, p->lorentzes)].structure;
+  int coupling = TAKE_REFERENCE(p, p->ufo->quantities);
   t.coupling = &p->ufo->values[coupling];
   t.coupling_name = p->ufo->quantities.items[coupling].name;
   return t;
@@ -221,14 +250,14 @@ static vertex_term take_vertex_term(parser *p) {
 static void parse_vertex(parser *p) {
   ufo *u = p->ufo;
   values_start(p);
-  vertex v = {.lorentz = LORENTZ_GENERAL, .name = p->name = take_word(p)};
+  vertex v = {.name = p->name = take_word(p)};
   v.legs = take_integer(p, 3, VERTEX_MAX_LEGS);
   for (int leg = 0; leg < v.legs; leg++)
-    v.particles[leg] = u->particles.items[take_index(p, u->particles.count)].antiparticle;
+    v.particles[leg] = u->particles.items[TAKE_REFERENCE(p, u->particles)].antiparticle;
   v.order_count = take_integer(p, 0, (int)u->orders.count);
   order_power *orders = keep(p, (size_t)v.order_count, sizeof *orders);
   for (int i = 0, weight = 0; i < v.order_count; i++) {
-    orders[i].order = take_index(p, u->orders.count);
+    orders[i].order = TAKE_REFERENCE(p, u->orders);
     orders[i].power = take_integer(p, -MOST_COUNT, MOST_COUNT);
     weight += abs(orders[i].power * u->orders.items[orders[i].order].weight);
     if (weight > INT16_MAX / FPE_ME_MAX_LEGS)
@@ -255,18 +284,18 @@ static void parse_line(parser *p) {
   static const struct {
     const char *kind;
     void (*parse)(parser *);
-  } kinds[] = {
-      {"external", parse_quantity}, {"internal", parse_quantity}, {"coupling", parse_quantity},
-      {"order", parse_order},       {"particle", parse_particle}, {"colour", parse_colour},
-      {"lorentz", parse_lorentz},   {"vertex", parse_vertex},     {"oversized", parse_oversized}};
+  } kinds[] = {{"external", parse_quantity}, {"internal", parse_quantity},
+               {"real", parse_quantity},     {"coupling", parse_quantity},
+               {"order", parse_order},       {"particle", parse_particle},
+               {"colour", parse_colour},     {"lorentz", parse_lorentz},
+               {"vertex", parse_vertex},     {"oversized", parse_oversized}};
   p->kind = take_word(p);
-  p->name = "structure";
+  p->name = "";
   for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
     if (strcmp(p->kind, kinds[i].kind) == 0) {
       kinds[i].parse(p);
       return;
     }
-  p->name = "";
   refuse(p, "is no kind of entry: a name may hold a line break");
 }
 
@@ -276,8 +305,10 @@ static void parse_all(pool *scratch, void *argument) {
   p->pool = scratch;
   size_t size = strlen(p->text) + 1;
   char *rest = memcpy(keep(p, size, 1), p->text, size);
+  u->words = rest;
   while ((p->at = strsep(&rest, "\n")) && strcmp(p->at, "end") != 0)
-    parse_line(p);
+    if (*p->at && *p->at != '#')
+      parse_line(p);
   values_start(p);
   pool_move(scratch, &u->memory, u->quantities.items);
   pool_move(scratch, &u->memory, u->particle_sources.items);
@@ -285,8 +316,8 @@ static void parse_all(pool *scratch, void *argument) {
   p->model->order_count = (int)u->orders.count;
   p->model->particles = pool_move(scratch, &u->memory, u->particles.items);
   p->model->particle_count = (int)u->particles.count;
-  p->model->vertices = pool_move(scratch, &u->memory, u->vertices.items);
-  p->model->vertex_count = (int)u->vertices.count;
+  pool_move(scratch, &u->memory, u->vertices.items);
+  p->model->vertices = keep(p, u->vertices.count, sizeof(vertex));
 }
 
 fpe_me_code ufo_parse(fpe_me_model *model, const char *text, fpe_me_error *error) {
