@@ -3,6 +3,7 @@
 #ifndef FPE_ME_BACKENDS_BACKEND_H
 #define FPE_ME_BACKENDS_BACKEND_H
 
+#include "matrix_elements/backends/batch.h"
 #include "matrix_elements/plan/plan.h"
 
 typedef struct backend {
@@ -13,9 +14,9 @@ typedef struct backend {
   void (*close)(void *state);
 
   /* Any number of threads may call the rest at once. This batch has passed batch_check. */
-  fpe_me_code (*evaluate)(void *state, const fpe_me_batch *batch, fpe_me_error *error);
+  fpe_me_code (*evaluate)(void *state, const event_batch *batch, fpe_me_error *error);
   /* These two may be NULL. fpe/me.h says what they do. */
-  fpe_me_code (*evaluate_resident)(void *state, const fpe_me_batch *batch, void *stream,
+  fpe_me_code (*evaluate_resident)(void *state, const event_batch *batch, void *stream,
                                    fpe_me_error *error);
   double (*kernel_seconds)(void *state);
 } backend;

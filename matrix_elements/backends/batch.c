@@ -7,9 +7,9 @@
 static const uint64_t quiet_nan_bits = 0x7ff8000000000000U;
 
 static fpe_me_code check_channels(const int32_t *channels, size_t count, size_t first,
-                                  int32_t least, size_t most, fpe_me_error *error) {
+                                  int32_t least, int32_t shift, size_t most, fpe_me_error *error) {
   for (size_t i = 0; channels && i < count; i++)
-    if ((uint32_t)channels[i] - (uint32_t)least >= most + 1 - (size_t)least)
+    if ((uint32_t)channels[i] - (uint32_t)(least - shift) >= most + 1 - (size_t)least)
       return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
                          "event %zu has channel %d, and the process has %zu%s", first + i + 1,
                          channels[i], most, most ? "" : ": it was created without channels");
@@ -29,18 +29,20 @@ static fpe_me_code check_randoms(const double *randoms, size_t count, size_t fir
   return FPE_ME_OK;
 }
 
-fpe_me_code batch_check(const fpe_me_batch *b, size_t channels, size_t first, fpe_me_error *error) {
-  fpe_me_code code = check_channels(b->channels, b->count, first, 1, channels, error);
+fpe_me_code batch_check(const event_batch *b, size_t channels, size_t first, fpe_me_error *error) {
+  fpe_me_code code = check_channels(b->channels, b->count, first, 1, b->shift, channels, error);
   if (code == FPE_ME_OK)
-    code = check_channels(b->flow_channels, b->count, first, 0, channels, error);
+    code = check_channels(b->flow_channels, b->count, first, 0, b->shift, channels, error);
   if (code == FPE_ME_OK && b->helicities)
     code = check_randoms(b->helicity_random, b->count, first, "helicity", error);
   if (code == FPE_ME_OK && b->flows)
     code = check_randoms(b->flow_random, b->count, first, "colour flow", error);
+  if (code == FPE_ME_OK && b->channel_random)
+    code = check_randoms(b->channel_random, b->count, first, "channel", error);
   return code;
 }
 
-void event_flag(const fpe_me_batch *b, size_t event, fpe_me_status status) {
+void event_flag(const event_batch *b, size_t event, fpe_me_status status) {
   memcpy(&b->values[event], &quiet_nan_bits, sizeof quiet_nan_bits);
   if (b->statuses)
     b->statuses[event] = (uint8_t)status;

@@ -85,20 +85,53 @@ static fpe_me_code check_arrays(const fpe_me_process *process, const fpe_me_batc
   return FPE_ME_OK;
 }
 
+static fpe_me_code check_extras(const fpe_me_process *process, const fpe_me_extras *x, size_t count,
+                                fpe_me_error *error) {
+  if ((x->momentum_stride && x->momentum_stride < count) || (x->shares && x->share_stride < count))
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "a stride is less than the %zu events", count);
+  if (x->chosen_channels && !x->channel_random)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "choosing a channel needs random numbers");
+  if ((x->shares || x->channel_random) && !process->plan->info.numbering.channel_count)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "the process has no channels to weigh: it was created without them, or has "
+                       "no diagram of three-point vertices");
+  if (x->is_resident && !process->backend->evaluate_resident)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "a batch in a GPU's memory needs a process on the device FPE_ME_CUDA");
+  return FPE_ME_OK;
+}
+
+fpe_me_code fpe_me_process_evaluate_with(const fpe_me_process *process, const fpe_me_batch *batch,
+                                         const fpe_me_extras *extras, fpe_me_error *error) {
+  static const fpe_me_extras none;
+  const fpe_me_extras *x = extras ? extras : &none;
+  fpe_me_code code = check_arrays(process, batch, error);
+  if (code || (extras && (code = check_extras(process, x, batch->count, error))))
+    return code;
+#define TAKE(array, items) .array = batch->array,
+  const event_batch events = {.count = batch->count,
+                              .channel_random = x->channel_random,
+                              .chosen_channels = x->chosen_channels,
+                              .shares = x->shares,
+                              .share_stride = x->share_stride,
+                              .momentum_stride = x->momentum_stride,
+                              .shift = x->counts_from_zero,
+                              .gs_is_alpha_s = x->gs_is_alpha_s,
+                              PLAIN_INPUTS(TAKE) PLAIN_OUTPUTS(TAKE)};
+  if (x->is_resident)
+    return process->backend->evaluate_resident(process->state, &events, x->stream, error);
+  code = batch_check(&events, process->plan->info.numbering.channel_count, 0, error);
+  return code ? code : process->backend->evaluate(process->state, &events, error);
+}
+
 fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process, const fpe_me_batch *batch,
                                     fpe_me_error *error) {
-  fpe_me_code code = check_arrays(process, batch, error);
-  if (code == FPE_ME_OK)
-    code = batch_check(batch, process->plan->info.numbering.channel_count, 0, error);
-  return code ? code : process->backend->evaluate(process->state, batch, error);
+  return fpe_me_process_evaluate_with(process, batch, NULL, error);
 }
 
 fpe_me_code fpe_me_process_evaluate_resident(const fpe_me_process *process,
                                              const fpe_me_batch *batch, void *stream,
                                              fpe_me_error *error) {
-  fpe_me_code code = check_arrays(process, batch, error);
-  if (code == FPE_ME_OK && !process->backend->evaluate_resident)
-    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
-                       "a batch in a GPU's memory needs a process on the device FPE_ME_CUDA");
-  return code ? code : process->backend->evaluate_resident(process->state, batch, stream, error);
+  const fpe_me_extras resident = {.is_resident = true, .stream = stream};
+  return fpe_me_process_evaluate_with(process, batch, &resident, error);
 }

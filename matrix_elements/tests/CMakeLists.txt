@@ -10,7 +10,7 @@ target_link_libraries(fpeme_oracle PUBLIC m)
 add_library(fpeme_test_support STATIC support.c)
 target_link_libraries(fpeme_test_support PUBLIC fpeme_oracle fpeme_command PkgConfig::CMOCKA)
 
-foreach(name closed_forms diagrams kinematics planner reference robustness)
+foreach(name closed_forms diagrams extras kinematics planner reference robustness)
   fpe_add_unit_test(me_${name} SOURCES test_${name}.c LIBRARIES fpeme_test_support Threads::Threads)
 endforeach()
 fpe_add_unit_test(me_text SOURCES test_text.c LIBRARIES fpeme_test_support fpeme_core)

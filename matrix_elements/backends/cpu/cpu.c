@@ -36,23 +36,25 @@ typedef struct cpu {
 
 /* ---- Second tries ---- */
 
-static bool has_bad_input(const fpe_me_batch *b, size_t legs, size_t event) {
-  const double *p = b->momenta + 4 * legs * event;
-  for (size_t i = 0; i < 4 * legs; i++)
-    if (!fpe_isfinite(p[i]) || (i % 4 == 0 && fpe_to_bits(p[i]) > SIGN_BIT))
+static bool has_bad_input(const event_batch *b, size_t legs, size_t event) {
+  for (size_t i = 0; i < 4 * legs; i++) {
+    const double *p = batch_component(b, legs, event, i);
+    if (!fpe_isfinite(*p) || (i % 4 == 0 && fpe_to_bits(*p) > SIGN_BIT))
       return true;
-  return b->gs && !fpe_isfinite(b->gs[event]);
+  }
+  return b->gs && (!fpe_isfinite(b->gs[event]) ||
+                   (b->gs_is_alpha_s && fpe_to_bits(b->gs[event]) > SIGN_BIT));
 }
 
 /* Some events of a batch, copied together so that they fill vectors. */
 typedef struct retry {
   size_t count;
-  size_t events[RETRY_EVENTS];
+  size_t events[RETRY_EVENTS], share_places[RETRY_EVENTS];
   double momenta[RETRY_EVENTS * FPE_ME_MAX_LEGS * 4];
   double gs[RETRY_EVENTS], helicity_random[RETRY_EVENTS], flow_random[RETRY_EVENTS];
   int32_t channels[RETRY_EVENTS], flow_channels[RETRY_EVENTS];
-  double values[RETRY_EVENTS];
-  int32_t helicities[RETRY_EVENTS], flows[RETRY_EVENTS];
+  double channel_random[RETRY_EVENTS], values[RETRY_EVENTS];
+  int32_t helicities[RETRY_EVENTS], flows[RETRY_EVENTS], chosen_channels[RETRY_EVENTS];
   uint8_t statuses[RETRY_EVENTS];
 } retry;
 
@@ -67,22 +69,35 @@ static void scatter(const retry *r, void *to, const void *from, size_t size) {
     memcpy((char *)to + r->events[i] * size, (const char *)from + i * size, size);
 }
 
-static void run_rung(const cpu *self, int level, const fpe_me_batch *b, void *memory);
+static void run_rung(const cpu *self, int level, const event_batch *b, void *memory);
 
-static void run_retry(const cpu *self, int level, const fpe_me_batch *b, retry *r, void *memory) {
+static void run_retry(const cpu *self, int level, const event_batch *b, retry *r, void *memory) {
   const size_t legs = (size_t)self->plan->info.legs;
-#define GATHER(array, items) .array = gather(r, r->array, b->array, (items) * sizeof *b->array),
-#define ROOM(array, items) .array = b->array ? r->array : NULL,
+#define GATHER(array, items)                                                                       \
+  copy.array = gather(r, r->array, copy.array, (items) * sizeof *b->array);
+#define ROOM(array, items) copy.array = b->array ? r->array : NULL;
 #define SCATTER(array, items) scatter(r, b->array, r->array, sizeof *b->array);
-  const fpe_me_batch copy = {.count = r->count, BATCH_INPUTS(GATHER) BATCH_OUTPUTS(ROOM)};
+  event_batch copy = *b;
+  copy.momenta = b->momentum_stride ? NULL : b->momenta;
+  BATCH_INPUTS(GATHER)
+  BATCH_OUTPUTS(ROOM)
+  for (size_t i = 0; b->momentum_stride && i < r->count; i++)
+    for (size_t k = 0; k < 4 * legs; k++)
+      memcpy(&r->momenta[4 * legs * i + k], batch_component(b, legs, r->events[i], k),
+             sizeof(double));
+  for (size_t i = 0; b->shares && i < r->count; i++)
+    r->share_places[i] = b->share_places ? b->share_places[r->events[i]] : r->events[i];
+  copy.count = r->count;
+  copy.momenta = r->momenta;
+  copy.momentum_stride = 0;
+  copy.share_places = r->share_places;
   run_rung(self, level, &copy, memory);
   BATCH_OUTPUTS(SCATTER)
   r->count = 0;
 }
 
 /* Fills the last vector with copies of the last event, so that no lane is ever empty or stale. */
-static void run_tail(const cpu *self, int level, const fpe_me_batch *b, size_t first,
-                     void *memory) {
+static void run_tail(const cpu *self, int level, const event_batch *b, size_t first, void *memory) {
   retry r;
   r.count = self->rungs[level].kernel->lanes;
   for (size_t i = 0; i < r.count; i++)
@@ -91,7 +106,7 @@ static void run_tail(const cpu *self, int level, const fpe_me_batch *b, size_t f
 }
 
 /* Hands the troubled events to the rung at `level`, or flags them if there is none. */
-static void resolve_trouble(const cpu *self, int level, const fpe_me_batch *b,
+static void resolve_trouble(const cpu *self, int level, const event_batch *b,
                             const uint8_t *troubled, void *memory) {
   retry r;
   r.count = 0;
@@ -111,9 +126,9 @@ static void resolve_trouble(const cpu *self, int level, const fpe_me_batch *b,
     run_retry(self, level, b, &r, memory);
 }
 
-static void run_rung(const cpu *self, int level, const fpe_me_batch *b, void *memory) {
+static void run_rung(const cpu *self, int level, const event_batch *b, void *memory) {
   const rung *r = &self->rungs[level];
-  fpe_me_batch whole = *b;
+  event_batch whole = *b;
   whole.count -= b->count % r->kernel->lanes;
   uint8_t troubled[SLICE_EVENTS];
   r->kernel->run(self->plan, &whole, memory, r->tiles, troubled);
@@ -127,14 +142,14 @@ static void run_rung(const cpu *self, int level, const fpe_me_batch *b, void *me
 
 /* ---- Slices and threads ---- */
 
-static bool run_slice(cpu *self, const fpe_me_batch *b, size_t first, size_t most) {
+static bool run_slice(cpu *self, const event_batch *b, size_t first, size_t most) {
   pthread_mutex_lock(&self->lock);
   workspace *w = self->unused;
   self->unused = w ? w->next : NULL;
   pthread_mutex_unlock(&self->lock);
   if (!w && !(w = aligned_alloc(CACHE_LINE, sizeof *w + self->plan->info.workspace_bytes)))
     return false;
-  fpe_me_batch slice = batch_slice(b, (size_t)self->plan->info.legs, first, most);
+  event_batch slice = batch_slice(b, (size_t)self->plan->info.legs, first, most);
   run_rung(self, 0, &slice, w + 1);
   pthread_mutex_lock(&self->lock);
   w->next = self->unused;
@@ -143,7 +158,7 @@ static bool run_slice(cpu *self, const fpe_me_batch *b, size_t first, size_t mos
   return true;
 }
 
-static bool run_in_threads(cpu *self, const fpe_me_batch *b) {
+static bool run_in_threads(cpu *self, const event_batch *b) {
   /* Several slices for each thread even out a core that is busy with something else. */
   const size_t slices_per_thread = 8;
   size_t grain = (size_t)self->rungs->tiles * self->rungs->kernel->lanes;
@@ -158,7 +173,7 @@ static bool run_in_threads(cpu *self, const fpe_me_batch *b) {
   return ran;
 }
 
-static fpe_me_code cpu_evaluate(void *state, const fpe_me_batch *batch, fpe_me_error *error) {
+static fpe_me_code cpu_evaluate(void *state, const event_batch *batch, fpe_me_error *error) {
   cpu *self = state;
   bool ran = true;
   if (self->threads > 1)

@@ -35,7 +35,10 @@ KERNEL_INLINE wide load_wide(const real *slot, int first) {
 
 KERNEL_INLINE wide_bits gather(const double *first, size_t stride) {
   wide x = {0};
-  UNROLLED for (size_t lane = 0; lane < WIDE_LANES; lane++) LANE(x, lane) = first[lane * stride];
+  if (stride == 1)
+    memcpy(&x, first, sizeof x);
+  else
+    UNROLLED for (size_t lane = 0; lane < WIDE_LANES; lane++) LANE(x, lane) = first[lane * stride];
   return wide_to_bits(x);
 }
 
@@ -51,20 +54,24 @@ typedef struct scaling {
 
 #include "matrix_elements/backends/kernels/scaling.h"
 
-KERNEL_INLINE void load_events(const machine *m, const fpe_me_batch *batch, size_t event, int first,
+KERNEL_INLINE void load_events(const machine *m, const event_batch *batch, size_t event, int first,
                                real *tile, scaling *out) {
   const plan *p = m->plan;
   const size_t legs = (size_t)p->info.legs;
-  const double *momenta = batch->momenta + 4 * legs * (event + first);
+  const double *momenta = batch_component(batch, legs, event + first, 0);
+  const size_t stride = batch->momentum_stride;
   wide_bits x[FPE_ME_MAX_LEGS][4];
   wide_bits gs = batch->gs ? gather(batch->gs + event + first, 1) : bits_of(p->info.default_gs);
   event_scale s;
   scale_start(&s, p->mass_unit);
   for (size_t leg = 0; leg < legs; leg++) {
-    UNROLLED for (size_t i = 0; i < 4; i++) x[leg][i] = gather(momenta + 4 * leg + i, 4 * legs);
+    UNROLLED for (size_t i = 0; i < 4; i++) {
+      x[leg][i] = stride ? gather(momenta + (i * legs + leg) * stride, 1)
+                         : gather(momenta + 4 * leg + i, 4 * legs);
+    }
     scale_add(&s, x[leg]);
   }
-  scale_finish(&s, gs, p->mass_unit, m->guard, p->info.legs);
+  scale_finish(&s, gs, batch->gs && batch->gs_is_alpha_s, p->mass_unit, m->guard, p->info.legs);
   for (size_t leg = 0; leg < legs; leg++) {
     const bool is_incoming = leg < (size_t)p->info.incoming;
     UNROLLED for (size_t i = 0; i < 4; i++) {
@@ -112,39 +119,78 @@ KERNEL_INLINE real randoms_load(const double *randoms) {
   return rolls;
 }
 
-KERNEL_INLINE void choose_flows(const plan *p, const fpe_me_batch *batch, size_t event,
-                                const real *tile) {
+/* Writes each lane's channel from 1, or 0, whose flows it may have. */
+KERNEL_INLINE void choose_channels(const plan *p, const event_batch *batch, size_t event,
+                                   const real *tile, real all, int32_t channels[LANES]) {
+  const int32_t shift = batch->shift;
+  if (batch->channel_random) {
+    const real drawn = weights_choose(tile + p->channel_weights, NULL, no_trouble(),
+                                      (int)p->info.numbering.channel_count, all,
+                                      randoms_load(batch->channel_random + event));
+    UNROLLED for (int lane = 0; lane < LANES; lane++) channels[lane] = (int)LANE(drawn, lane) + 1;
+  } else if (batch->channels) {
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+      channels[lane] = batch->channels[event + lane] + shift;
+    }
+  }
+  for (int lane = 0; batch->flow_channels && lane < LANES; lane++)
+    if (batch->flow_channels[event + lane] + shift)
+      channels[lane] = batch->flow_channels[event + lane] + shift;
+  if (batch->chosen_channels) {
+    int32_t *chosen = batch->chosen_channels + event;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) chosen[lane] = channels[lane] - shift;
+  }
+}
+
+KERNEL_INLINE void choose_flows(const plan *p, const event_batch *batch, size_t event,
+                                const real *tile, const int32_t channels[LANES]) {
   const size_t count = p->info.numbering.flow_count;
   real chosen = real_of(0);
   if (count > 1) {
-    int32_t channels[LANES] = {0};
-    if (batch->channels)
-      memcpy(channels, batch->channels + event, sizeof channels);
     flow_row row;
-    for (int lane = 0; lane < LANES; lane++) {
-      if (batch->flow_channels && batch->flow_channels[event + lane])
-        channels[lane] = batch->flow_channels[event + lane];
+    for (int lane = 0; lane < LANES; lane++)
       row.of_lane[lane] = p->allowed_flows + (size_t)channels[lane] * count;
-    }
     row.is_uniform = is_uniform(channels);
     chosen = flow_choose(tile + p->flow_weights, &row, (int)count,
                          randoms_load(batch->flow_random + event));
   }
+  const int32_t first = 1 - batch->shift;
   UNROLLED for (int lane = 0; lane < LANES; lane++) batch->flows[event + lane] =
-      (int)LANE(chosen, lane) + 1;
+      (int)LANE(chosen, lane) + first;
+}
+
+KERNEL_INLINE real channels_total(const plan *p, const real *tile) {
+  real all = real_of(0);
+  for (size_t i = 0; i < p->info.numbering.channel_count; i++)
+    all += real_abs(tile[p->channel_weights + i]); /* a trace that should be 0 may round below it */
+  return all;
 }
 
 /* Each lane's diagram over all diagrams. */
-KERNEL_INLINE real channel_share(const plan *p, const int32_t *channels, real *tile,
-                                 truth *trouble) {
-  real *weights = tile + p->channel_weights, own = weights[channels[0] - 1], all = real_of(0);
-  for (size_t i = 0; i < p->info.numbering.channel_count; i++)
-    all += real_abs(weights[i]); /* a trace that should be zero may round below it */
+KERNEL_INLINE real channel_share(const plan *p, const event_batch *batch, size_t event, real *tile,
+                                 real all) {
+  const int32_t *channels = batch->channels + event;
+  real *weights = tile + p->channel_weights + batch->shift - 1, own = weights[channels[0]];
   if (!is_uniform(channels))
     for (int lane = 1; lane < LANES; lane++)
-      LANE(own, lane) = LANE(weights[channels[lane] - 1], lane);
-  *trouble |= is_out_of_range(all);
+      LANE(own, lane) = LANE(weights[channels[lane]], lane);
   return real_divide(real_abs(own), all);
+}
+
+KERNEL_INLINE void store_shares(const plan *p, const event_batch *batch, size_t event,
+                                const real *tile, real all) {
+  for (size_t i = 0; i < p->info.numbering.channel_count; i++) {
+    const real share = real_divide(real_abs(tile[p->channel_weights + i]), all);
+    double *row = batch->shares + i * batch->share_stride;
+    if (batch->share_places)
+      for (int lane = 0; lane < LANES; lane++)
+        row[batch->share_places[event + lane]] = (double)LANE(share, lane);
+    else
+      UNROLLED for (int first = 0; first < LANES; first += WIDE_LANES) {
+        const wide some = load_wide(&share, first);
+        memcpy(row + event + first, &some, sizeof some);
+      }
+  }
 }
 
 /* Undoes the scaling. Returns the lanes whose value is too large for a double. */
@@ -169,16 +215,22 @@ KERNEL_INLINE truth store_values(const machine *m, real sum, real share, const s
 #endif
 }
 
-KERNEL_INLINE void store_results(const machine *m, const fpe_me_batch *batch, size_t event,
+KERNEL_INLINE void store_results(const machine *m, const event_batch *batch, size_t event,
                                  real *tile, const scaling *s, uint8_t *troubled) {
   const plan *p = m->plan;
   const int helicities = (int)p->info.nonzero_helicities;
   const real *weights = tile + p->helicity_weights;
   const real total = weights_total(weights, NULL, no_trouble(), helicities);
-  real share = real_of(1);
+  real share = real_of(1), all = real_of(0);
   truth trouble = real_less(real_of(0), tile[SLOT_TROUBLE]) | is_out_of_range(total);
+  if (batch_weighs_channels(batch)) {
+    all = channels_total(p, tile);
+    trouble |= is_out_of_range(all);
+  }
   if (batch->channels)
-    share = channel_share(p, batch->channels + event, tile, &trouble);
+    share = channel_share(p, batch, event, tile, all);
+  if (batch->shares)
+    store_shares(p, batch, event, tile, all);
   real sum = real_select(trouble, real_of(0), weights_sum(weights, helicities));
   FPE_BARRIER(sum);
   trouble |= store_values(m, sum, share, s, batch->values + event);
@@ -190,15 +242,19 @@ KERNEL_INLINE void store_results(const machine *m, const fpe_me_batch *batch, si
   if (batch->helicities) {
     real chosen = weights_choose(weights, NULL, no_trouble(), helicities, total,
                                  randoms_load(batch->helicity_random + event));
+    const int32_t shift = batch->shift;
     UNROLLED for (int lane = 0; lane < LANES; lane++) {
-      batch->helicities[event + lane] = p->helicity_rows[(int)LANE(chosen, lane)];
+      batch->helicities[event + lane] = p->helicity_rows[(int)LANE(chosen, lane)] - shift;
     }
   }
+  int32_t channels[LANES] = {0};
+  if (batch->flows || batch->chosen_channels)
+    choose_channels(p, batch, event, tile, all, channels);
   if (batch->flows)
-    choose_flows(p, batch, event, tile);
+    choose_flows(p, batch, event, tile, channels);
 }
 
-static void run(const plan *p, const fpe_me_batch *batch, void *workspace, unsigned tiles,
+static void run(const plan *p, const event_batch *batch, void *workspace, unsigned tiles,
                 uint8_t *troubled) {
   const guard *g = &p->guards[KERNEL_PRECISION];
   machine m = {p, g, p->tables, workspace, NULL, p->slots, (number)(1 / (g->slack * g->slack))};
@@ -211,7 +267,7 @@ static void run(const plan *p, const fpe_me_batch *batch, void *workspace, unsig
         load_events(&m, batch, event + i * LANES, first, m.first + i * m.slots, &scalings[i]);
       }
     }
-    run_operations(&m, batch->channels ? p->operation_count : p->amplitude_operations);
+    run_operations(&m, batch_weighs_channels(batch) ? p->operation_count : p->amplitude_operations);
     for (size_t i = 0; i < used; i++)
       store_results(&m, batch, event + i * LANES, m.first + i * m.slots, &scalings[i], troubled);
   }

@@ -4,6 +4,7 @@
 #ifndef FPE_ME_BACKENDS_CPU_KERNEL_H
 #define FPE_ME_BACKENDS_CPU_KERNEL_H
 
+#include "matrix_elements/backends/batch.h"
 #include "matrix_elements/plan/plan.h"
 
 enum { MAX_TILES = 8 };
@@ -16,7 +17,7 @@ typedef struct cpu_kernel {
    * vectors of events at a time, in a workspace of tiles * plan->slots slots. It sets troubled[i]
    * to 1 if event i's results are not to be trusted, and else to 0. It does not touch the batch's
    * statuses. */
-  void (*run)(const plan *p, const fpe_me_batch *batch, void *workspace, unsigned tiles,
+  void (*run)(const plan *p, const event_batch *batch, void *workspace, unsigned tiles,
               uint8_t *troubled);
 } cpu_kernel;
 

@@ -7,6 +7,7 @@
 #include <fenv.h>
 #include <fpe/fpe.h>
 #include <fpe/robust.h>
+#include <math.h>
 #include <stdlib.h>
 
 _Static_assert((int)FLAG_OK == FPE_ME_EVENT_OK && (int)FLAG_RECOMPUTED == FPE_ME_EVENT_RECOMPUTED,
@@ -21,9 +22,16 @@ typedef struct cuda {
   _Atomic uint64_t events; /* in all batches so far */
 } cuda;
 
+static double event_gs(const cuda *self, const event_batch *one) {
+  if (!one->gs || !one->gs_is_alpha_s)
+    return one->gs ? *one->gs : self->info->default_gs;
+  const bool is_valid = fpe_isfinite(*one->gs) && fpe_to_bits(*one->gs) <= SIGN_BIT;
+  return is_valid ? sqrt(4 * M_PI) * fpe_safe_sqrt(*one->gs) : NAN;
+}
+
 /* Runs under the caller's traps, and leaves the caller's exception flags as they were. An event
  * that only needed more range than a double has is nothing to tell. */
-static fpe_me_code event_recheck(cuda *self, fpe_me_batch one, uint64_t number, bool was_not_finite,
+static fpe_me_code event_recheck(cuda *self, event_batch one, uint64_t number, bool was_not_finite,
                                  fpe_me_error *error) {
   const int faults = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
   uint8_t status;
@@ -43,19 +51,26 @@ static fpe_me_code event_recheck(cuda *self, fpe_me_batch one, uint64_t number, 
     *one.statuses = FPE_ME_EVENT_RECOMPUTED;
   if (*one.statuses < FPE_ME_EVENT_SINGULAR && !fpe_isfinite(*one.values))
     event_flag(&one, 0, FPE_ME_EVENT_SINGULAR);
-  if (self->tell && (was_not_finite || !is_clean || *one.statuses >= FPE_ME_EVENT_SINGULAR))
-    self->tell(&(fpe_me_replay){number, self->info->legs, one.momenta,
-                                one.gs ? *one.gs : self->info->default_gs, self->info->precision,
-                                was_not_finite, is_clean, *one.statuses},
-               self->context);
+  if (!self->tell || !(was_not_finite || !is_clean || *one.statuses >= FPE_ME_EVENT_SINGULAR))
+    return FPE_ME_OK;
+  double momenta[4 * FPE_ME_MAX_LEGS];
+  for (int i = 0; i < 4 * self->info->legs; i++)
+    momenta[i] = *batch_component(&one, (size_t)self->info->legs, 0, (size_t)i);
+  self->tell(&(fpe_me_replay){number, self->info->legs, momenta, event_gs(self, &one),
+                              self->info->precision, was_not_finite, is_clean, *one.statuses},
+             self->context);
   return FPE_ME_OK;
 }
 
 /* The same for an event in the device's memory, whose arguments nothing has checked yet. */
-static fpe_me_code resident_recheck(cuda *self, fpe_me_batch on_device, size_t index,
+static fpe_me_code resident_recheck(cuda *self, event_batch on_device, size_t index,
                                     uint64_t number, bool was_not_finite, fpe_me_error *error) {
   enum { legs = FPE_ME_MAX_LEGS };
-  fpe_me_batch one = {.count = 1};
+  event_batch one = on_device;
+  one.momentum_stride = 0;
+  one.share_stride = 1;
+  if (one.shares && !(one.shares = calloc(self->info->numbering.channel_count, sizeof(double))))
+    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
 #define MAKE_ROOM(array, items)                                                                    \
   double array[items]; /* NOLINT(bugprone-macro-parentheses) */                                    \
   one.array = on_device.array ? (void *)(array) : NULL;
@@ -66,10 +81,13 @@ static fpe_me_code resident_recheck(cuda *self, fpe_me_batch on_device, size_t i
     code = batch_check(&one, self->info->numbering.channel_count, index, error);
   if (code == FPE_ME_OK)
     code = event_recheck(self, one, number, was_not_finite, error);
-  return code ? code : gpu_transfer(self->gpu, TRANSFER_STORE, &on_device, &one, error);
+  if (code == FPE_ME_OK)
+    code = gpu_transfer(self->gpu, TRANSFER_STORE, &on_device, &one, error);
+  free(one.shares);
+  return code;
 }
 
-static fpe_me_code device_evaluate(cuda *self, const fpe_me_batch *batch, residence where,
+static fpe_me_code device_evaluate(cuda *self, const event_batch *batch, residence where,
                                    fpe_me_error *error) {
   if (batch->count == 0)
     return FPE_ME_OK;
@@ -82,7 +100,7 @@ static fpe_me_code device_evaluate(cuda *self, const fpe_me_batch *batch, reside
   for (size_t i = 0; code == FPE_ME_OK && i < batch->count; i++) {
     if (flags[i] < FLAG_TROUBLE)
       continue;
-    const fpe_me_batch one = batch_slice(batch, (size_t)self->info->legs, i, 1);
+    const event_batch one = batch_slice(batch, (size_t)self->info->legs, i, 1);
     const bool was_not_finite = flags[i] == FLAG_NOT_FINITE;
     code = where.on_device ? resident_recheck(self, one, i, before + i + 1, was_not_finite, error)
                            : event_recheck(self, one, before + i + 1, was_not_finite, error);
@@ -92,11 +110,11 @@ static fpe_me_code device_evaluate(cuda *self, const fpe_me_batch *batch, reside
   return code;
 }
 
-static fpe_me_code cuda_evaluate(void *state, const fpe_me_batch *batch, fpe_me_error *error) {
+static fpe_me_code cuda_evaluate(void *state, const event_batch *batch, fpe_me_error *error) {
   return device_evaluate(state, batch, (residence){0}, error);
 }
 
-static fpe_me_code cuda_evaluate_resident(void *state, const fpe_me_batch *batch, void *stream,
+static fpe_me_code cuda_evaluate_resident(void *state, const event_batch *batch, void *stream,
                                           fpe_me_error *error) {
   return device_evaluate(state, batch, (residence){true, stream}, error);
 }

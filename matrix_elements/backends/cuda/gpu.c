@@ -32,11 +32,11 @@ struct gpu {
   cuda_driver driver;
   int ordinal;
   cuda_context context;
-  size_t legs;
+  size_t legs, channels;
   program programs[MOST_PROGRAMS]; /* the precision that was asked for, then double */
   int program_count;
   track tracks[TRACK_COUNT];
-  size_t capacity; /* events in a chunk */
+  size_t capacity, event_bytes; /* events in a chunk, and the bytes of one without its shares */
   cuda_pointer retries;
   double kernel_seconds;
   char description[320];
@@ -100,7 +100,7 @@ static void programs_load(calls *c, gpu *g, const plan *p, fpe_me_precision prec
 
 static void tracks_allocate(calls *c, gpu *g, double flops) {
   const size_t legs = g->legs;
-  const fpe_me_batch any = {0};
+  const event_batch any = {0};
 #define PLUS_BYTES(array, items)                                                                   \
   +(items) * sizeof *any.array /* NOLINT(bugprone-macro-parentheses) */
   const size_t event_bytes = 0 BATCH_INPUTS(PLUS_BYTES) BATCH_OUTPUTS(PLUS_BYTES);
@@ -111,7 +111,8 @@ static void tracks_allocate(calls *c, gpu *g, double flops) {
   g->capacity = (share < MOST_TRACK_BYTES ? share : MOST_TRACK_BYTES) / event_bytes + 1;
   if ((double)g->capacity * flops > most_launch_flops)
     g->capacity = (size_t)(most_launch_flops / flops) + 1;
-  const size_t bytes = g->capacity * event_bytes + sizeof(double);
+  g->event_bytes = event_bytes;
+  const size_t bytes = g->capacity * event_bytes + (1 + g->channels) * sizeof(double);
   for (track *tr = g->tracks; tr != g->tracks + TRACK_COUNT; tr++) {
     CUDA(c, cuMemAllocHost, (void **)&tr->staging, bytes);
     CUDA(c, cuMemAlloc, &tr->memory, bytes);
@@ -141,6 +142,7 @@ fpe_me_code gpu_open(plan *p, fpe_me_device device, fpe_me_precision precision, 
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
   pthread_mutex_init(&g->lock, NULL);
   g->legs = (size_t)p->info.legs;
+  g->channels = p->info.numbering.channel_count;
   turn t;
   calls *c = &t.calls;
   turn_take(&t, g, error);
@@ -211,14 +213,18 @@ double gpu_kernel_seconds(gpu *g) {
 /* The arrays of a chunk that pass through a track, packed so that one copy moves the inputs and one
  * the outputs. Statuses always do. */
 typedef struct packing {
-  fpe_me_batch host;
+  event_batch host;
   gpu_batch device;
   size_t input_bytes, bytes;
 } packing;
 
-static packing chunk_pack(const gpu *g, const track *tr, const fpe_me_batch *chunk) {
+static packing chunk_pack(const gpu *g, const track *tr, const event_batch *chunk) {
   const size_t legs = g->legs;
-  packing p = {0};
+  const size_t stride = chunk->momentum_stride ? tr->count : 0;
+  packing p = {.device = {.momentum_stride = stride,
+                          .share_stride = tr->count,
+                          .shift = chunk->shift,
+                          .gs_is_alpha_s = chunk->gs_is_alpha_s}};
 #define PLACE(array, items)                                                                        \
   if (chunk->array) {                                                                              \
     p.host.array = (void *)(tr->staging + p.bytes);                                                \
@@ -227,6 +233,7 @@ static packing chunk_pack(const gpu *g, const track *tr, const fpe_me_batch *chu
   }
   BATCH_INPUTS(PLACE)
   p.input_bytes = p.bytes = (p.bytes + sizeof(double) - 1) / sizeof(double) * sizeof(double);
+  PLACE(shares, g->channels)
   BATCH_OUTPUTS(PLACE)
   return p;
 }
@@ -235,22 +242,32 @@ static packing chunk_pack(const gpu *g, const track *tr, const fpe_me_batch *chu
   if (from->array && to->array)                                                                    \
     memcpy((void *)to->array, from->array, count *(items) * sizeof *from->array);
 
-static void inputs_copy(const fpe_me_batch *to, const fpe_me_batch *from, size_t legs,
+static void inputs_copy(const event_batch *to, const event_batch *chunk, size_t legs,
                         size_t count) {
+  event_batch contiguous = *chunk, *from = &contiguous;
+  if (chunk->momenta && to->momenta && chunk->momentum_stride) {
+    for (size_t i = 0; i < 4 * legs; i++)
+      memcpy((double *)to->momenta + i * count, chunk->momenta + i * chunk->momentum_stride,
+             count * sizeof(double));
+    contiguous.momenta = NULL;
+  }
   BATCH_INPUTS(COPY_ARRAY)
 }
 
-static void outputs_copy(const fpe_me_batch *to, const fpe_me_batch *from, size_t count) {
+static void outputs_copy(const event_batch *to, const event_batch *from, size_t channels,
+                         size_t count) {
   BATCH_OUTPUTS(COPY_ARRAY)
+  for (size_t i = 0; to->shares && i < channels; i++)
+    memcpy(to->shares + i * to->share_stride, from->shares + i * count, count * sizeof(double));
 }
 
 /* One batch on its way. */
 typedef struct job {
   gpu *gpu;
   calls *calls;
-  fpe_me_batch staged;   /* its arrays on the host */
-  fpe_me_batch resident; /* and those on the device */
-  cuda_event previous;   /* what the next kernel waits for, if anything */
+  event_batch staged;   /* its arrays on the host */
+  event_batch resident; /* and those on the device */
+  cuda_event previous;  /* what the next kernel waits for, if anything */
 } job;
 
 static void kernels_launch(job *j, track *tr, gpu_batch batch) {
@@ -270,8 +287,8 @@ static void kernels_launch(job *j, track *tr, gpu_batch batch) {
 
 static void chunk_start(job *j, track *tr) {
   const size_t legs = j->gpu->legs;
-  const fpe_me_batch staged = batch_slice(&j->staged, legs, tr->first, tr->count);
-  const fpe_me_batch resident = batch_slice(&j->resident, legs, tr->first, tr->count);
+  const event_batch staged = batch_slice(&j->staged, legs, tr->first, tr->count);
+  const event_batch resident = batch_slice(&j->resident, legs, tr->first, tr->count);
   packing p = chunk_pack(j->gpu, tr, &staged);
   inputs_copy(&p.host, &staged, legs, tr->count);
   if (p.input_bytes)
@@ -280,9 +297,14 @@ static void chunk_start(job *j, track *tr) {
   p.device.array = resident.array ? resident.array : p.device.array;
   BATCH_INPUTS(TAKE_RESIDENT)
   BATCH_OUTPUTS(TAKE_RESIDENT)
+  if (resident.values) {
+    p.device.shares = resident.shares;
+    p.device.share_stride = resident.share_stride;
+    p.device.momentum_stride = resident.momentum_stride;
+  }
   kernels_launch(j, tr, p.device);
   /* Of a resident batch only the statuses come back, from wherever they are. */
-  const void *outputs = staged.values ? (void *)p.device.values : p.device.statuses;
+  const void *outputs = staged.values ? (void *)(tr->memory + p.input_bytes) : p.device.statuses;
   CUDA(j->calls, cuMemcpyDtoHAsync, tr->staging + p.input_bytes, (cuda_pointer)outputs,
        p.bytes - p.input_bytes, tr->stream);
 }
@@ -293,9 +315,9 @@ static void chunk_finish(job *j, track *tr) {
   if (tr->count && CUDA_ANYWAY(j->calls, cuStreamSynchronize, tr->stream) &&
       CUDA(j->calls, cuEventElapsedTime, &milliseconds, tr->started, tr->stopped)) {
     j->gpu->kernel_seconds += 1e-3 * milliseconds;
-    const fpe_me_batch staged = batch_slice(&j->staged, j->gpu->legs, tr->first, tr->count);
+    const event_batch staged = batch_slice(&j->staged, j->gpu->legs, tr->first, tr->count);
     const packing p = chunk_pack(j->gpu, tr, &staged);
-    outputs_copy(&staged, &p.host, tr->count);
+    outputs_copy(&staged, &p.host, j->gpu->channels, tr->count);
   }
   tr->count = 0;
 }
@@ -303,12 +325,12 @@ static void chunk_finish(job *j, track *tr) {
 /* A whole number of waves, each of which fills the device, and if it can be, a chunk for each
  * track.
  */
-static size_t chunk_size(const gpu *g, size_t count) {
+static size_t chunk_size(const gpu *g, size_t count, bool stages_shares) {
+  const size_t share_bytes = stages_shares ? g->channels * sizeof(double) : 0;
+  const size_t room = (g->capacity * g->event_bytes + share_bytes) / (g->event_bytes + share_bytes);
   const size_t wave = (size_t)g->programs->resident_blocks * g->programs->design.block_events;
   const size_t wanted = (count / TRACK_COUNT / wave + 1) * wave;
-  return wanted <= g->capacity ? wanted
-         : g->capacity < wave  ? g->capacity
-                               : g->capacity / wave * wave;
+  return wanted <= room ? wanted : room < wave ? room : room / wave * wave;
 }
 
 /* A kernel that met a host address would take the whole context down with it. */
@@ -325,21 +347,24 @@ static void resident_check(calls *c, const char *name, const void *array, size_t
                           "the batch's %s are not an aligned array in the GPU's memory", name);
 }
 
-fpe_me_code gpu_evaluate(gpu *g, const fpe_me_batch *batch, residence where, uint8_t *flags,
+fpe_me_code gpu_evaluate(gpu *g, const event_batch *batch, residence where, uint8_t *flags,
                          fpe_me_error *error) {
   turn t;
   turn_take(&t, g, error);
   job j = {g, &t.calls, .staged.count = batch->count, .resident.count = batch->count};
   *(where.on_device ? &j.resident : &j.staged) = *batch;
   j.staged.statuses = flags;
+  j.staged.shift = batch->shift;
+  j.staged.gs_is_alpha_s = batch->gs_is_alpha_s;
   if (where.on_device) {
 #define CHECK(array, items) resident_check(j.calls, #array, batch->array, sizeof *batch->array);
     BATCH_INPUTS(CHECK)
     BATCH_OUTPUTS(CHECK)
+    CHECK(shares, 1)
     j.previous = g->tracks->stopped;
     CUDA(j.calls, cuEventRecord, j.previous, where.stream);
   }
-  const size_t size = chunk_size(g, batch->count);
+  const size_t size = chunk_size(g, batch->count, j.staged.shares);
   size_t next = 0;
   for (size_t first = 0; first < batch->count && t.calls.code == FPE_ME_OK; first += size) {
     track *tr = &g->tracks[next++ % TRACK_COUNT];
@@ -355,8 +380,8 @@ fpe_me_code gpu_evaluate(gpu *g, const fpe_me_batch *batch, residence where, uin
   return turn_end(&t, g);
 }
 
-fpe_me_code gpu_transfer(gpu *g, transfer way, const fpe_me_batch *on_device,
-                         const fpe_me_batch *on_host, fpe_me_error *error) {
+fpe_me_code gpu_transfer(gpu *g, transfer way, const event_batch *event, const event_batch *on_host,
+                         fpe_me_error *error) {
   const size_t legs = g->legs;
   cuda_stream stream = g->tracks->stream;
   turn t;
@@ -370,8 +395,18 @@ fpe_me_code gpu_transfer(gpu *g, transfer way, const fpe_me_batch *on_device,
   if (way == TRANSFER_STORE && on_device->array)                                                   \
     CUDA(&t.calls, cuMemcpyHtoDAsync, (cuda_pointer)on_device->array, on_host->array,              \
          BYTES(array, items), stream);
+  event_batch contiguous = *event, *on_device = &contiguous;
+  if (way == TRANSFER_FETCH && event->momentum_stride) {
+    for (size_t i = 0; i < 4 * legs; i++)
+      CUDA(&t.calls, cuMemcpyDtoHAsync, (double *)on_host->momenta + i,
+           (cuda_pointer)batch_component(event, legs, 0, i), sizeof(double), stream);
+    contiguous.momenta = NULL;
+  }
   BATCH_INPUTS(FETCH)
   BATCH_OUTPUTS(STORE)
+  for (size_t i = 0; way == TRANSFER_STORE && event->shares && i < g->channels; i++)
+    CUDA(&t.calls, cuMemcpyHtoDAsync, (cuda_pointer)(event->shares + i * event->share_stride),
+         on_host->shares + i, sizeof(double), stream);
   CUDA_ANYWAY(&t.calls, cuStreamSynchronize, stream);
   return turn_end(&t, g);
 }

@@ -5,6 +5,7 @@
 #ifndef FPE_ME_BACKENDS_CUDA_GPU_H
 #define FPE_ME_BACKENDS_CUDA_GPU_H
 
+#include "matrix_elements/backends/batch.h"
 #include "matrix_elements/plan/plan.h"
 
 #include "matrix_elements/backends/cuda/device/arguments.h"
@@ -29,13 +30,13 @@ typedef struct residence {
  * each event's FLAG_ in `flags`, which is on the host. If the batch is there too, that
  * takes the place of its statuses. An event that is trouble, or not finite, still needs its
  * results. */
-fpe_me_code gpu_evaluate(gpu *g, const fpe_me_batch *batch, residence where, uint8_t *flags,
+fpe_me_code gpu_evaluate(gpu *g, const event_batch *batch, residence where, uint8_t *flags,
                          fpe_me_error *error);
 
-/* Between a batch on the device and one on the host that has the same arrays: a fetch copies the
- * inputs from the device, and a store copies the outputs to it. */
+/* Between one event on the device and one on the host that has the same arrays, without gaps: a
+ * fetch copies the inputs from the device, and a store copies the outputs to it. */
 typedef enum transfer { TRANSFER_FETCH, TRANSFER_STORE } transfer;
-fpe_me_code gpu_transfer(gpu *g, transfer way, const fpe_me_batch *on_device,
-                         const fpe_me_batch *on_host, fpe_me_error *error);
+fpe_me_code gpu_transfer(gpu *g, transfer way, const event_batch *event, const event_batch *on_host,
+                         fpe_me_error *error);
 
 #endif

@@ -50,9 +50,13 @@ KERNEL_INLINE wide harmless(const event_scale *s, wide_bits x) {
   return chosen;
 }
 
-KERNEL_INLINE void scale_finish(event_scale *s, wide_bits gs, double mass_unit, const guard *g,
-                                int legs) {
-  s->bad |= bits_greater(gs & MAGNITUDE_BITS, bits_of(g->max_gs));
+KERNEL_INLINE void scale_finish(event_scale *s, wide_bits gs, int is_alpha_s, double mass_unit,
+                                const guard *g, int legs) {
+  const double four_pi = 12.566370614359172;
+  if (is_alpha_s)
+    s->bad |= bits_are_negative(gs) | bits_greater(gs, bits_of(g->max_gs * (g->max_gs / 16)));
+  else
+    s->bad |= bits_greater(gs & MAGNITUDE_BITS, bits_of(g->max_gs));
   s->bad |= ~bits_greater(bits_of(g->max_scale), s->largest);
   const wide_bits largest = bits_select(s->bad, bits_of(mass_unit / 2), s->largest);
   const wide_bits one = bits_of(1), exponent = (largest & EXPONENT_BITS) + EXPONENT_ONE - one;
@@ -61,7 +65,7 @@ KERNEL_INLINE void scale_finish(event_scale *s, wide_bits gs, double mass_unit, 
   const wide_bits clamped_unit = bits_max(wide_to_bits(s->unit), one + one - bits_of(g->slack));
   const wide inverse_unit = wide_from_bits(one + one - clamped_unit), coupling = harmless(s, gs);
   s->inverse_unit2 = inverse_unit * inverse_unit;
-  s->gs2 = coupling * coupling;
+  s->gs2 = coupling * (is_alpha_s ? wide_from_bits(bits_of(four_pi)) : coupling);
   s->factor = wide_from_bits(one + exponent * (8 - 2 * legs));
 }
 

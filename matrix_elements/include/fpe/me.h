@@ -225,6 +225,27 @@ typedef struct fpe_me_batch {
 FPE_ME_API fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process,
                                                const fpe_me_batch *batch, fpe_me_error *error);
 
+/* What a multi-channel integrator adds to a batch. All zeros add nothing. */
+typedef struct fpe_me_extras {
+  size_t momentum_stride; /* if not 0, `momenta` is [E, px, py, pz][legs][momentum_stride] */
+  bool gs_is_alpha_s;     /* `gs` holds alpha_s, which is bad input if it is negative */
+  bool counts_from_zero;  /* helicities, flows and channels do; -1 in `flow_channels` names none */
+  double *shares;         /* [channel_count][share_stride]: each diagram's share of all diagrams */
+  size_t share_stride;
+  /* From 0 to 1. It draws a channel by those shares where `flow_channels` names none, and the flow
+   * is then one that this channel allows. */
+  const double *channel_random;
+  int32_t *chosen_channels; /* the one drawn or named; needs `channel_random` */
+  bool is_resident;         /* as for fpe_me_process_evaluate_resident, with this stream */
+  void *stream;
+} fpe_me_extras;
+
+/* A stride is at least the batch's count. `extras` may be NULL. */
+FPE_ME_API fpe_me_code fpe_me_process_evaluate_with(const fpe_me_process *process,
+                                                    const fpe_me_batch *batch,
+                                                    const fpe_me_extras *extras,
+                                                    fpe_me_error *error);
+
 /* ---- GPUs ----
  *
  * FPE_ME_CUDA is the first device of CUDA_VISIBLE_DEVICES, in its primary context, which is the one

@@ -47,14 +47,16 @@ typedef struct __attribute__((aligned(16))) gpu_header {
   unsigned trouble;
 } gpu_header;
 
-/* An fpe_me_batch, with flags for its statuses. */
+/* An event_batch, with flags for its statuses. */
 typedef struct gpu_batch {
   const double *momenta, *gs;
   const int *channels, *flow_channels;
-  const double *helicity_random, *flow_random;
-  double *values;
-  int *helicities, *flows;
+  const double *helicity_random, *flow_random, *channel_random;
+  double *values, *shares;
+  int *helicities, *flows, *chosen_channels;
   unsigned char *statuses;
+  unsigned long long momentum_stride, share_stride;
+  int shift, gs_is_alpha_s;
 } gpu_batch;
 
 typedef struct gpu_shape {

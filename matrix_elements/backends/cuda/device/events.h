@@ -14,18 +14,22 @@ KERNEL_INLINE unsigned events_pick(const gpu_arguments *arguments, unsigned inde
 KERNEL_INLINE gpu_header event_load(const gpu_arguments *arguments, gpu_shape shape, unsigned event,
                                     real *inputs) {
   const gpu_batch *batch = &arguments->batch;
-  const double *momenta = batch->momenta + 4ULL * shape.legs * event;
+  const unsigned long long stride = batch->momentum_stride;
+  const unsigned long long leg_step = stride ? stride : 4, step = stride ? shape.legs * stride : 1;
+  const double *momenta = batch->momenta + (stride ? 1 : 4ULL * shape.legs) * event;
   const double gs = batch->gs ? READ(batch->gs[event]) : arguments->default_gs;
   event_scale s;
   scale_start(&s, arguments->mass_unit);
   UNROLLED for (int leg = 0; leg < shape.legs; leg++) {
     wide_bits p[4];
-    UNROLLED for (int i = 0; i < 4; i++) p[i] = bits_of(READ(momenta[4 * leg + i]));
+    UNROLLED for (int i = 0; i < 4; i++) p[i] = bits_of(READ(momenta[leg * leg_step + i * step]));
     scale_add(&s, p);
   }
-  scale_finish(&s, bits_of(gs), arguments->mass_unit, &arguments->limits, shape.legs);
+  scale_finish(&s, bits_of(gs), batch->gs && batch->gs_is_alpha_s, arguments->mass_unit,
+               &arguments->limits, shape.legs);
   UNROLLED for (int i = 0; i < 4 * shape.legs; i++) {
-    const wide x = scale_component(&s, bits_of(READ(momenta[i])), i < 4 * shape.incoming);
+    const wide_bits component = bits_of(READ(momenta[i / 4 * leg_step + i % 4 * step]));
+    const wide x = scale_component(&s, component, i < 4 * shape.incoming);
     SLOT_WRITE(inputs[SLOT_MOMENTA + i]) = (real)x;
   }
   SLOT_WRITE(inputs[SLOT_UNIT]) = (real)s.unit;
@@ -39,12 +43,12 @@ KERNEL_INLINE gpu_header event_load(const gpu_arguments *arguments, gpu_shape sh
 
 /* The host cannot check a batch that lives on the device. A number that is out of range is trouble,
  * so that the host fetches the event and names the fault. */
-KERNEL_INLINE int channel_load(const int *channels, unsigned event, int least, int most,
+KERNEL_INLINE int channel_load(const int *channels, unsigned event, int shift, int least, int most,
                                truth *trouble) {
-  const int channel = channels ? READ(channels[event]) : 0;
-  const truth is_valid = !channels || (channel >= least && channel <= most);
+  const int channel = channels ? READ(channels[event]) : -shift;
+  const truth is_valid = !channels || (channel >= least - shift && channel <= most - shift);
   *trouble |= !is_valid;
-  return is_valid ? channel : 0;
+  return is_valid ? channel + shift : 0;
 }
 
 KERNEL_INLINE real random_load(const double *randoms, unsigned event, truth *trouble) {
@@ -60,10 +64,11 @@ KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape,
   const real sum = weights_total(helicity_weights, 0, 0, shape.helicities);
   truth trouble = header.trouble || is_out_of_range(sum), is_finite = fpe_isfinite(sum);
 
-  const int channel = channel_load(batch->channels, event, 1, shape.channels, &trouble);
-  real share = 1;
-  if (channel) {
-    real own = 0, all = 0;
+  const int shift = batch->shift;
+  const int channel = channel_load(batch->channels, event, shift, 1, shape.channels, &trouble);
+  real share = 1, all = 0;
+  if (channel || batch->shares || batch->channel_random) {
+    real own = 0;
     UNROLLED for (int i = 0; i < shape.channels; i++) {
       const real weight = real_abs(SLOT_READ(channel_weights[i]));
       own = i == channel - 1 ? weight : own;
@@ -71,7 +76,13 @@ KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape,
     }
     is_finite &= fpe_isfinite(all);
     trouble |= is_out_of_range(all);
-    share = real_divide(own, all);
+    share = channel ? real_divide(own, all) : 1;
+  }
+  if (batch->shares) {
+    UNROLLED for (int i = 0; i < shape.channels; i++) {
+      WRITE(batch->shares[i * batch->share_stride + event]) =
+          real_divide(real_abs(SLOT_READ(channel_weights[i])), all);
+    }
   }
   const real net = trouble ? 0 : weights_sum(helicity_weights, shape.helicities);
   const double value = scale_back((double)net * share, header.factor, header.gs2,
@@ -82,14 +93,22 @@ KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape,
   if (batch->helicities) {
     const real random = random_load(batch->helicity_random, event, &trouble);
     const int chosen = (int)weights_choose(helicity_weights, 0, 0, shape.helicities, sum, random);
-    WRITE(batch->helicities[event]) = READ(arguments->helicity_rows[chosen]);
+    WRITE(batch->helicities[event]) = READ(arguments->helicity_rows[chosen]) - shift;
   }
-  const int flow_channel = channel_load(batch->flow_channels, event, 0, shape.channels, &trouble);
+  int flow_channel = channel_load(batch->flow_channels, event, shift, 0, shape.channels, &trouble);
+  if (batch->channel_random) {
+    const real random = random_load(batch->channel_random, event, &trouble);
+    if (!flow_channel)
+      flow_channel = 1 + (int)weights_choose(channel_weights, 0, 0, shape.channels, all, random);
+    if (batch->chosen_channels)
+      WRITE(batch->chosen_channels[event]) = flow_channel - shift;
+  }
   if (batch->flows) {
     const real random = random_load(batch->flow_random, event, &trouble);
     const flow_row *row = arguments->allowed_flows +
                           (unsigned long long)(flow_channel ? flow_channel : channel) * shape.flows;
-    WRITE(batch->flows[event]) = 1 + (int)flow_choose(flow_weights, row, shape.flows, random);
+    WRITE(batch->flows[event]) =
+        1 - shift + (int)flow_choose(flow_weights, row, shape.flows, random);
   }
 
   const int success = arguments->chosen ? FLAG_RECOMPUTED : FLAG_OK;

@@ -55,7 +55,7 @@ static void three_chunks_are_in_flight_before_the_first_wait(void **state) {
 
 static void a_batch_is_split_to_fit_the_card(void **state) {
   (void)state;
-  stand_in_card()->memory_bytes = 1 << 18;
+  stand_in_card()->memory_bytes = 9 << 15;
   batch_trace(small, in_double, 600);
   assert_string_equal(stand_in.trace, "HLDHLDHLDSHLDSHLDSSS");
 
@@ -119,8 +119,8 @@ static void resident_upload(resident *r, const fpe_me_process *process, fpe_me_b
   ALLOCATE(array, items)                                                                           \
   if (host.array)                                                                                  \
     DRIVER(cuMemcpyHtoDAsync(pointer, host.array, BYTES(array, items), r->stream));
-  BATCH_INPUTS(UPLOAD)
-  BATCH_OUTPUTS(ALLOCATE)
+  PLAIN_INPUTS(UPLOAD)
+  PLAIN_OUTPUTS(ALLOCATE)
   DRIVER(cuCtxPopCurrent(&context));
 }
 
@@ -135,10 +135,10 @@ static void resident_end(resident *r, bool downloads) {
 #define FREE(array, items)                                                                         \
   if (r->host.array)                                                                               \
     DRIVER(cuMemFree((cuda_pointer)r->device.array));
-  BATCH_OUTPUTS(DOWNLOAD)
+  PLAIN_OUTPUTS(DOWNLOAD)
   DRIVER(cuStreamSynchronize(r->stream));
-  BATCH_INPUTS(FREE)
-  BATCH_OUTPUTS(FREE)
+  PLAIN_INPUTS(FREE)
+  PLAIN_OUTPUTS(FREE)
   DRIVER(cuStreamDestroy(r->stream));
   DRIVER(cuCtxPopCurrent(&context));
   DRIVER(cuDevicePrimaryCtxRelease(0));
