@@ -7,6 +7,9 @@ if(FPE_TESTS)
   # cmocka 2 deprecates assertions whose successors cmocka 1 lacks.
   target_compile_options(PkgConfig::CMOCKA INTERFACE -Wno-deprecated-declarations)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  # What was found may be a wrapper, such as pyenv's, that takes ten times as long to start.
+  execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import sys; print(sys.executable, end='')"
+                  OUTPUT_VARIABLE test_python)
 endif()
 
 function(fpe_set_test_environment name)
@@ -41,7 +44,7 @@ function(fpe_add_command_test name file)
   if(NOT FPE_TESTS)
     return()
   endif()
-  add_test(NAME ${name} COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+  add_test(NAME ${name} COMMAND "${test_python}" "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
   fpe_set_test_environment(${name})
 endfunction()
 

@@ -31,9 +31,12 @@ def blocks(text, language):
 
 
 class Readme(CommandTest):
+    launcher = {}
+
     def shell(self, command, folder, status=0):
         home = self.dir / "a home"
         env = {"HOME": str(home), "PATH": f"{home}/.local/bin:/usr/bin:/bin"}
+        env.update(self.launcher)
         result = self.call("bash", "-c", command, cwd=folder, env=env, timeout=500, **NOBODY)
         output = result.stdout + result.stderr
         self.assertEqual(result.returncode, status, f"{command}\n{output}")
@@ -42,6 +45,13 @@ class Readme(CommandTest):
     def give_to_user(self):
         if NOBODY:
             self.assertEqual(self.call("chown", "-R", str(NOBODY["user"]), self.dir).returncode, 0)
+
+    def reuse_objects(self, clone):
+        """What scripts/test has compiled from the same text with the same flags is not compiled again."""
+        if (BUILD / "ccache").exists() and shutil.which("ccache", path="/usr/bin:/bin"):
+            cache = shutil.copytree(BUILD / "ccache", self.dir / "ccache")
+            script = shutil.copy(SOURCE / "scripts/lib/cached-compile", self.dir)
+            self.launcher = {"CMAKE_C_COMPILER_LAUNCHER": f"{script};{clone};{cache}"}
 
     def job(self):
         """A folder with a faulty madevent and its old log, and one that calls a cudacpp."""
@@ -65,6 +75,7 @@ class Readme(CommandTest):
         clone = self.dir / "a home/a clone"
         cloned = self.call("git", "clone", SOURCE.as_uri(), clone)
         self.assertEqual(cloned.returncode, 0, cloned.stderr)
+        self.reuse_objects(clone)
         self.give_to_user()
         readme = (clone / "README.md").read_text()
         (pip, _), (demo, test, install, package), uses = blocks(readme, "sh")

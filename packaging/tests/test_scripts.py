@@ -86,4 +86,30 @@ class Scripts(CommandTest):
         self.assertEqual(list((self.dir / "home/libfpe").iterdir()), [])
 
 
+class Ci(CommandTest):
+    """.ci/run, over scripts that say that they ran, and fail if they are told to."""
+
+    STEPS = ("test", "test-portable", "lint")
+
+    def run_ci(self, failing):
+        shutil.copytree(SOURCE / ".ci", self.dir / ".ci", dirs_exist_ok=True)
+        for name in (*self.STEPS, "package"):
+            script = f'#!/bin/sh\necho "ran {name}$1, $FPE_WERROR" >&2\n[ "{name}$1" != "{failing}" ]\n'
+            self.write(f"scripts/{name}", script).chmod(0o755)
+        result = self.call("sh", "-c", ".ci/run 2>&1")
+        return result.returncode, result.stdout
+
+    def test_every_step_runs_and_any_one_fails_the_run(self):
+        for failing in (None, *self.STEPS):
+            with self.subTest(failing):
+                status, output = self.run_ci(failing)
+                for step in self.STEPS:
+                    self.assertIn(f"==== scripts/{step}\nran {step}, ON\n", output)
+                self.assertEqual(status, 1 if failing else 0)
+                self.assertRegex(output.splitlines()[-1], f"^FAILED: scripts/{failing}$" if failing else "passed")
+
+    def test_a_failed_build_ends_it(self):
+        self.assertEqual(self.run_ci("test--build-only"), (1, "ran test--build-only, ON\nFAILED: the build\n"))
+
+
 main()
