@@ -42,6 +42,7 @@ endif()
 if(FPE_ENGINE)
   find_package(OpenMP COMPONENTS C) # here, so that packaging/ can change what it links
   add_subdirectory(matrix_elements)
+  add_subdirectory(python)
 endif()
 add_subdirectory(packaging)
 fpe_add_command_test(layers scripts/tests/test_layers.py)

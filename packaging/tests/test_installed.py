@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
@@ -61,6 +62,21 @@ class Installed(CommandTest):
 
     def test_main_job(self):
         self.assert_main_job(self.prefix)
+
+    def test_python_finds_its_engine_in_an_installation_and_in_a_wheel(self):
+        python = "/usr/bin/python3"
+        if not Path(python).exists() or self.call(python, "-c", "import numpy").returncode:
+            self.skipTest("the system's Python has no numpy")
+        self.succeed(python, "-m", "venv", "--system-site-packages", "--without-pip", "venv")
+        (site,) = self.dir.glob("venv/lib/python*/site-packages")
+        sys.path.append(str(SOURCE / "packaging/wheel"))
+        from fpe_wheel import lay_out
+        lay_out(self.prefix, site, self.dir / "venv")
+        self.assertTrue((site / "libfpe/py.typed").exists())
+        program = "import libfpe; print(libfpe.Process('g g > t t~').pdg, libfpe._library.engine._name)"
+        for interpreter, path, prefix in (python, self.lib / "python", self.prefix), ("venv/bin/python", "", self.dir):
+            found = self.succeed(interpreter, "-c", program, env={"PYTHONPATH": str(path)}, **NOBODY)
+            self.assertIn(f"(21, 21, 6, -6) {prefix}/", found)
 
     def test_bare_preload(self):
         # LD_PRELOAD splits at spaces, and LD_LIBRARY_PATH does not.

@@ -229,6 +229,13 @@ class Wheel(Package):
         cls.pip_install(wheel)
         return "/work/venv"
 
+    def test_the_python_package_is_typed_and_finds_the_engine(self):
+        (package,) = self.outside.glob("lib/python*/site-packages/libfpe")
+        self.assertTrue((package / "py.typed").exists())
+        program = "import _library; print(_library.engine._name)"  # the part that needs no numpy
+        found = self.call(sys.executable, "-B", "-c", program, cwd=package)
+        self.assertEqual(found.stdout, f"{self.outside.resolve()}/lib/libfpeme.so.0\n", found.stderr)
+
 
 class TarballOnOldGlibc(Tarball, OldGlibc, CommandTest):
     def binaries(self):

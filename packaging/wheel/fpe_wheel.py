@@ -24,17 +24,27 @@ Name: libfpe
 Version: {VERSION}
 Summary: {SUMMARY}
 License: MIT. share/doc/libfpe has it, and the licences of what is bundled.
+Provides-Extra: numpy
+Requires-Dist: numpy; extra == "numpy"
 Description-Content-Type: text/markdown
 
 {(SOURCE / "README.md").read_text("utf-8")}"""
+
+
+def lay_out(prefix: Path, packages: Path, data: Path) -> None:
+    """Copies an installation to `data`, but for its Python package, which goes to `packages`."""
+    # The commands are data too, and so stay beside lib/. A wheel has no links: they are copied.
+    (binding,) = prefix.glob("lib*/**/python/libfpe")
+    shutil.copytree(prefix, data, dirs_exist_ok=True,
+                    ignore=lambda folder, _: ["python"] if Path(folder) == binding.parents[1] else [])
+    shutil.copytree(binding, packages / "libfpe", ignore=shutil.ignore_patterns("__pycache__"))
 
 
 def pack(prefix: Path, folder: Path, platform_tag: str) -> str:
     """Writes the wheel of the installation at `prefix` into `folder`, and gives its name."""
     tag = f"py3-none-{platform_tag}"
     with tempfile.TemporaryDirectory() as scratch:
-        # The commands are data too, and so stay beside lib/. A wheel has no links: they are copied.
-        shutil.copytree(prefix, Path(scratch, f"{NAME}.data/data"))
+        lay_out(prefix, Path(scratch), Path(scratch, f"{NAME}.data/data"))
         info = Path(scratch, f"{NAME}.dist-info")
         info.mkdir()
         shutil.copy(SOURCE / "LICENSE", info)

@@ -1,0 +1,8 @@
+"""libfpe's tree-level matrix elements, on numpy arrays. docs/python.md is the manual."""
+
+from ._events import Events
+from ._library import BadArgumentError, Error, SystemFailureError, TooLargeError, UnsupportedError
+from ._process import Process, Propagator, Results, Status
+
+__all__ = ["BadArgumentError", "Error", "Events", "Process", "Propagator", "Results", "Status", "SystemFailureError",
+           "TooLargeError", "UnsupportedError"]
