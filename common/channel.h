@@ -9,7 +9,7 @@
 
 #include "common/follow/trail.h"
 #include "common/record.h"
-#include "common/x86_64/guard.h"
+#include "common/x86_64/maker.h"
 
 #include <limits.h>
 
@@ -50,6 +50,7 @@ struct fpe_decision {
   uint64_t largest_count;      // UINT64_MAX for no limit
   struct fpe_returned returned;
   struct fpe_outcome outcome;
+  struct fpe_maker maker;
   struct fpe_guard guard; // with FPE_JUDGING_EACH_HIT: a hit that it covers needs no trail
 };
 

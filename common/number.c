@@ -95,3 +95,13 @@ void fpe_number_print(const struct fpe_number *number, bool exact,
     while (exact && !reads_back(number, text) && ++digits <= 21);
   }
 }
+
+struct fpe_special fpe_number_special(const struct fpe_number *number) {
+  if (number->format == FPE_FLOAT || number->format == FPE_DOUBLE)
+    return fpe_special_read(number->format == FPE_FLOAT ? FPE_TYPE_FLOAT : FPE_TYPE_DOUBLE,
+                            &number->bits);
+  const uint64_t extended[] = {number->bits, INT16_MAX};
+  return number->format == FPE_EXTENDED && !isfinite(number->value)
+             ? fpe_special_read(FPE_TYPE_EXTENDED, extended)
+             : (struct fpe_special){0};
+}

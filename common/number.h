@@ -2,9 +2,7 @@
 #ifndef COMMON_NUMBER_H
 #define COMMON_NUMBER_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "common/origin.h"
 
 enum { FPE_NUMBER_TEXT_SIZE = 48 };
 
@@ -29,6 +27,9 @@ enum fpe_format fpe_format_of_size(size_t size);
 
 struct fpe_number fpe_number_load(enum fpe_format format, const void *bytes);
 struct fpe_number fpe_number_of_integer(long double value);
+
+// Half precision has no room for an origin, and counts as finite, like an integer.
+struct fpe_special fpe_number_special(const struct fpe_number *number);
 
 // Stores `value` in a floating-point format. In half precision only 0, 1 and "large" are kept.
 void fpe_number_store(enum fpe_format format, long double value, void *bytes);

@@ -47,6 +47,8 @@ add_library(fpe_preload OBJECT
   interpose/timer.c
   interpose/watch.c
   origins/ledger.c
+  origins/made.c
+  origins/names.c
   origins/origin.c
   x86_64/gates.c
   x86_64/hot_stub.c
@@ -54,6 +56,8 @@ add_library(fpe_preload OBJECT
   patch/patch.c
   patch/search.c
   x86_64/context.c
+  x86_64/origins/detour.c
+  x86_64/origins/tagging.c
   x86_64/frames.c
   x86_64/modes.c
   x86_64/replay.c
@@ -70,6 +74,8 @@ add_library(fpe_preload OBJECT
 )
 # Stubs call into these with the program's vector registers live.
 set_source_files_properties(fault/hot.c fault/shortcuts.c x86_64/hot_stub.c x86_64/modes.c
+                            ../common/origin.c fault/python.c origins/made.c origins/names.c
+                            x86_64/origins/detour.c x86_64/origins/tagging.c
                             PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 file(RELATIVE_PATH library_to_commands "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")
 target_compile_definitions(fpe_preload PRIVATE FPE_LIBRARY_TO_COMMAND="${library_to_commands}/fpe")
@@ -93,6 +99,6 @@ fpe_add_command_test(preload_hot tests/test_hot.py)
 fpe_add_command_test(preload_x87 tests/test_x87.py)
 
 fpe_add_command_test(preload_imports tests/test_imports.py)
-foreach(name costs crashes defaults jobs keep_going losses modes no_reporter poison poison_job run stopping surroundings unchanged)
+foreach(name costs crashes defaults jobs keep_going losses modes no_reporter origins poison poison_job run stopping surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()

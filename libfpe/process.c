@@ -27,6 +27,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 struct process process;
@@ -80,13 +81,29 @@ static void library_locate(void) {
   }
 }
 
+// A tag means something only in one job's ledger, and so in a folder of the job's own.
+static bool out_choose(struct options *options) {
+  if (!options->origins || *options->out)
+    return false;
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  struct text out = TEXT_ON(options->out);
+  folder_add_default(&out, environment_get(process.environment, "TMPDIR"));
+  text_add(&out, "/origins-");
+  text_add_decimal(&out, now.tv_sec);
+  text_add(&out, "-");
+  text_add_decimal(&out, getpid());
+  return true;
+}
+
 static bool options_load(struct text *error) {
   struct options *options = &process.options;
   const char *given = environment_get(process.environment, OPTIONS_VARIABLE);
-  bool anchored = false;
   options_reset(options);
-  if (!options_parse(options, given ? given : "", error) ||
-      !options_anchor(options, &anchored, error))
+  if (!options_parse(options, given ? given : "", error))
+    return false;
+  bool anchored = out_choose(options);
+  if (!options_anchor(options, &anchored, error))
     return false;
   if (*options->suppressions && access(options->suppressions, R_OK) != 0 && !*options->console) {
     text_add(error, "cannot read the suppressions in ", options->suppressions);

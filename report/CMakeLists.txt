@@ -6,6 +6,7 @@ add_library(fpe_report STATIC
   kind.c
   passed.c
   report.c
+  story.c
   explain/advice.c
   explain/call.c
   explain/cell.c
@@ -16,7 +17,8 @@ add_library(fpe_report STATIC
   explain/instruction.c
   explain/judge.c
   explain/live.c
-  explain/unset/origins.c
+  explain/origins/ledgers.c
+  explain/origins/trace.c
   explain/overflow.c
   explain/unset/poison.c
   explain/invocation.c
@@ -29,6 +31,7 @@ add_library(fpe_report STATIC
   formats/json.c
   formats/junit.c
   formats/sarif.c
+  formats/story.c
   formats/text.c
   formats/wording.c
   store/baseline.c

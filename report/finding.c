@@ -70,6 +70,10 @@ finding_verdict verdict_find(const char *name) {
   return name ? VERDICT_UNKNOWN : VERDICT_NONE;
 }
 
+int finding_gravity(const finding *found) {
+  return found->verdict == VERDICT_DISCARDED ? 0 : found->verdict == VERDICT_UNKNOWN ? 1 : 2;
+}
+
 void finding_note(finding *found, arena *memory, note_topic topic, const char *sentence) {
   if (!sentence || !*sentence)
     return;
@@ -202,12 +206,20 @@ static void complete(finding *found, const char *kind, frame_test *is_library, a
   uint64_t hash = HASH_START;
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
     hash = hash_text(hash, parts[i]);
+  /* A baseline that excuses one printed NaN must not excuse another. */
+  if (found->kind == KIND_PRINTED)
+    hash =
+        hash_text(hash_text(hash_text(hash, found->is_on_nan ? "NaN" : ""), found->origin.function),
+                  found->origin.text);
   found->fingerprint = arena_printf(memory, "%016" PRIx64, hash);
 }
 
 void finding_complete(finding *found, arena *memory) {
-  finding by_folder = {
-      .kind = found->kind, .stored_kind = found->stored_kind, .frames = found->frames};
+  finding by_folder = {.kind = found->kind,
+                       .stored_kind = found->stored_kind,
+                       .frames = found->frames,
+                       .is_on_nan = found->is_on_nan,
+                       .origin = found->origin};
   bool differs = found->kind == KIND_BUS;
   LIST_EACH(place, found->frames)
     differs |= place->system != is_in_system_folder(place);
@@ -217,4 +229,35 @@ void finding_complete(finding *found, arena *memory) {
   found->other_fingerprint = differs && strcmp(by_folder.fingerprint, found->fingerprint) != 0
                                  ? by_folder.fingerprint
                                  : NULL;
+}
+
+const frame *origin_blame(const finding_origin *origin) {
+  return finding_blame(&(finding){.frames = origin->frames});
+}
+
+void origin_complete(finding_origin *origin, arena *memory) {
+  finding there = {.kind = KIND_INVALID, .frames = origin->frames};
+  finding_complete(&there, memory);
+  const frame *blamed = origin_blame(origin);
+  origin->function = blamed->function;
+  origin->file = blamed->file;
+  origin->line = blamed->line;
+  origin->text = there.source;
+  origin->called = there.called;
+}
+
+const char *origin_source_name(enum fpe_origin_source source) {
+  static const char *const names[FPE_ORIGIN_SOURCES] = {
+      [FPE_ORIGIN_UNKNOWN] = "other", [FPE_ORIGIN_STACK] = "stack",
+      [FPE_ORIGIN_HEAP] = "heap",     [FPE_ORIGIN_MADE] = "made",
+      [FPE_ORIGIN_PARSED] = "parsed", [FPE_ORIGIN_RECEIVED] = "received",
+      [FPE_ORIGIN_READ] = "read"};
+  return names[source < FPE_ORIGIN_SOURCES ? source : FPE_ORIGIN_UNKNOWN];
+}
+
+enum fpe_origin_source origin_source_find(const char *name) {
+  enum fpe_origin_source source = FPE_ORIGIN_SOURCES - 1;
+  while (source != FPE_ORIGIN_UNKNOWN && strcmp(origin_source_name(source), name) != 0)
+    source--;
+  return source;
 }

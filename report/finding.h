@@ -4,6 +4,7 @@
 #ifndef REPORT_FINDING_H
 #define REPORT_FINDING_H
 
+#include "common/origin.h"
 #include "report/kind.h"
 #include "symbolize/frame.h"
 
@@ -73,6 +74,52 @@ typedef struct finding_process {
   const char *suppressions; /* the file that it was given */
 } finding_process;
 
+/* Where a NaN was made or came in. `id` is NULL if that is not known. */
+typedef struct finding_origin {
+  enum fpe_origin_source source;
+  const char *id;
+  const char *input, *variable; /* the file that it was in, and its name there */
+  const char *rank;             /* that sent it */
+  frame_list frames;
+  /* The rest follow from the frames: of the blamed one, and what that called. */
+  const char *function, *file, *text, *called;
+  int64_t line;
+} finding_origin;
+
+/* Another finding of the same report. */
+typedef struct finding_link {
+  const char *kind, *fingerprint;
+  frame place;
+} finding_link;
+
+typedef struct finding_links {
+  LIST(finding_link) first; /* only a few */
+  int64_t total;
+} finding_links;
+
+/* Whether it has reached the output, or a variable of a program that then stops. */
+typedef enum story_reach { REACH_NOT_SEEN, REACH_INFERRED, REACH_SHOWN } story_reach;
+
+/* What the findings of one story share, and are sorted by. The last two are its first finding's. */
+typedef struct story_rank {
+  story_reach reach;
+  int gravity;
+  int64_t time_us;
+  const char *fingerprint;
+} story_rank;
+
+/* A finding's part in its story. It follows from the whole report: see report/story.h. */
+typedef struct finding_story {
+  finding_links causes;   /* the finding that made its NaN, if one did */
+  finding_links suspects; /* those that could have made its infinity */
+  finding_links outputs;  /* those that print its NaN */
+  int64_t consequence_count;
+  story_reach reach;
+  bool has_reached_output; /* for certain */
+  int depth;               /* 0 for the first of a story */
+  story_rank rank;
+} finding_story;
+
 typedef struct finding {
   finding_kind kind;
   const char *stored_kind; /* the name that was read, which is all that is known of a KIND_OTHER */
@@ -102,6 +149,14 @@ typedef struct finding {
   const char *similar_case;   /* a name for `fpe cases show` */
   const char *reproduce;      /* a command line */
 
+  struct fpe_special special;     /* what it is about: an operand, a variable; not stored */
+  bool is_on_nan, is_on_infinity; /* the same, as it is stored */
+  bool follows_origins;           /* its run had that option */
+  const char *holder;             /* the variable or element, if it is one: "u(23)" */
+  finding_origin origin;          /* of its NaN */
+  string_list made;               /* the IDs of the origins that it is */
+  finding_story story;
+
   finding_process process;
   int64_t process_count;
   string_list hosts;
@@ -122,6 +177,17 @@ const frame *finding_blame(const finding *found);
 /* Sets what follows from the kind and the frames: `source`, `excerpt`, `called` and `fingerprint`.
  */
 void finding_complete(finding *found, arena *memory);
+
+/* The same two for an origin. */
+const frame *origin_blame(const finding_origin *origin);
+void origin_complete(finding_origin *origin, arena *memory);
+
+/* "made", "read" and so on; and the reverse. A name that is not known gives FPE_ORIGIN_UNKNOWN. */
+const char *origin_source_name(enum fpe_origin_source source);
+enum fpe_origin_source origin_source_find(const char *name);
+
+/* From 0. A result that was used in any process makes the site a bug. */
+int finding_gravity(const finding *found);
 
 /* Adds a sentence to `notes`, unless it is NULL, empty or already there. */
 void finding_note(finding *found, arena *memory, note_topic topic, const char *sentence);

@@ -2,6 +2,7 @@
 
 #include "common/libraries.h"
 #include "report/escape.h"
+#include "report/story.h"
 #include "symbolize/names.h"
 
 #include <inttypes.h>
@@ -48,11 +49,7 @@ static const char *or_empty(const char *text) {
 
 /* The runtimes' frames are left out: they differ between hosts. So is whatever started an OpenMP
  * region, which only one of its threads has on its stack. */
-static const char *site_key(const finding *found, arena *memory) {
-  text_buffer key;
-  FILE *out = text_buffer_open(&key);
-  fprintf(out, "site %s\n%s\n%s", finding_site_kind(found), or_empty(found->called),
-          or_empty(found->suppressed_by));
+static void write_stack_key(const finding *found, FILE *out) {
   const frame *blamed = finding_blame(found);
   const bool is_stopped = finding_is_stopped_thread(found); /* anywhere in its line, by chance */
   LIST_EACH(place, found->frames) {
@@ -67,12 +64,22 @@ static const char *site_key(const finding *found, arena *memory) {
       fprintf(out, "\n%s+%" PRIx64, place->build_id ? place->build_id : place->module,
               place->offset);
   }
-  return text_buffer_close(&key, memory);
 }
 
-/* A result that was used in any process makes the site a bug. */
-static int gravity(const finding *found) {
-  return found->verdict == VERDICT_DISCARDED ? 0 : found->verdict == VERDICT_UNKNOWN ? 1 : 2;
+/* What is printed is told apart by its origin too. */
+static const char *site_key(const finding *found, arena *memory) {
+  text_buffer key;
+  FILE *out = text_buffer_open(&key);
+  fprintf(out, "site %s\n%s\n%s", finding_site_kind(found), or_empty(found->called),
+          or_empty(found->suppressed_by));
+  write_stack_key(found, out);
+  if (found->kind == KIND_PRINTED) {
+    const finding_origin *origin = &found->origin;
+    fprintf(out, "\nfrom %d %d\n%s\n%s\n%s", found->is_on_nan, origin->source,
+            or_empty(origin->called), or_empty(origin->input), or_empty(origin->variable));
+    write_stack_key(&(finding){.frames = origin->frames}, out);
+  }
+  return text_buffer_close(&key, memory);
 }
 
 static bool is_better_example(const finding *a, const finding *b) {
@@ -103,7 +110,7 @@ finding *report_add(report *all, const finding *found) {
   }
 
   finding *merged = &all->findings.items[index];
-  int graver = gravity(found) - gravity(&before);
+  int graver = finding_gravity(found) - finding_gravity(&before);
   if (!known || graver > 0 || (graver == 0 && is_better_example(found, &before)))
     *merged = *found;
   merged->was_shown = graver > 0 || !known ? found->was_shown
@@ -119,6 +126,8 @@ finding *report_add(report *all, const finding *found) {
                                              all->run_count, process->pid, or_empty(process->host));
   merged->hosts = before.hosts;
   merged->ranks = before.ranks;
+  merged->made = before.made;
+  add_names(all, index, "made", &merged->made, found->made, NULL);
   add_names(all, index, "host", &merged->hosts, found->hosts, process->host);
   add_names(all, index, "rank", &merged->ranks, found->ranks, process->rank);
   if (all->is_in_run)
@@ -135,7 +144,8 @@ void report_revoke_excuses(report *all) {
     bare.run_count = 0;
     bare.process_count -= bare.process_count == 1; /* it may be the same process */
     const json_t *twin = json_object_get(all->seen, site_key(&bare, all->scratch));
-    if (twin && gravity(&all->findings.items[json_integer_value(twin)]) > gravity(found)) {
+    if (twin &&
+        finding_gravity(&all->findings.items[json_integer_value(twin)]) > finding_gravity(found)) {
       report_add(all, &bare);
       found->count = 0;
     }
@@ -156,18 +166,27 @@ static void sort_names(string_list names) {
     qsort(names.items, names.count, sizeof *names.items, compare_names);
 }
 
+static int compare_times(int64_t a, int64_t b) {
+  return (a > b) - (a < b);
+}
+
 static int compare_findings(const void *left, const void *right) {
   const finding *a = left, *b = right;
+  const story_rank *first = &a->story.rank, *second = &b->story.rank;
   int order = finding_fails(b) - finding_fails(a);
   order = order ? order : a->suppressed - b->suppressed;
-  order = order ? order : gravity(b) - gravity(a);
-  order =
-      order ? order
-            : (a->process.time_us > b->process.time_us) - (a->process.time_us < b->process.time_us);
+  order = order ? order : (int)second->reach - (int)first->reach;
+  order = order ? order : second->gravity - first->gravity;
+  order = order ? order : compare_times(first->time_us, second->time_us);
+  order = order ? order : strcmp(first->fingerprint, second->fingerprint);
+  order = order ? order : a->story.depth - b->story.depth;
+  order = order ? order : compare_times(a->process.time_us, b->process.time_us);
   return order ? order : strcmp(a->fingerprint, b->fingerprint);
 }
 
 void report_sort(report *all) {
+  stories_tell(all);
+  all->has_stories = true;
   if (all->findings.count > 1)
     qsort(all->findings.items, all->findings.count, sizeof(finding), compare_findings);
   LIST_EACH(found, all->findings) {

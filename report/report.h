@@ -13,6 +13,7 @@ typedef struct report {
   string_list unused_suppressions;
   LIST(finding) gone; /* in the baseline, and not found now */
   bool has_baseline;
+  bool has_stories;    /* it has been sorted, so its findings know of one another */
   int64_t run_count;   /* more than 1 if the command was repeated */
   bool is_in_run;      /* what is being added belongs to run number `run_count` */
   size_t lost_count;   /* of records that could not be stored or read */
@@ -41,7 +42,8 @@ __attribute__((format(printf, 2, 3))) bool report_is_first(report *all, const ch
 /* Adds a sentence to `warnings`, unless it is already there. */
 __attribute__((format(printf, 2, 3))) void report_warn(report *all, const char *format, ...);
 
-/* Puts what matters most first, and otherwise the earliest. Nothing may be added afterwards. */
+/* Puts what matters most first, and otherwise the earliest; a story stays together. Nothing may be
+ * added afterwards. */
 void report_sort(report *all);
 
 /* How many findings are neither suppressed nor in the baseline, or were lost. */

@@ -16,6 +16,7 @@ add_library(fpe_symbolize STATIC
   ownership.c
   placement.c
   scope.c
+  values/specials.c
   values/storage.c
   symbolizer.c
   values/types.c

@@ -23,6 +23,8 @@ typedef struct machine {
   const char *(*inspect)(void *context, const scalar *value);
   const uint8_t (*vectors)[VECTOR_BYTES]; /* of the innermost call, or NULL */
   uint64_t thread_pointer;
+  /* How many more elements of arrays to search for a NaN or an infinity; NULL for no search. */
+  int64_t *search_budget;
 } machine;
 
 typedef struct activation {

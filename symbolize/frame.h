@@ -3,6 +3,7 @@
 #define SYMBOLIZE_FRAME_H
 
 #include "common/arena.h"
+#include "common/origin.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -19,6 +20,9 @@ typedef struct variable {
   bool is_absent;      /* a Fortran argument whose address is null */
   bool is_unallocated; /* a Fortran array that has no storage; not stored */
   bool is_complex;     /* or it holds such numbers; not stored */
+  /* If they were sought: its most telling NaN or infinity, and the part that has it. Not stored. */
+  struct fpe_special special;
+  const char *special_name;
 } variable;
 
 typedef struct frame {

@@ -13,6 +13,7 @@ add_library(fpe_decode STATIC
   x86_64/lowering.c
   x86_64/late.c
   x86_64/machine.c
+  x86_64/maker.c
   x86_64/meaning.c
   x86_64/operation.c
   x86_64/trace/graph.c

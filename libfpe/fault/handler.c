@@ -128,11 +128,28 @@ static bool program_handle(struct fault *fault, const struct sigaction *action, 
   return false;
 }
 
+// For each hit of an SSE or AVX instruction that has been counted, and may be resumed.
+static void tagging_plan(const struct fault *fault, struct hit hit) {
+  const struct site *site = hit.site;
+  if (hit.raised == TRAP_INVALID && process.options.origins)
+    resume_state.tagging =
+        tagging_prepare(fault->context, &site->decision.maker, site->decision.outcome.result,
+                        made_take(&site->made, fault));
+}
+
+// A thread at rest tags no NaN. Only generated code, which is never patched, is worth that.
+static bool site_may_rest(const struct site *site, const struct fault *fault) {
+  return site->is_tolerated && !(process.options.origins && module_path_at(fault->pc, NULL));
+}
+
 static void simd_resume(const struct fault *fault, struct hit hit, unsigned masked) {
-  if (hit.site->is_tolerated && rest_consider(fault->context, hit.site->passed))
+  if (!(masked & TRAP_INVALID))
+    resume_state.tagging.lanes = 0;
+  const bool may_rest = site_may_rest(hit.site, fault);
+  if (may_rest && rest_consider(fault->context, hit.site->passed))
     return;
   // A thread that will come to rest pays nothing at all.
-  if (hot_is_due(&hit) && (!hit.site->is_tolerated || process_has_users_code())) {
+  if (hot_is_due(&hit) && (!may_rest || process_has_users_code())) {
     struct sigaction action = signals_action(SIGFPE);
     hot_patch(fault, &hit, handler_may_recover(&action) ? SIG_DFL : action.sa_handler);
   }
@@ -159,10 +176,12 @@ static unsigned simd_raised(struct fault *fault, unsigned own) {
     guess.site = NULL;
   }
   thread.guessed_site = guess.site;
-  if (guess.site)
+  if (guess.site) {
+    tagging_plan(fault, guess);
     simd_resume(fault, guess, guess.raised);
-  else
+  } else {
     resume_retry(context);
+  }
   return 0;
 }
 
@@ -215,12 +234,14 @@ static void simd_handle(struct fault *fault, const struct sigaction *action) {
     return;
   }
   fault->can_resume = true;
-  struct hit hit;
+  struct hit hit, invalid = {0};
   do {
     hit = trap_count(fault, trap_gravest(raised & ~counted));
+    invalid = hit.raised == TRAP_INVALID ? hit : invalid;
     counted |= hit.raised;
   } while ((raised & ~counted) && hit_lets_run_on(hit));
   resume_cancel(context);
+  tagging_plan(fault, invalid);
   uint64_t pc = context_pc(context);
   if (hit_lets_run_on(hit) || (program_handle(fault, action, true) && context_pc(context) == pc &&
                                traps_suspected_in(context) && handler_is_still_set(fault)))
@@ -238,12 +259,14 @@ static void x87_handle(struct fault *fault, const struct sigaction *action) {
   }
   fault->can_resume = true;
   bool runs_on = true, is_tolerated = false;
+  const struct site *invalid = NULL;
   for (; raised; raised &= ~fault->raised) {
     struct hit hit = trap_count(fault, trap_gravest(raised));
     runs_on &= hit_lets_run_on(hit);
     is_tolerated |= hit.site->is_tolerated;
+    invalid = hit.raised == TRAP_INVALID ? hit.site : invalid;
   }
-  x87_fault_close(fault, is_tolerated);
+  x87_fault_close(fault, is_tolerated, invalid ? made_take(&invalid->made, fault) : 0);
   if (!runs_on && program_handle(fault, action, true))
     handler_is_still_set(fault);
 }
@@ -303,8 +326,11 @@ static void signal_handle(siginfo_t *info, ucontext_t *context) {
 
 static void signal_dispatch(int number, siginfo_t *info, void *context) {
   (void)number;
+  const bool has_detour = detour_lift();
   if (!snapshot_claim_signal(info, context) && !patch_claim_signal(info, context))
     signal_handle(info, context);
+  if (has_detour)
+    detour_restore();
 }
 
 void handler_on_signal(int number, siginfo_t *info, void *context) {

@@ -54,8 +54,8 @@ static bool patch_still_pays(struct hot *hot, bool is_hit) {
   return balance > 0 && patch_is_jump(hot->stub.instruction.address);
 }
 
-// Where the hit is counted, or NULL if it needs more than that.
-static uint64_t *counter_find(const struct hot_run *run, unsigned kind) {
+// The hit's site, or NULL if it needs more than counting.
+static struct site *site_find(const struct hot_run *run, unsigned kind) {
   const struct hit *hit = shortcuts_find_at(run->stub->instruction.address, run->sp, run->fp, kind);
   if (!hit || !site_lets_run_on(hit->site))
     return NULL;
@@ -69,7 +69,7 @@ static uint64_t *counter_find(const struct hot_run *run, unsigned kind) {
       __atomic_load_n(&site->header->count, __ATOMIC_RELAXED) + COUNT_MARGIN >=
           decision->largest_count)
     return NULL;
-  return site->passed ? &site->passed->count : &site->header->count;
+  return site;
 }
 
 // A subnormal result that is exact traps too, but masked it leaves no sign.
@@ -79,11 +79,16 @@ static bool hit_is_counted(const struct hot *hot, struct hot_run *run) {
       (is_programs && signals_handler(SIGFPE) != hot->fatal_handler))
     return false;
   uint64_t **counter = run->counters;
-  for (unsigned left = run->raised; left; left &= left - 1)
-    if (!(*counter++ = counter_find(run, left & -left)))
+  const struct made *made = NULL;
+  for (unsigned left = run->raised; left; left &= left - 1) {
+    struct site *site = site_find(run, left & -left);
+    if (!site)
       return false;
+    *counter++ = site->passed ? &site->passed->count : &site->header->count;
+    made = site->made.id ? &site->made : made;
+  }
   *counter = NULL;
-  return true;
+  return !made || made_take_known(made, run->sp, &run->tag);
 }
 
 enum hot_way hot_decide(struct hot_run *run) {
@@ -139,6 +144,8 @@ static void hot_install(const struct request *request) {
   hot->stub.instruction =
       (struct located_instruction){request->pc, decision->length, decision->displacement_offset, 0};
   hot->stub.outcome = decision->outcome;
+  if (process.options.origins)
+    hot->stub.maker = decision->maker;
   for (size_t i = 0; i < FPE_GUARD_INPUTS; i++)
     hot->stub.inputs[i] = decision->guard.inputs[i];
   hot->fatal_handler = request->fatal_handler;

@@ -5,6 +5,7 @@
 
 #include "libfpe/fault/sites.h"
 #include "libfpe/fault/unwind.h"
+#include "libfpe/hash.h"
 
 void shortcuts_add(const struct fault *fault, const struct stack *stack, struct hit hit);
 
@@ -20,16 +21,5 @@ void shortcuts_forget(void);
 
 // As a thread ends: gives back its memory.
 void shortcuts_release(void);
-
-static inline uint64_t hash_add(uint64_t hash, uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-  return hash ^ hash >> 32;
-}
-
-static inline uint64_t hash_add_text(uint64_t hash, const char *text) {
-  for (; text && *text; text++)
-    hash = hash_add(hash, *text);
-  return hash;
-}
 
 #endif

@@ -4,6 +4,7 @@
 #include "libfpe/fault/capture.h"
 #include "libfpe/fault/later_hits.h"
 #include "libfpe/fault/precedents.h"
+#include "libfpe/fault/python.h"
 #include "libfpe/fault/reporter.h"
 #include "libfpe/fault/shortcuts.h"
 #include "libfpe/fault/store.h"
@@ -91,7 +92,9 @@ static uint64_t printed_key(const struct fpe_raw_number *printed) {
   const struct fpe_special value = fpe_special_read(printed->type, printed->bytes);
   const bool has_origin =
       fpe_tag_is_in(value) || (process.options.poison && fpe_poison_of(value).part);
-  return hash_add(1 + fpe_special_is_nan(value), has_origin ? value.payload : 0);
+  uint64_t place;
+  python_find_place(&place);
+  return hash_add(hash_add(place, 1 + fpe_special_is_nan(value)), has_origin ? value.payload : 0);
 }
 
 // By module and offset, so that it outlasts reloading. Each caller counts once and in any order, so
@@ -186,6 +189,8 @@ static void site_report(const struct hit *hit, const struct fault *fault) {
     site_start_afresh(site);
   struct fpe_record record;
   struct fpe_record_header *captured = capture_record(fault, &stack);
+  if (site->made.id)
+    capture_add(FPE_SECTION_MADE, &site->made.id, sizeof site->made.id);
   bool is_new = !site->time_ns, runs_on = fault->can_resume && options_keep_going(&process.options);
   bool is_snapshot = fault->event == FPE_EVENT_TERMINATED || fault->event == FPE_EVENT_TIMEOUT;
   captured->count = site->header->count;
@@ -249,6 +254,14 @@ static uint64_t frame_end_find(void) {
   return stack.slot_count && (uintptr_t)(stack.slots[0].address + 1) == end ? end : 0;
 }
 
+// A site that stands for any stack can name only its instruction.
+static void site_plan_origin(struct site *site, const struct fault *fault, bool is_tolerated) {
+  const size_t count = stack.count;
+  stack.count = site->key == site->stack_key ? count : 1;
+  site->made = made_plan(fault, &stack, is_tolerated);
+  stack.count = count;
+}
+
 struct visit {
   const struct fault *fault;
   struct hit hit;
@@ -260,11 +273,14 @@ static void site_visit(void *argument) {
   stack_unwind(fault, &stack);
   struct passed_file *excuse = defaults_find_excuse(fault, &stack);
   struct site *site = site_find(fault, excuse);
-  if (excuse && site->header->count == 0 && site < &sites[MAX_SITES]) {
+  const bool is_first = site->header->count == 0 && site < &sites[MAX_SITES];
+  if (is_first && process.options.origins && fault->raised == TRAP_INVALID)
+    site_plan_origin(site, fault, excuse);
+  if (is_first && excuse) {
     site->passed = excuse;
     site->is_tolerated = true;
     site->decision.action = FPE_ACTION_IGNORE;
-    site->decision.largest_count = STEPS_BEFORE_DECODING;
+    site->decision.largest_count = site->made.id ? 0 : STEPS_BEFORE_DECODING;
   }
   visit->hit = (struct hit){.site = site, .raised = fault->raised, .frame_end = frame_end_find()};
   if (!hit_is_covered(fault, &visit->hit))

@@ -6,6 +6,7 @@
 #include "common/channel.h"
 #include "libfpe/fault/fault.h"
 #include "libfpe/fault/passed.h"
+#include "libfpe/origins/made.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/resume.h"
 
@@ -23,6 +24,7 @@ struct site {
   struct passed_file *passed;       // where its hits are counted if it is no finding
   struct fpe_record_header *header; // that of the stored record, or else `unstored`
   struct fpe_record_header unstored;
+  struct made made;
 };
 
 struct hit {

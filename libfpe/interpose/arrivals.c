@@ -5,6 +5,7 @@
 #include "libfpe/interpose/deep.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/origins/ledger.h"
+#include "libfpe/origins/origin.h"
 #include "libfpe/process.h"
 #include "libfpe/x86_64/modes.h"
 #include "libfpe/x86_64/x87/x87.h"
@@ -46,6 +47,8 @@ static int module_prepare(struct dl_phdr_info *module, size_t size, void *data) 
   deep_rebind(module);
   if (process.options.poison || process.options.origins)
     ledger_add_module(module);
+  if (process.options.origins)
+    origins_meet_module(module);
   if (process.options.poison && fpe_poison_meet_module)
     fpe_poison_meet_module(module);
   if (process.watched && module_needs_guards(module))

@@ -19,6 +19,7 @@ enum { MOST_LOADS = 8192, MOST_PROBES = 64 };
 // Written only within memory_guard(): a page of a sparse file on a full disk raises SIGBUS.
 static struct ledger *ledger;
 static uint64_t job;
+static atomic_bool refuses_tags;
 
 // Every module that was ever loaded. Of several at one address the last is the one that is there.
 static struct load {
@@ -62,6 +63,14 @@ static uint64_t hash_add_text(uint64_t hash, const char *text) {
   for (; text && *text; text++)
     hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
   return hash_add(hash, 0);
+}
+
+size_t ledger_count_modules(void) {
+  return load_count;
+}
+
+bool ledger_refuse_tags(void) {
+  return !atomic_exchange(&refuses_tags, true);
 }
 
 uint64_t ledger_job(void) {
@@ -142,6 +151,8 @@ static void origin_append(struct origin_entry *own) {
   memcpy((char *)&ledger->origins[index] + start, (char *)&own->origin + start,
          sizeof own->origin - start);
   ledger->origins[index].id = own->origin.id;
+  if (own->texts) // a shared file system shows other hosts nothing of a mapping until then
+    syscall(SYS_msync, ledger, sizeof *ledger, MS_SYNC);
 }
 
 static void origin_enter(void *argument) {
@@ -194,7 +205,7 @@ uint64_t ledger_add_stack(const struct stack *stack, const struct origin_facts *
   for (size_t i = 0; i < LEDGER_TEXTS; i++)
     hash = hash_add_text(hash, facts->texts[i]);
   own.origin.id = fpe_origin_id(hash, job);
-  if (ledger)
+  if (ledger && !refuses_tags)
     memory_guard(origin_enter, &own);
   return own.is_entered ? own.origin.id : 0;
 }

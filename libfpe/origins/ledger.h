@@ -11,6 +11,8 @@
 // For each module as it is loaded, in one thread at a time.
 void ledger_add_module(const struct dl_phdr_info *module);
 
+size_t ledger_count_modules(void);
+
 // A hash of what makes this job another than the last: its folder.
 uint64_t ledger_job(void);
 
@@ -27,5 +29,8 @@ struct origin_facts {
 // Enters any other. Gives its ID, or 0 if the ledger does not have it: a tag that no reader can
 // look up might be taken for another's.
 uint64_t ledger_add_stack(const struct stack *stack, const struct origin_facts *facts);
+
+// Has that give 0 from now on. Returns whether this is the first such call.
+bool ledger_refuse_tags(void);
 
 #endif

@@ -2,13 +2,25 @@
 
 #include "libfpe/fault/python.h"
 #include "libfpe/fault/sites.h"
+#include "libfpe/fault/store.h"
+#include "libfpe/hash.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
-#include "libfpe/origins/ledger.h"
+#include "libfpe/origins/names.h"
+#include "libfpe/symbols.h"
 #include "libfpe/x86_64/context.h"
 
 #include <errno.h>
 #include <string.h>
+
+// Of two NaNs the x87 passes on the one with the larger payload, and R sums in long double. Any tag
+// would then turn its NA into NaN.
+void origins_meet_module(const struct dl_phdr_info *module) {
+  python_meet_module(module);
+  if (module_find_definition(module, "R_NaReal") && ledger_refuse_tags())
+    store_notice(process.executable, "runs R, whose NA would lose to a tagged NaN, so the origins "
+                                     "of its NaNs are unknown");
+}
 
 // Nearly all numbers are finite, which the word with the exponent shows.
 static bool number_is_finite(enum fpe_float_type type, const char *number) {
@@ -62,15 +74,18 @@ static void entrance_name(void *argument) {
   struct naming *naming = argument;
   const struct entrance *entrance = naming->entrance;
   struct stack stack;
-  char buffer[PYTHON_MAX_STACK];
-  struct text script = TEXT_ON(buffer);
   stack_unwind(&(struct fault){.context = &naming->context, .pc = context_pc(&naming->context)},
                &stack);
-  python_add_stack(&script);
-  naming->id = ledger_add_stack(
-      &stack, &(struct origin_facts){entrance->source,
+  const struct origin_facts facts = {entrance->source,
                                      entrance->source == FPE_ORIGIN_RECEIVED ? entrance->rank : -1,
-                                     {entrance->file, entrance->variable, buffer}});
+                                     {entrance->file, entrance->variable}};
+  uint64_t key = hash_add_text(hash_add(facts.source, (uint32_t)facts.rank), entrance->file);
+  key = hash_add_text(hash_add(key, 0), entrance->variable);
+  key = hash_add(key, ledger_count_modules()); // an address may have come to mean other code
+  for (size_t i = 0; i < stack.count; i++)
+    key = hash_add(key, stack.frames[i].pc);
+  if (!names_recall(key, &naming->id))
+    naming->id = names_enter(key, &stack, facts);
 }
 
 __attribute__((noinline)) static uint64_t entrance_id(const struct entrance *entrance) {

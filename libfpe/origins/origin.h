@@ -13,6 +13,9 @@ static inline bool origins_are_followed(void) {
   return process.options.origins && process.watching;
 }
 
+// For each module as it is loaded.
+void origins_meet_module(const struct dl_phdr_info *module);
+
 // Numbers of a type that is known for certain. They need no alignment.
 struct numbers {
   enum fpe_float_type type;

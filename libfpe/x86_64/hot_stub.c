@@ -5,6 +5,7 @@
 #include "libfpe/interpose/signals.h"
 #include "libfpe/patch/patch.h"
 #include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/origins/tagging.h"
 #include "libfpe/x86_64/state.h"
 #include "libfpe/x86_64/stubs.h"
 
@@ -23,6 +24,8 @@ struct scratch {
   struct hot_run run;
   uint64_t flags_before;
   uint8_t overwritten[VECTOR_SIZE], result[VECTOR_SIZE], inputs[FPE_GUARD_INPUTS][VECTOR_SIZE];
+  uint8_t sources[FPE_MAKER_SOURCES][VECTOR_SIZE];
+  uint16_t mask;
 };
 _Static_assert(offsetof(struct scratch, flags) == 128 && offsetof(struct scratch, run) == 160 &&
                    offsetof(struct hot_run, counters) == 24,
@@ -79,6 +82,15 @@ __asm__(".text\n"
         "  jmp *%fs:136(%rax)\n"
         "hot_end:\n");
 
+// The stub loads the result again as it leaves.
+static void result_tag(struct scratch *own, const struct fpe_maker *maker) {
+  const struct maker_operands operands = {(const uint8_t(*)[VECTOR_SIZE])own->sources, own->general,
+                                          own->mask};
+  for (unsigned left = tagging_find_lanes(maker, &operands); left; left &= left - 1)
+    tagging_apply(own->result + (size_t)__builtin_ctz(left) * maker->lane_size, maker->lane_size,
+                  own->run.tag);
+}
+
 __attribute__((used)) static uint32_t hot_conclude(void) {
   struct scratch *own = &hot_scratch;
   const struct hot_stub *stub = own->run.stub;
@@ -90,7 +102,10 @@ __attribute__((used)) static uint32_t hot_conclude(void) {
   own->run.fp = own->general[RBP];
   own->run.trapping = ~own->modes >> MXCSR_MASK_SHIFT & TRAP_ALL;
   own->run.raised = own->work & own->run.trapping;
+  own->run.tag = 0;
   const enum hot_way way = hot_decide(&own->run);
+  if (way != HOT_TRAP && own->run.tag && stub->maker.lane_count)
+    result_tag(own, &stub->maker);
   if (way == HOT_RETIRE)
     own->next = (uintptr_t)stub->code + stub->retire_offset;
   if (way != HOT_TRAP)
@@ -185,6 +200,9 @@ static uint8_t *emit_before(uint8_t *at, const struct hot_stub *stub) {
   at = emit_move(at, SAVE, stub->outcome.result, stub->outcome.width, own->overwritten);
   for (size_t i = 0; i < FPE_GUARD_INPUTS; i++)
     at = emit_move(at, SAVE, stub->inputs[i], stub->outcome.width, own->inputs[i]);
+  for (size_t i = 0; i < FPE_MAKER_SOURCES; i++)
+    at = emit_move(at, SAVE, stub->maker.sources[i], stub->outcome.width, own->sources[i]);
+  at = emit_move(at, SAVE, stub->maker.mask, 0, &own->mask);
   at = EMIT_ON(at, "\x48\x89", RAX, own->general);
   at = mempcpy(EMIT(at, "\x48\xb8"), &(uintptr_t){(uintptr_t)stub}, sizeof(uintptr_t));
   at = EMIT_ON(at, "\x48\x89", RAX, &own->run.stub);
@@ -221,6 +239,8 @@ static uint8_t *emit_after(uint8_t *start, struct hot_stub *stub) {
   stub->retire_offset = offset + (at - start);
   *at++ = BREAKPOINT;
   stub->leave_offset = offset + (at - start);
+  if (stub->maker.lane_count)
+    at = emit_move(at, LOAD, stub->outcome.result, stub->outcome.width, own->result);
   return EMIT_ON(at, "\x48\x8b", RAX, own->general);
 }
 

@@ -5,7 +5,7 @@
 #define LIBFPE_X86_64_HOT_STUB_H
 
 #include "common/search.h"
-#include "common/x86_64/guard.h"
+#include "common/x86_64/maker.h"
 
 #include <signal.h>
 #include <stdbool.h>
@@ -17,12 +17,13 @@ struct hot_stub {
   struct located_instruction instruction;
   struct fpe_outcome outcome;
   struct fpe_register_name inputs[FPE_GUARD_INPUTS]; // those that it saves for a guard
+  struct fpe_maker maker;                            // all zeros unless its NaNs are tagged
   const uint8_t *code;
   size_t copy_offset, undo_offset, retire_offset, leave_offset, size;
   const struct hot_stub *older;
 };
 
-// The caller sets the first three members. `stub` must last for good. As patch_install().
+// The caller sets the first four members. `stub` must last for good. As patch_install().
 bool hot_stub_install(struct hot_stub *stub);
 
 enum hot_way {
@@ -40,6 +41,7 @@ struct hot_run {
   unsigned trapping, raised;                // sets of exceptions
   uint64_t *counters[HOT_MAX_COUNTERS + 1]; // up to the first NULL; hot_decide() sets them
   uint64_t fp;
+  uint64_t tag; // for the NaNs that it has made, or 0; hot_decide() sets it
 };
 
 // Defined by the stub's user. It runs in the program's context, so it and all that it calls may use

@@ -100,10 +100,10 @@ void resume_simd(ucontext_t *context, const struct resume_stub *stub, unsigned m
   traps_disable_in(context, traps_make(masked, 0));
   resume_state.mask_change = -(int32_t)(masked << MXCSR_MASK_SHIFT);
   resume_state.pc = registers[REG_RIP];
-  resume_state.stepping = !stub;
+  resume_state.stepping = !stub || resume_state.tagging.lanes;
   if (stub)
     registers[REG_RIP] = (greg_t)stub->code;
-  else
+  if (resume_state.stepping)
     registers[REG_EFL] |= TRAP_FLAG;
   resume_state.running_at = registers[REG_RIP];
 }
@@ -127,6 +127,8 @@ bool resume_finish_step(ucontext_t *context) {
   if (!resume_state.stepping)
     return false;
   stepping_stop(context);
+  tagging_finish(context, &resume_state.tagging);
+  resume_state.tagging.lanes = 0;
   resume_cancel(context);
   resume_note_flags(context->uc_mcontext.fpregs->mxcsr);
   return true;

@@ -4,6 +4,8 @@
 #define LIBFPE_X86_64_RESUME_H
 
 #include "libfpe/x86_64/general_registers.h"
+#include "libfpe/x86_64/origins/detour.h"
+#include "libfpe/x86_64/origins/tagging.h"
 #include "libfpe/x86_64/x87/x87.h"
 
 #include <stdbool.h>
@@ -24,6 +26,8 @@ struct resume_state {
   uint64_t rax, rcx; // scratch space for a stub, with the next
   uint32_t mxcsr;    // as it was after the last such instruction, or resume_note_flags()
   struct x87_state x87;
+  struct tagging tagging; // for its result, which takes a single step
+  struct detour detour;
 };
 extern _Thread_local struct resume_state resume_state;
 

@@ -96,6 +96,7 @@ typedef struct setting {
   const frame *place;
   language language;
   bool is_complex, is_wide, is_float;
+  bool has_origin; /* that of its NaN is known */
 } setting;
 
 static language find_language(const frame *place) {
@@ -174,8 +175,11 @@ static const char *advise_on_special(const setting *in, bool is_nan, arena *memo
                          name_helper(in, is_nan ? "fpe_isnan" : "fpe_isfinite", memory))
       : is_nan ? idioms[in->language].is_nan
                : idioms[in->language].is_finite;
-  return arena_printf(memory, "find where the %s comes from; if it is expected, test %s first%s.",
-                      is_nan ? "NaN" : "infinity", in->is_complex ? "both parts" : "for it", how);
+  return arena_printf(memory, "%s; if it is expected, test %s first%s.",
+                      !is_nan          ? "find where the infinity comes from"
+                      : in->has_origin ? "prevent the NaN at its origin"
+                                       : "find where the NaN comes from",
+                      in->is_complex ? "both parts" : "for it", how);
 }
 
 static const char *advise_on_operands(const setting *in, const struct fpe_operation *operation,
@@ -264,9 +268,12 @@ static const char *advise_on_library_call(const char *called, arena *memory) {
 static setting find_setting(const finding *found, const struct fpe_lanes *lanes) {
   const user_operation *operation = &found->operation;
   const frame *place = finding_blame(found);
-  setting in = {place, find_language(place), operation->is_complex,
+  setting in = {place,
+                find_language(place),
+                operation->is_complex,
                 operation->name ? operation->is_wide : lanes->unit == FPE_UNIT_X87,
-                operation->name ? operation->is_float : lanes->operation.format == FPE_FLOAT};
+                operation->name ? operation->is_float : lanes->operation.format == FPE_FLOAT,
+                found->origin.id != NULL};
   if (operation->name && !operation->is_operator)
     return in;
   in.is_complex |= call_line_is_complex(found);

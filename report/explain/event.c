@@ -48,8 +48,8 @@ void event_explain(const struct fpe_record *record, int channel, finding *found,
     return;
   }
   if (record->printed) {
-    const bool is_nan =
-        fpe_special_is_nan(fpe_special_read(record->printed->type, record->printed->bytes));
+    found->special = fpe_special_read(record->printed->type, record->printed->bytes);
+    const bool is_nan = fpe_special_is_nan(found->special);
     found->kind = KIND_PRINTED;
     found->cause = arena_printf(memory, "%s is printed%s%s", is_nan ? "a NaN" : "an infinity",
                                 found->cause ? " to " : "", found->cause ?: "");

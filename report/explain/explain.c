@@ -7,6 +7,7 @@
 #include "report/explain/instruction.h"
 #include "report/explain/invocation.h"
 #include "report/explain/live.h"
+#include "report/explain/origins/trace.h"
 #include "report/explain/overflow.h"
 #include "report/explain/script.h"
 #include "report/explain/setter.h"
@@ -20,7 +21,10 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
   finding found = {.count = (int64_t)(record->header->count & INT64_MAX),
                    .process = process_describe(record, memory)};
   event_explain(record, channel, &found, memory);
-  const machine *stopped = channel >= 0 ? live_attach(record, channel, memory) : NULL;
+  const machine *stopped =
+      channel >= 0
+          ? live_attach(record, channel, trace_wants_variables(record, &found, memory), memory)
+          : NULL;
   ownership_set_folders(process_options(record, memory)->library);
   symbolizer_describe(modules, record, stopped, memory, &found.frames);
   script_insert_frames(record, &found.frames, memory);
@@ -38,6 +42,7 @@ finding explain_site(const struct fpe_record *record, int channel, symbolizer *m
                  "with CLING_DEBUG=1 CLING_JITLINK=0.");
   setter_note(record, modules, &found, memory);
   unset_note_values(record, &found, memory);
+  trace_origin(record, &found, memory);
   return found;
 }
 

@@ -2,9 +2,11 @@
 
 #include "report/explain/advice.h"
 #include "report/explain/cell.h"
+#include "report/explain/origins/trace.h"
 #include "report/explain/unset/unset.h"
 #include "symbolize/names.h"
 #include "traps/x86_64/guard.h"
+#include "traps/x86_64/maker.h"
 
 #include <signal.h>
 #include <string.h>
@@ -32,6 +34,7 @@ void instruction_measure(const struct fpe_record *record, struct fpe_decision *d
   decision->length = is_known ? instruction.info.length : 0;
   decision->displacement_offset = is_known ? fpe_instruction_displacement_offset(&instruction) : 0;
   decision->outcome = is_known ? fpe_outcome_of(&instruction) : (struct fpe_outcome){0};
+  decision->maker = is_known ? fpe_maker_of(&instruction) : (struct fpe_maker){0};
 }
 
 static void add_lane(const struct fpe_lane *lane, finding *found, arena *memory) {
@@ -42,6 +45,8 @@ static void add_lane(const struct fpe_lane *lane, finding *found, arena *memory)
     char text[FPE_NUMBER_TEXT_SIZE];
     fpe_number_print(&lane->operands[i], true, text);
     *LIST_ADD(memory, added->operands) = arena_strdup(memory, text);
+    if (lane->raised == FPE_RAISED_INVALID)
+      trace_offer(found, fpe_number_special(&lane->operands[i]));
   }
 }
 

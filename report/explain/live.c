@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { PAGE = 4096, CACHED_PAGES = 64 };
+enum { PAGE = 4096, CACHED_PAGES = 64, MOST_SEARCHED = 1 << 26 };
 
 typedef struct page_copy {
   uint64_t address;
@@ -22,6 +22,7 @@ typedef struct live_process {
   page_copy *pages[CACHED_PAGES];
   uint8_t vectors[VECTOR_REGISTERS][VECTOR_BYTES];
   machine stopped;
+  int64_t search_budget;
 } live_process;
 
 static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size) {
@@ -50,13 +51,16 @@ static const char *inspect_value(void *context, const scalar *value) {
   return unset_explain(process->record, value, process->memory);
 }
 
-const machine *live_attach(const struct fpe_record *record, int channel, arena *memory) {
+const machine *live_attach(const struct fpe_record *record, int channel, bool seeks_specials,
+                           arena *memory) {
   live_process *process = ARENA_NEW(memory, live_process, 1);
   *process = (live_process){.record = record, .channel = channel, .memory = memory};
   machine stopped = {.context = process,
                      .read = read_memory,
                      .inspect = inspect_value,
-                     .thread_pointer = record->fault->fs_base};
+                     .thread_pointer = record->fault->fs_base,
+                     .search_budget = seeks_specials ? &process->search_budget : NULL};
+  process->search_budget = MOST_SEARCHED;
   if (record->xsave) {
     fpe_record_vectors(record, process->vectors, VECTOR_REGISTERS);
     stopped.vectors = (const uint8_t(*)[VECTOR_BYTES])process->vectors;

@@ -6,6 +6,7 @@
 #include "symbolize/activation.h"
 
 /* `channel` is the descriptor of common/channel.h. The result lives in `memory`. */
-const machine *live_attach(const struct fpe_record *record, int channel, arena *memory);
+const machine *live_attach(const struct fpe_record *record, int channel, bool seeks_specials,
+                           arena *memory);
 
 #endif

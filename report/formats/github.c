@@ -1,6 +1,7 @@
 /* GitHub Actions: annotations as workflow commands, and a job summary in Markdown. */
 #include "report/escape.h"
 #include "report/formats/formats.h"
+#include "report/formats/story.h"
 #include "report/formats/wording.h"
 
 #include <errno.h>
@@ -33,9 +34,13 @@ static void write_row(const report *all, const finding *found, FILE *out, arena 
           ? arena_printf(memory, "%s:%" PRId64, path_in_repository(all, blamed->file), blamed->line)
           : word_place(memory, blamed);
   string_list causes = word_causes(memory, found);
+  const char *cause = causes.count ? *causes.items : "";
+  if (found->origin.id)
+    cause = arena_printf(memory, "%s%sNaN %s", cause, *cause ? "; " : "",
+                         word_origin(memory, &found->origin));
   fprintf(out, "| %s | %s | %s | %s | %s | %" PRId64 " | %s |\n", CELL(finding_kind_name(found)),
-          CELL(blamed->function), CELL(place), CELL(causes.count ? *causes.items : NULL),
-          CELL(verdict_name(found->verdict)), found->count, word_status(found));
+          CELL(blamed->function), CELL(place), CELL(cause), CELL(verdict_name(found->verdict)),
+          found->count, word_status(found));
 }
 
 static void write_summary(const report *all, FILE *out, arena *memory) {

@@ -1,6 +1,7 @@
 /* One page that needs no other file and runs no script. */
 #include "report/escape.h"
 #include "report/formats/formats.h"
+#include "report/formats/story.h"
 #include "report/formats/wording.h"
 
 #include <inttypes.h>
@@ -109,11 +110,14 @@ static void write_stack(const finding *found, FILE *out, arena *memory) {
 
 static void write_finding(const report *all, const finding *found, FILE *out, arena *memory) {
   bool fails = finding_fails(found);
-  fprintf(out, "<details%s%s><summary><b>%s</b>", fails ? "" : " class=\"passes\"",
+  fprintf(out, "<details%s%s><summary id=\"finding%td\"><b>%s</b>",
+          fails ? "" : " class=\"passes\"",
           fails && found < all->findings.items + MAX_OPEN_FINDINGS ? " open" : "",
-          HTML(word_title(memory, found)));
+          found - all->findings.items, HTML(word_title(memory, found)));
   if (found->verdict)
     fprintf(out, " <span class=\"tag\">result %s</span>", verdict_name(found->verdict));
+  if (found->story.has_reached_output)
+    fputs(" <span class=\"tag\">reached the output</span>", out);
   if (!fails || all->has_baseline)
     fprintf(out, " <span class=\"tag\">%s</span>", word_status(found));
   fprintf(out, " <span class=\"faint\">%s</span></summary>\n", HTML(word_process(memory, found)));
@@ -121,6 +125,10 @@ static void write_finding(const report *all, const finding *found, FILE *out, ar
   write_lanes(found, out, memory);
   write_paragraphs(word_explanation(memory, all, found), "", out, memory);
   write_stack(found, out, memory);
+  if (found->origin.id) {
+    fputs("<p>The stack of the NaN's origin:</p>\n", out);
+    write_stack(&(finding){.frames = found->origin.frames}, out, memory);
+  }
   write_paragraphs(word_circumstances(memory, all, found), " class=\"faint\"", out, memory);
   fputs("</details>\n", out);
 }
@@ -137,6 +145,29 @@ static void write_index(const entry *entries, size_t count, FILE *out, arena *me
   fputs("</table>\n", out);
 }
 
+/* The findings are set out by file, so their order in the report is given here. */
+static void write_stories(const report *all, FILE *out, arena *memory) {
+  bool has_any = false;
+  LIST_EACH(found, all->findings) {
+    if (!found->follows_origins || !finding_fails(found))
+      continue;
+    arena_clear(memory);
+    if (!has_any)
+      fputs("<h2>By cause, with those that reached the output first</h2>\n<ol>\n", out);
+    const bool starts =
+        !has_any || !found->story.depth ||
+        strcmp(found->story.rank.fingerprint, found[-1].story.rank.fingerprint) != 0;
+    fputs(starts ? "<li>" : "<br>then ", out);
+    if (starts && found->origin.id)
+      fprintf(out, "a NaN is %s<br>then ", HTML(word_origin(memory, &found->origin)));
+    fprintf(out, "<a href=\"#finding%td\">%s</a>\n", found - all->findings.items,
+            HTML(word_title(memory, found)));
+    has_any = true;
+  }
+  if (has_any)
+    fputs("</ol>\n", out);
+}
+
 void html_write(const report *all, FILE *out) {
   arena *memory = all->scratch;
   size_t count = all->findings.count;
@@ -151,6 +182,7 @@ void html_write(const report *all, FILE *out) {
   const char *summary = word_summary(memory, all);
   fprintf(out, "%s<title>fpe: %s</title></head><body>\n<h1>fpe: %s</h1>\n", head, summary, summary);
   write_paragraphs(word_remarks(memory, all), "", out, memory);
+  write_stories(all, out, memory);
   if (count)
     write_index(entries, count, out, memory);
   for (size_t i = 0; i < count; i++) {

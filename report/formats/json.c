@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* One table for each structure serves both writing and reading. */
-typedef enum field_type { TEXT, NUMBER, ADDRESS, FLAG, VERDICT, OBJECT, ARRAY } field_type;
+typedef enum field_type { TEXT, NUMBER, ADDRESS, FLAG, VERDICT, SOURCE, OBJECT, ARRAY } field_type;
 
 typedef struct field {
   const char *name;
@@ -99,6 +99,32 @@ static const field process_fields[] = {
     IF_SET(finding_process, suppressions, TEXT), {0},
 };
 
+static const field origin_fields[] = {
+    {"kind", offsetof(finding_origin, source), SOURCE, true, NULL, 0},
+    ALWAYS(finding_origin, function, TEXT),
+    ALWAYS(finding_origin, file, TEXT),
+    ALWAYS(finding_origin, line, NUMBER),
+    {"source", offsetof(finding_origin, text), TEXT, false, NULL, 0},
+    IF_SET(finding_origin, called, TEXT),
+    IF_SET(finding_origin, input, TEXT),
+    IF_SET(finding_origin, variable, TEXT),
+    IF_SET(finding_origin, rank, TEXT),
+    IF_SET(finding_origin, id, TEXT),
+    FIELD(finding_origin, frames, ARRAY, true, &frame_item, 0),
+    {0},
+};
+
+static const field link_fields[] = {
+    ALWAYS(finding_link, kind, TEXT),
+    ALWAYS(finding_link, fingerprint, TEXT),
+    {"blame", offsetof(finding_link, place), OBJECT, true, blame_fields, 0},
+    {0},
+};
+static const field link_item = ITEM(finding_link, link_fields);
+
+#define LINKS(name, member)                                                                        \
+  { name, offsetof(finding, story.member.first), ARRAY, false, &link_item, 0 }
+
 static const field finding_fields[] = {
     {"kind", offsetof(finding, stored_kind), TEXT, false, NULL, 0},
     ALWAYS(finding, count, NUMBER),
@@ -121,6 +147,16 @@ static const field finding_fields[] = {
     ALWAYS(finding, verdict, VERDICT),
     IF_SET(finding, verdict_reason, TEXT),
     FIELD(finding, notes, ARRAY, false, &note_item, 0),
+    IF_SET(finding, is_on_nan, FLAG),
+    IF_SET(finding, is_on_infinity, FLAG),
+    IF_SET(finding, follows_origins, FLAG),
+    IF_SET(finding, holder, TEXT),
+    FIELD(finding, origin, OBJECT, false, origin_fields, 0),
+    FIELD(finding, made, ARRAY, false, &text_item, 0),
+    LINKS("follows_from", causes),
+    LINKS("may_follow_from", suspects),
+    LINKS("printed_by", outputs),
+    {"reached_output", offsetof(finding, story.has_reached_output), FLAG, false, NULL, 0},
     IF_SET(finding, fix, TEXT),
     IF_SET(finding, similar_case, TEXT),
     IF_SET(finding, reproduce, TEXT),
@@ -168,6 +204,8 @@ static json_t *encode(const field *what, const void *owner) {
     value = json_boolean(*(const bool *)at);
   } else if (what->type == VERDICT) {
     value = escape_json(verdict_name(*(const finding_verdict *)at));
+  } else if (what->type == SOURCE) {
+    value = json_string(origin_source_name(*(const enum fpe_origin_source *)at));
   } else if (what->type == OBJECT) {
     value = json_object();
     for (const field *member = what->parts; member->name; member++)
@@ -198,6 +236,8 @@ static const field *decode(const field *what, const json_t *value, void *owner, 
     *(bool *)at = json_is_true(value);
   } else if (what->type == VERDICT && json_is_string(value)) {
     *(finding_verdict *)at = verdict_find(json_string_value(value));
+  } else if (what->type == SOURCE && json_is_string(value)) {
+    *(enum fpe_origin_source *)at = origin_source_find(json_string_value(value));
   } else if (what->type == OBJECT && json_is_object(value)) {
     for (const field *member = what->parts; member->name && !wrong; member++)
       wrong = decode(member, json_object_get(value, member->name), at, memory);
@@ -335,6 +375,8 @@ static json_t *encode_finding(const finding *found) {
   json_t *value = json_pack("{s:o, s:o}", "kind", escape_json(finding_kind_name(found)), "blame",
                             encode(&blame_item, finding_blame(found)));
   json_object_update_new(value, encode(&finding_item, found));
+  if (!found->origin.id)
+    json_object_del(value, "origin");
   return value;
 }
 

@@ -3,6 +3,7 @@
 #include "report/escape.h"
 #include "report/formats/formats.h"
 #include "report/formats/json.h"
+#include "report/formats/story.h"
 #include "report/formats/wording.h"
 
 #include <limits.h>
@@ -83,21 +84,52 @@ static json_t *primary_location(const report *all, const finding *found, arena *
   return location(all, found, blamed, has_line(blamed) ? found->source : NULL, memory);
 }
 
+static json_t *told(json_t *where, const char *text, arena *memory) {
+  json_object_set_new(where, "message", message(text, memory));
+  return where;
+}
+
+static json_t *code_flow(json_t *steps) {
+  return json_pack("{s:[{s:o}]}", "threadFlows", "locations", steps);
+}
+
+/* The path of a NaN: the calls that lead to its origin, and then the finding. */
+static void add_origin(json_t *value, json_t *flows, const report *all, const finding *found,
+                       arena *memory) {
+  const frame *blamed = origin_blame(&found->origin);
+  json_t *origin =
+      told(location(all, found, blamed, NULL, memory),
+           arena_printf(memory, "The NaN is %s.", word_origin(memory, &found->origin)), memory);
+  json_t *steps =
+      json_pack("[{s:O}, {s:o}]", "location", origin, "location",
+                told(primary_location(all, found, memory), word_title(memory, found), memory));
+  LIST_EACH(place, found->origin.frames)
+    if (place > blamed && has_line(place) && !place->runtime && !place->system)
+      json_array_insert_new(
+          steps, 0, json_pack("{s:o}", "location", location(all, found, place, NULL, memory)));
+  json_array_append_new(flows, code_flow(steps));
+  json_object_set_new(value, "relatedLocations", json_pack("[o]", origin));
+}
+
 /* GitHub shows a code flow, which runs from the outside in, and no stack. */
 static void add_calls(json_t *value, const report *all, const finding *found, arena *memory) {
-  json_t *frames = json_array(), *flow = json_array();
+  json_t *frames = json_array(), *steps = json_array(), *flows = json_array();
   for (size_t i = 0, count = frames_of_interest(found); i < count; i++) {
     const frame *place = &found->frames.items[i];
     json_t *step = json_pack("{s:o}", "location", location(all, found, place, NULL, memory));
     if (has_line(place))
-      json_array_insert(flow, 0, step);
+      json_array_insert(steps, 0, step);
     json_array_append_new(frames, step);
   }
   json_object_set_new(value, "stacks", json_pack("[{s:o}]", "frames", frames));
-  if (json_array_size(flow) > 1)
-    json_object_set_new(value, "codeFlows",
-                        json_pack("[{s:[{s:O}]}]", "threadFlows", "locations", flow));
-  json_decref(flow);
+  if (found->origin.id)
+    add_origin(value, flows, all, found, memory);
+  if (json_array_size(steps) > 1)
+    json_array_append_new(flows, code_flow(json_incref(steps)));
+  if (json_array_size(flows))
+    json_object_set(value, "codeFlows", flows);
+  json_decref(steps);
+  json_decref(flows);
 }
 
 /* GitHub tells alerts apart by primaryLocationLineHash alone, in the form HASH:OCCURRENCE. `seen`

@@ -186,6 +186,8 @@ static void put_finding(page *to, const finding *found) {
   LIST_EACH(line, explanation)
     put_line(to, strncmp(*line, "Fix: ", 5) ? PLAIN : GREEN, *line);
   put_frames(to, found);
+  if (found->story.causes.total && !to->all->is_full) /* its cause has them */
+    return;
   string_list circumstances = word_circumstances(to->memory, to->all, found);
   LIST_EACH(line, circumstances)
     put_line(to, FAINT, *line);

@@ -1,5 +1,6 @@
 #include "report/formats/wording.h"
 
+#include "report/formats/story.h"
 #include "symbolize/names.h"
 
 #include <inttypes.h>
@@ -9,8 +10,6 @@
 #include <unistd.h>
 
 enum { MAX_NAMES = 8, MAX_TEMPLATE_NAME = 48 };
-
-#define SAY(list, ...) (*LIST_ADD(memory, list) = arena_printf(memory, __VA_ARGS__))
 
 const char *word_count(arena *memory, int64_t count, const char *noun) {
   const char *ending = count == 1 ? "" : noun[strlen(noun) - 1] == 's' ? "es" : "s";
@@ -167,6 +166,7 @@ string_list word_explanation(arena *memory, const report *all, const finding *fo
             : "");
   if (found->verdict_reason)
     SAY(lines, "%s", found->verdict_reason);
+  word_story(memory, all, found, &lines);
   LIST_EACH(each, found->notes)
     SAY(lines, "%s", each->text);
   if (found->count > 1 || all->run_count > 1)

@@ -4,6 +4,9 @@
 
 #include "report/report.h"
 
+/* Adds a line to a string_list, in the caller's `memory`. */
+#define SAY(list, ...) (*LIST_ADD(memory, list) = arena_printf(memory, __VA_ARGS__))
+
 /* "1 finding", "2 findings"; "2 processes". */
 const char *word_count(arena *memory, int64_t count, const char *noun);
 

@@ -87,6 +87,11 @@ static void add_finding(loader *from, finding *found) {
     symbolizer_improve(from->modules, memory, &found->frames);
     finding_complete(found, memory);
   }
+  if (symbolizer_can_improve(from->modules, found->origin.frames)) {
+    symbolizer_improve(from->modules, memory, &found->origin.frames);
+    origin_complete(&found->origin, memory);
+    finding_complete(found, memory);
+  }
   found->is_in_baseline = false;
   suppressions_apply(from->rules, found);
   report_add(from->all, found);

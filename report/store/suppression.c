@@ -64,7 +64,7 @@ static const char *take_kind(char **text, suppression *rule, arena *memory) {
   return arena_printf(
       memory,
       "unknown kind '%.*s': use invalid, divide-by-zero, overflow, underflow, denormal, "
-      "discarded or *",
+      "printed, discarded or *",
       (int)strcspn(*text, ":"), *text);
 }
 

@@ -133,3 +133,15 @@ bool member_starts_vector(const char *name, Dwarf_Die *type) {
   return text_matches_any(name, (const char *const[]){"_M_start", "__begin_", NULL}) &&
          dwarf_tag(type) == DW_TAG_pointer_type;
 }
+
+bool shape_locate(const shape *array, int64_t position, int64_t *steps, uint64_t *offset) {
+  for (int i = 0; i < array->rank; i++) {
+    const dimension *each = &array->dimensions[i];
+    if (each->extent <= 0)
+      return false;
+    steps[i] = position % each->extent;
+    position /= each->extent;
+    *offset += (uint64_t)steps[i] * (uint64_t)each->stride;
+  }
+  return position == 0;
+}

@@ -22,6 +22,10 @@ typedef struct shape {
 /* An array type's bounds. `at.object` is the address of its descriptor, if it has one. */
 shape shape_read(evaluation at, Dwarf_Die *array, bool is_fortran, uint64_t element_size);
 
+/* For the element at `position` in the order of storage: gives its steps from the first in each
+ * dimension, and adds its place to `*offset`. False past the end. */
+bool shape_locate(const shape *array, int64_t position, int64_t *steps, uint64_t *offset);
+
 /* Adds "(37,12)" or "[11][36]", for the element that is `steps` from the first in each dimension.
  */
 void shape_add_subscripts(const shape *array, const int64_t *steps, struct text *name);

@@ -3,6 +3,7 @@
 #include "common/number.h"
 #include "symbolize/names.h"
 #include "symbolize/values/eigen.h"
+#include "symbolize/values/specials.h"
 #include "symbolize/values/visible.h"
 
 #include <dwarf.h>
@@ -26,6 +27,8 @@ typedef struct printer {
   int items_left;
   bool any_known, any_complex;
   const char *warning;
+  struct fpe_special special;
+  const char *special_name;
 } printer;
 
 /* A value, or a part of one. */
@@ -68,9 +71,14 @@ static const char *format_float(printer *out, item value, size_t size) {
     return "...";
   if (!fetch(out, value, &raw, size))
     return missing(value);
-  /* Only the name tells a quadruple from the x87's format. clang calls every complex "complex". */
-  static const char *const extended[] = {"*long double*", "*=10)", "complex", NULL};
-  if (size == sizeof raw && !text_matches_any(dwarf_diename(&value.type), extended))
+  const enum fpe_float_type type = float_type(&value.type, size);
+  const struct fpe_special special = fpe_special_read(type, &raw);
+  if (out->at.call->process->search_budget &&
+      special_interest(special) > special_interest(out->special)) {
+    out->special = special;
+    out->special_name = arena_strdup(out->memory, value.name);
+  }
+  if (type == FPE_TYPE_QUAD)
     return arena_printf(out->memory, "%.*Lg", LDBL_DIG, (long double)raw.quadruple);
   struct fpe_number number =
       fpe_number_load(size == sizeof raw ? FPE_EXTENDED : fpe_format_of_size(size), &raw);
@@ -139,19 +147,28 @@ static const char *join(printer *out, const char *list, const char *next) {
 /* Moves `element` to the one at `position` in the order of storage. False past the end. */
 static bool select_element(printer *out, const shape *array, int64_t position, item *element) {
   int64_t steps[MAX_RANK];
-  for (int i = 0; i < array->rank; i++) {
-    const dimension *each = &array->dimensions[i];
-    if (each->extent <= 0)
-      return false;
-    steps[i] = position % each->extent;
-    position /= each->extent;
-    element->offset += (uint64_t)steps[i] * (uint64_t)each->stride;
-  }
+  if (!shape_locate(array, position, steps, &element->offset))
+    return false;
   char buffer[MAX_NAME_LENGTH];
   struct text subscripts = TEXT_ON(buffer);
   shape_add_subscripts(array, steps, &subscripts);
   element->name = arena_printf(out->memory, "%s%s", element->name, buffer);
-  return position == 0;
+  return true;
+}
+
+/* Among the elements that are not shown. Formatting one notes its NaN or infinity. */
+static void search_elements(printer *out, item first, const shape *array, int64_t position) {
+  const special_search search = {out->at.call->process, first.type, array, first.where,
+                                 first.offset};
+  printer aside = *out;
+  for (; (position = specials_find(search, position, aside.special)) >= 0; position++) {
+    item element = first;
+    aside.items_left = MAX_ITEMS;
+    select_element(&aside, array, position, &element);
+    format_item(&aside, element);
+  }
+  out->special = aside.special;
+  out->special_name = aside.special_name;
 }
 
 static bool is_character(Dwarf_Die type) {
@@ -169,6 +186,8 @@ static const char *format_elements(printer *out, item first, const shape *array,
       list = join(out, list, format_item(out, element));
       continue;
     }
+    if (exists)
+      search_elements(out, first, array, position);
     list = exists || array->is_open ? join(out, list, "...") : list;
     return arena_printf(out->memory, "{%s}", list ? list : "");
   }
@@ -315,7 +334,9 @@ static void add_variable(evaluation at, visible_variable *declared, const char *
                    out.warning,
                    is_absent,
                    text && !strcmp(text, NOT_ALLOCATED),
-                   out.any_complex};
+                   out.any_complex,
+                   out.special,
+                   out.special_name};
 }
 
 void variables_collect(frame *place, arena *memory) {
@@ -348,5 +369,23 @@ void variables_add_statics(frame *place, const source_words *line, arena *memory
                    needs_owner ? arena_printf(memory, "%s::%s", each->owner, each->name)
                                : each->name,
                    memory, place);
+    }
+}
+
+void variables_add_special_statics(frame *place, arena *memory) {
+  if (!place->scope)
+    return;
+  const visible_list lists[] = {visible_statics(place->scope, memory),
+                                visible_in_any_module(place->scope)};
+  for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+    LIST_EACH(each, lists[i]) {
+      bool is_listed = false;
+      LIST_EACH(other, place->variables)
+        is_listed |= !strcmp(other->name, each->name);
+      frame scratch = {0};
+      if (!is_listed)
+        add_variable(visible_evaluation(place->scope), each, each->name, memory, &scratch);
+      if (scratch.variables.count && scratch.variables.items->special_name)
+        *LIST_ADD(memory, place->variables) = *scratch.variables.items;
     }
 }

@@ -11,4 +11,7 @@ void variables_collect(frame *place, arena *memory);
 /* Adds the module and global variables that its line reads. Does nothing without a `scope`. */
 void variables_add_statics(frame *place, const source_words *line, arena *memory);
 
+/* Adds those with fixed addresses that hold a NaN or an infinity, if such are sought. */
+void variables_add_special_statics(frame *place, arena *memory);
+
 #endif

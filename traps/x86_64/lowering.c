@@ -13,8 +13,8 @@ static uint8_t general_number(ZydisRegister reg) {
                                                                         : FPE_NO_REGISTER;
 }
 
-static struct fpe_memory_operand lower_memory(const struct fpe_instruction *instruction,
-                                              const ZydisDecodedOperand *operand) {
+struct fpe_memory_operand fpe_memory_lower(const struct fpe_instruction *instruction,
+                                           const ZydisDecodedOperand *operand) {
   const ZydisDecodedInstruction *info = &instruction->info;
   const ZydisDecodedOperandMem *memory = &operand->mem;
   const bool is_relative = ZydisRegisterGetClass(memory->base) == ZYDIS_REGCLASS_IP;
@@ -355,7 +355,7 @@ static enum fpe_step_kind lower(const struct fpe_machine *machine,
   const ZydisDecodedInstruction *info = &instruction->info;
   const ZydisDecodedOperand *memory = fpe_instruction_memory(instruction);
   if (memory)
-    step->memory = lower_memory(instruction, memory);
+    step->memory = fpe_memory_lower(instruction, memory);
   switch (info->mnemonic) {
   case ZYDIS_MNEMONIC_JMP:
     return lower_word(machine, instruction, FPE_STEP_JUMP, step);
@@ -372,7 +372,7 @@ static enum fpe_step_kind lower(const struct fpe_machine *machine,
   case ZYDIS_MNEMONIC_LEA:
     if (ZydisRegisterGetClass(instruction->operands[1].mem.base) != ZYDIS_REGCLASS_IP)
       break;
-    step->memory = lower_memory(instruction, &instruction->operands[1]);
+    step->memory = fpe_memory_lower(instruction, &instruction->operands[1]);
     return lower_word(machine, instruction, FPE_STEP_SET, step);
   case ZYDIS_MNEMONIC_SYSCALL:
     return FPE_STEP_SYSTEM_CALL;

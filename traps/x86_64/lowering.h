@@ -10,4 +10,7 @@
 void fpe_step_lower(const struct fpe_machine *machine, const struct fpe_instruction *instruction,
                     struct fpe_step *step);
 
+struct fpe_memory_operand fpe_memory_lower(const struct fpe_instruction *instruction,
+                                           const ZydisDecodedOperand *operand);
+
 #endif

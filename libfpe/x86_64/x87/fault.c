@@ -212,9 +212,10 @@ unsigned x87_fault_open(struct fault *fault, unsigned handled) {
   return raised;
 }
 
-void x87_fault_close(struct fault *fault, bool was_tolerated) {
+void x87_fault_close(struct fault *fault, bool was_tolerated, uint64_t tag) {
   struct x87_state *own = &resume_state.x87;
   struct _libc_fpstate *state = fault->context->uc_mcontext.fpregs;
+  const struct _libc_fpstate before = *state;
   if (own->cause == X87_CAUSE_STEP)
     moment_swap(fault->context, &own->other_moment);
   else if (own->cause == X87_CAUSE_TRAP)
@@ -222,6 +223,7 @@ void x87_fault_close(struct fault *fault, bool was_tolerated) {
   else if (own->cause == X87_CAUSE_FLAG && was_tolerated && process_has_users_code())
     gap_tell("raised an exception in long double arithmetic, and it is unknown whether the "
              "interpreter did or the native code that it loaded");
+  tagging_finish_x87(&before, state, tag);
   x87_flags_settle(state, ~state->cwd & TRAP_ALL);
   x87_arm(state);
   request_answer(fault->context);

@@ -86,7 +86,8 @@ bool x87_claims(const siginfo_t *info, const ucontext_t *context);
 unsigned x87_fault_open(struct fault *fault, unsigned handled);
 
 // After reporting, unless the program handles it: completes the instruction with its default
-// result, and goes on watching. `was_tolerated` if it was taken for an interpreter's own.
-void x87_fault_close(struct fault *fault, bool was_tolerated);
+// result, and goes on watching. `was_tolerated` if it was taken for an interpreter's own. A NaN
+// that it makes gets `tag`, unless that is 0.
+void x87_fault_close(struct fault *fault, bool was_tolerated, uint64_t tag);
 
 #endif

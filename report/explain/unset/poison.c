@@ -1,6 +1,6 @@
 #include "report/explain/unset/poison.h"
 
-#include "report/explain/unset/origins.h"
+#include "report/explain/origins/ledgers.h"
 #include "symbolize/names.h"
 
 #include <inttypes.h>
@@ -45,7 +45,7 @@ const char *poison_explain(const struct fpe_record *record, const scalar *value,
   /* Half of the pattern may be chance, where nothing was poisoned. */
   if (clue.part == FPE_CLUE_NONE || (!is_whole && !record->origin_count))
     return NULL;
-  origin_list origins = origins_find(record, clue, MAX_CANDIDATES + 1, memory);
+  origin_list origins = origins_of_poison(record, clue, MAX_CANDIDATES + 1, memory);
   if (origins.count == 0 || origins.count > MAX_CANDIDATES)
     return arena_printf(memory, "%s was never written: it is poison whose origin is unknown%s.",
                         value->label, origins.count ? "" : ", perhaps from another job");

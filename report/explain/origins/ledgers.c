@@ -1,35 +1,43 @@
-#include "report/explain/unset/origins.h"
+#include "report/explain/origins/ledgers.h"
 
 #include "common/ledger.h"
 #include "common/options.h"
+#include "report/explain/script.h"
 #include "symbolize/debugfile.h"
 #include "symbolize/symbolizer.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* What is in use of one host's ledger. */
 typedef struct host_ledger {
   struct ledger_module *modules;
   struct ledger_origin *origins;
-  size_t module_count, origin_count;
+  char *text; /* with a NUL after it */
+  size_t module_count, origin_count, text_size;
 } host_ledger;
 
 typedef LIST(host_ledger) ledger_list;
 
 static void *read_items(FILE *in, size_t offset, size_t size, size_t *count, arena *memory) {
-  void *items = arena_alloc(memory, *count, size);
+  void *items = arena_alloc(memory, *count + 1, size);
   *count = fseek(in, (long)offset, SEEK_SET) == 0 ? fread(items, size, *count, in) : 0;
   return items;
 }
 
 static host_ledger read_ledger(FILE *in, arena *memory) {
-  uint32_t counts[2];
-  if (fread(counts, sizeof counts, 1, in) != 1)
+  struct {
+    uint32_t modules, origins;
+    uint64_t text;
+  } counts;
+  if (fread(&counts, sizeof counts, 1, in) != 1)
     return (host_ledger){0};
-  host_ledger host = {.module_count = counts[0] < LEDGER_MODULES ? counts[0] : LEDGER_MODULES,
-                      .origin_count = counts[1] < LEDGER_ORIGINS ? counts[1] : LEDGER_ORIGINS};
+  host_ledger host = {.module_count = MIN(counts.modules, LEDGER_MODULES),
+                      .origin_count = MIN(counts.origins, LEDGER_ORIGINS),
+                      .text_size = MIN(counts.text, LEDGER_TEXT_SIZE)};
+  host.text = read_items(in, offsetof(struct ledger, text), 1, &host.text_size, memory);
   host.origins = read_items(in, offsetof(struct ledger, origins), sizeof *host.origins,
                             &host.origin_count, memory);
   host.modules = read_items(in, offsetof(struct ledger, modules), sizeof *host.modules,
@@ -93,20 +101,42 @@ static struct fpe_record modules_record(const host_ledger *host, const struct le
   return (struct fpe_record){.header = &made->header};
 }
 
-static frame_list origin_frames(const struct fpe_record *record,
-                                const struct fpe_poison_origin *origin, arena *memory) {
+static frame_list origin_frames(const struct fpe_record *record, enum fpe_origin_source source,
+                                const uint64_t *addresses, size_t depth, arena *memory) {
   static symbolizer *modules; /* kept, like the ledgers */
   modules = modules ? modules : symbolizer_create();
-  struct fpe_raw_frame calls[FPE_POISON_DEPTH];
+  struct fpe_raw_frame calls[LEDGER_DEPTH];
   struct fpe_record past = *record;
   past.frames = calls;
-  past.frame_count = origin->depth < FPE_POISON_DEPTH ? origin->depth : FPE_POISON_DEPTH;
-  for (size_t i = 0; i < past.frame_count; i++)
-    calls[i] = (struct fpe_raw_frame){.pc = origin->addresses[i],
-                                      .exact = origin->source == FPE_ORIGIN_STACK};
+  past.frame_count = depth;
+  for (size_t i = 0; i < depth; i++)
+    calls[i] = (struct fpe_raw_frame){
+        .pc = addresses[i],
+        .exact = i == 0 && (source == FPE_ORIGIN_STACK || source == FPE_ORIGIN_MADE)};
   frame_list frames = {0};
   symbolizer_describe(modules, &past, NULL, memory, &frames);
   return frames;
+}
+
+static const char *text_of(const host_ledger *host, uint32_t start, arena *memory) {
+  return start && start <= host->text_size ? arena_strdup(memory, host->text + start - 1) : NULL;
+}
+
+static known_origin origin_load(const struct fpe_record *record, const host_ledger *host,
+                                const struct ledger_origin *entry, arena *memory) {
+  const struct fpe_record modules = modules_record(host, entry, memory);
+  known_origin origin = {.id = entry->id,
+                         .source = entry->source,
+                         .is_foreign = entry->source <= FPE_ORIGIN_HEAP,
+                         .frames = origin_frames(&modules, entry->source, entry->addresses,
+                                                 MIN(entry->depth, LEDGER_DEPTH), memory),
+                         .file = text_of(host, entry->texts[LEDGER_FILE], memory),
+                         .variable = text_of(host, entry->texts[LEDGER_VARIABLE], memory),
+                         .rank = entry->rank};
+  struct fpe_record script = *record;
+  script.python_stack = text_of(host, entry->texts[LEDGER_SCRIPT], memory) ?: "";
+  script_insert_frames(&script, &origin.frames, memory);
+  return origin;
 }
 
 static known_origin *list_find(origin_list list, uint64_t id) {
@@ -116,22 +146,34 @@ static known_origin *list_find(origin_list list, uint64_t id) {
   return NULL;
 }
 
-origin_list origins_find(const struct fpe_record *record, struct fpe_poison_clue clue, size_t most,
-                         arena *memory) {
+/* `clue` is poison's, and without one `nan` has a tag. */
+static origin_list search_ledgers(const struct fpe_record *record, struct fpe_poison_clue clue,
+                                  struct fpe_special nan, size_t most, arena *memory) {
   origin_list found = {0};
-  /* A ledger knows a library that has since been unloaded, and the record does not. */
-  ledger_list ledgers = record->origin_id_count ? ledgers_of(record) : (ledger_list){0};
+  ledger_list ledgers = ledgers_of(record);
   LIST_EACH(host, ledgers)
     for (const struct ledger_origin *each = host->origins;
-         each < host->origins + host->origin_count && found.count < most; each++)
-      if (each->id && each->source <= FPE_ORIGIN_HEAP && fpe_poison_fits(clue, each->id) &&
-          !list_find(found, each->id)) {
-        struct fpe_record modules = modules_record(host, each, memory);
-        struct fpe_poison_origin origin = {each->source, each->depth, {0}};
-        memcpy(origin.addresses, each->addresses, sizeof origin.addresses);
-        *LIST_ADD(memory, found) =
-            (known_origin){each->id, each->source, true, origin_frames(&modules, &origin, memory)};
-      }
+         each < host->origins + host->origin_count && found.count < most; each++) {
+      const bool fits = each->source <= FPE_ORIGIN_HEAP
+                            ? clue.part && fpe_poison_fits(clue, each->id)
+                            : each->source < FPE_ORIGIN_SOURCES && fpe_tag_fits(nan, each->id);
+      if (each->id && fits && !list_find(found, each->id))
+        *LIST_ADD(memory, found) = origin_load(record, host, each, memory);
+    }
+  return found;
+}
+
+origin_list origins_of_tag(const struct fpe_record *record, struct fpe_special nan, size_t most,
+                           arena *memory) {
+  return search_ledgers(record, (struct fpe_poison_clue){0}, nan, most, memory);
+}
+
+origin_list origins_of_poison(const struct fpe_record *record, struct fpe_poison_clue clue,
+                              size_t most, arena *memory) {
+  /* A ledger knows a library that has since been unloaded, and the record does not. */
+  origin_list found = record->origin_id_count
+                          ? search_ledgers(record, clue, (struct fpe_special){0}, most, memory)
+                          : (origin_list){0};
   for (size_t number = 1; number < record->origin_count; number++) {
     const struct fpe_poison_origin *origin = &record->origins[number];
     uint64_t id =
@@ -141,7 +183,11 @@ origin_list origins_find(const struct fpe_record *record, struct fpe_poison_clue
       listed->is_foreign = false;
     else if (fpe_poison_fits(clue, id) && found.count < most)
       *LIST_ADD(memory, found) =
-          (known_origin){id, origin->source, false, origin_frames(record, origin, memory)};
+          (known_origin){.id = id,
+                         .source = origin->source,
+                         .frames = origin_frames(record, origin->source, origin->addresses,
+                                                 MIN(origin->depth, FPE_POISON_DEPTH), memory),
+                         .rank = -1};
   }
   return found;
 }

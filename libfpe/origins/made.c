@@ -1,0 +1,95 @@
+// Built with general registers only, for made_take_known().
+#include "libfpe/origins/made.h"
+
+#include "common/libraries.h"
+#include "libfpe/fault/python.h"
+#include "libfpe/interpose/thread.h"
+#include "libfpe/modules.h"
+#include "libfpe/origins/ledger.h"
+#include "libfpe/origins/names.h"
+#include "libfpe/symbols.h"
+#include "libfpe/x86_64/context.h"
+#include "libfpe/x86_64/origins/detour.h"
+
+static const struct origin_facts facts = {.source = FPE_ORIGIN_MADE, .rank = -1};
+
+// glibc's wrappers of these take their NaN from a constant.
+static bool function_needs_detour(const struct dl_phdr_info *libm, uint64_t function,
+                                  enum fpe_float_type *type) {
+  static const char *const names[] = {"acos", "asin", "log", "log2",  "log10",
+                                      "y0",   "y1",   "yn",  "tgamma"};
+  static const char *const suffixes[] = {
+      [FPE_TYPE_FLOAT] = "f", [FPE_TYPE_DOUBLE] = "", [FPE_TYPE_EXTENDED] = "l"};
+  for (size_t i = 0; function && i < sizeof names / sizeof *names; i++)
+    for (*type = FPE_TYPE_FLOAT; *type <= FPE_TYPE_EXTENDED; ++*type) {
+      char buffer[16];
+      struct text name = TEXT_ON(buffer);
+      text_add(&name, names[i], suffixes[*type]);
+      if ((uintptr_t)module_find_definition(libm, buffer) == function)
+        return true;
+    }
+  return false;
+}
+
+static void detour_plan(const struct fault *fault, const struct stack *stack, struct made *made) {
+  struct dl_phdr_info libm;
+  if (!module_at(fault->pc, &libm) || !path_is_libm(libm.dlpi_name))
+    return;
+  uint64_t start, end, inner = fault->pc;
+  module_bounds(&libm, &start, &end);
+  const struct stack_slot *slot = stack->slots, *last = slot + stack->slot_count;
+  for (; slot < last && (slot->value - start < end - start || module_is_ours(slot->value)); slot++)
+    inner = slot->value - 1;
+  if (slot < last && function_needs_detour(&libm, stack_function_at(inner), &made->return_type)) {
+    made->return_address = slot->value;
+    made->return_offset = (uintptr_t)slot->address - context_sp(fault->context);
+  }
+}
+
+struct made made_plan(const struct fault *fault, const struct stack *stack, bool is_tolerated) {
+  struct made made = {.id = ledger_add_stack(stack, &facts),
+                      .script_depth = is_tolerated && python_is_loaded() ? stack->count : 0};
+  detour_plan(fault, stack, &made);
+  return made;
+}
+
+static uint64_t tag_take(const struct made *made, uint64_t id, uint64_t sp) {
+  const uint64_t tag = id ? fpe_tag_of(id) : 0;
+  if (tag && made->return_address)
+    detour_lay(&(struct detour){made->return_address, (uint64_t *)(sp + made->return_offset), tag,
+                                made->return_type});
+  return tag;
+}
+
+bool made_take_known(const struct made *made, uint64_t sp, uint64_t *tag) {
+  uint64_t id = made->id;
+  if (id && made->script_depth && !names_recall(made->id, &id))
+    return false;
+  *tag = tag_take(made, id, sp);
+  return true;
+}
+
+struct naming {
+  const struct made *made;
+  const struct fault *fault;
+  uint64_t id;
+};
+
+static void script_name(void *argument) {
+  struct naming *naming = argument;
+  struct stack stack;
+  stack_unwind(naming->fault, &stack);
+  if (stack.count > naming->made->script_depth)
+    stack.count = naming->made->script_depth;
+  naming->id = names_enter(naming->made->id, &stack, facts);
+}
+
+uint64_t made_take(const struct made *made, const struct fault *fault) {
+  const uint64_t sp = context_sp(fault->context);
+  uint64_t tag;
+  if (made_take_known(made, sp, &tag))
+    return tag;
+  struct naming naming = {made, fault, 0};
+  thread_call(script_name, &naming);
+  return tag_take(made, naming.id, sp);
+}
