@@ -166,7 +166,8 @@ static void job_close(struct job *job) {
          job->straggler);
   if (job->options.engine && !job->folder.has_used_engine)
     TELL(job, "engine" FPE_NOTICE_SUFFIX,
-         "No process used the engine, although --engine was given.");
+         "No process used the engine, although --engine was given. For a directory of stock "
+         "MadGraph, run `fpe-me attach DIRECTORY` first.");
   run_folder_close(&job->folder);
 }
 

@@ -24,6 +24,7 @@ LAYERS = [
     "libfpe",
     "common",
     "matrix_elements/fpe-me",
+    "matrix_elements/hosts/attached",
     "matrix_elements/hosts/fbridge",
     "matrix_elements/hosts/madevent",
     "matrix_elements/hosts",

@@ -11,13 +11,13 @@ typedef struct event_batch {
   size_t count;
   const double *momenta, *gs, *helicity_random, *flow_random, *channel_random;
   const int32_t *channels, *flow_channels;
-  double *values, *shares;
+  double *values, *shares, *flow_shares;
   int32_t *helicities, *flows, *chosen_channels;
   uint8_t *statuses;
   size_t momentum_stride, share_stride;
   const size_t *share_places; /* if not NULL, each event's place in a row of `shares` */
   int32_t shift;              /* the caller's indices are this much less than ours */
-  bool gs_is_alpha_s;
+  bool gs_is_alpha_s, signs_by_helicity;
 } event_batch;
 
 /* X(array, its items for each event). `legs` must be in scope. Wider items come first. The plain
@@ -61,6 +61,7 @@ static inline event_batch batch_slice(const event_batch *b, size_t legs, size_t 
   BATCH_INPUTS(FROM_FIRST)
   BATCH_OUTPUTS(FROM_FIRST)
   FROM_FIRST(shares, 1)
+  FROM_FIRST(flow_shares, 1)
   return slice;
 }
 

@@ -4,10 +4,14 @@ target_link_libraries(fpeme_command PUBLIC fpeme_hosts fpeme_sampling)
 
 add_executable(fpe-me
                main.c eval.c info.c stress.c bench.c bench_peer.c selftest.c input.c peak.c
+               attach/attach.c attach/detach.c attach/files.c attach/originals.c
                xsec/xsec.c xsec/cuts.c xsec/poles.c xsec/vegas.c)
 target_link_libraries(fpe-me PRIVATE fpeme_command)
 add_dependencies(fpe-me fpeme_bridge fpeme_emulator)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
+set(planted "${PROJECT_SOURCE_DIR}/matrix_elements/hosts/attached/planted")
+set_source_files_properties(attach/attach.c PROPERTIES COMPILE_DEFINITIONS PLANTED_SOURCES="${planted}"
+                            OBJECT_DEPENDS "${planted}/hook.c;${planted}/hook.h;${planted}/hook.mk")
 
 find_package(ZLIB)
 if(ZLIB_FOUND)

@@ -187,6 +187,8 @@ word_list command_parse(const command *self, int argc, char **argv, const comman
   word_list operands = {argv + optind, argc - optind};
   if (operands.count < least || operands.count > most)
     die(EXIT_USAGE, "usage: fpe-me %s [OPTION...] %s%s", self->name, self->operands,
-        most ? "\nA process is one argument, so it needs quotes: 'g g > t t~'" : "");
+        strstr(self->operands, "PROCESS")
+            ? "\nA process is one argument, so it needs quotes: 'g g > t t~'"
+            : "");
   return operands;
 }

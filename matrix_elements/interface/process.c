@@ -87,7 +87,8 @@ static fpe_me_code check_arrays(const fpe_me_process *process, const fpe_me_batc
 
 static fpe_me_code check_extras(const fpe_me_process *process, const fpe_me_extras *x, size_t count,
                                 fpe_me_error *error) {
-  if ((x->momentum_stride && x->momentum_stride < count) || (x->shares && x->share_stride < count))
+  if ((x->momentum_stride && x->momentum_stride < count) ||
+      ((x->shares || x->flow_shares) && x->share_stride < count))
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "a stride is less than the %zu events", count);
   if (x->chosen_channels && !x->channel_random)
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "choosing a channel needs random numbers");
@@ -95,6 +96,9 @@ static fpe_me_code check_extras(const fpe_me_process *process, const fpe_me_extr
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
                        "the process has no channels to weigh: it was created without them, or has "
                        "no diagram of three-point vertices");
+  if ((x->flow_shares || x->signs_by_helicity) && process->backend != &cpu_backend)
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
+                       "only the CPU gives the flows' shares, or signs by helicity");
   if (x->is_resident && !process->backend->evaluate_resident)
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
                        "a batch in a GPU's memory needs a process on the device FPE_ME_CUDA");
@@ -113,6 +117,8 @@ fpe_me_code fpe_me_process_evaluate_with(const fpe_me_process *process, const fp
                               .channel_random = x->channel_random,
                               .chosen_channels = x->chosen_channels,
                               .shares = x->shares,
+                              .flow_shares = x->flow_shares,
+                              .signs_by_helicity = x->signs_by_helicity && batch->helicities,
                               .share_stride = x->share_stride,
                               .momentum_stride = x->momentum_stride,
                               .shift = x->counts_from_zero,

@@ -23,7 +23,7 @@ foreach(form igraph plain)
 endforeach()
 target_compile_definitions(stand_in_igraph PRIVATE HAS_IGRAPH)
 
-foreach(name aarch64 bridge bridge_physics command compilers fortran madevent ufo)
+foreach(name aarch64 attach bridge bridge_physics command compilers fortran madevent ufo)
   fpe_add_command_test(me_${name} test_${name}.py)
 endforeach()
 

@@ -105,6 +105,31 @@ static void columns_match_rows_on_the_emulated_device(void **state) {
   compare("g g > t t~ g", (fpe_me_options){.device = FPE_ME_CUDA_EMULATED}, 1e-11);
 }
 
+/* The flow that a random number chooses is where the cumulative share passes it. */
+static void flow_shares_are_those_that_flows_are_chosen_by(void **state) {
+  (void)state;
+  fpe_me_process *process = plan("g g > t t~ g", (fpe_me_options){0}, NULL);
+  sample events = sample_create(fpe_me_process_info(process), EVENTS);
+  sample_draw(&events, &(fpe_me_random){1}, fpe_me_process_info(process), 1);
+  events.gs[RARE] = 1e40;
+  fpe_me_batch batch = sample_full_batch(&events, 0, EVENTS);
+  batch.channels = NULL;
+  double shares[6][STRIDE];
+  fpe_me_error error;
+  const fpe_me_extras extras = {.flow_shares = *shares, .share_stride = STRIDE};
+  assert_succeeds(fpe_me_process_evaluate_with(process, &batch, &extras, &error), &error);
+  for (size_t e = 0; e < EVENTS; e++) {
+    int chosen = 1;
+    double sum = 0;
+    for (int flow = 0; flow < 6; flow++)
+      chosen += (sum += shares[flow][e]) < events.flow_random[e];
+    assert_close("the sum", sum, 1, 1e-12);
+    assert_int_equal(events.flows[e], chosen);
+  }
+  sample_free(&events);
+  fpe_me_process_destroy(process);
+}
+
 static void extras_that_do_not_fit_are_refused(void **state) {
   (void)state;
   fpe_me_process *with = plan("g g > t t~", (fpe_me_options){.channels = true}, NULL);
@@ -134,8 +159,10 @@ static void extras_that_do_not_fit_are_refused(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(columns_match_rows_at_every_width),
-                                     cmocka_unit_test(columns_match_rows_on_the_emulated_device),
-                                     cmocka_unit_test(extras_that_do_not_fit_are_refused)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(columns_match_rows_at_every_width),
+      cmocka_unit_test(columns_match_rows_on_the_emulated_device),
+      cmocka_unit_test(flow_shares_are_those_that_flows_are_chosen_by),
+      cmocka_unit_test(extras_that_do_not_fit_are_refused)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

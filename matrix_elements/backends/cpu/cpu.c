@@ -85,7 +85,7 @@ static void run_retry(const cpu *self, int level, const event_batch *b, retry *r
     for (size_t k = 0; k < 4 * legs; k++)
       memcpy(&r->momenta[4 * legs * i + k], batch_component(b, legs, r->events[i], k),
              sizeof(double));
-  for (size_t i = 0; b->shares && i < r->count; i++)
+  for (size_t i = 0; (b->shares || b->flow_shares) && i < r->count; i++)
     r->share_places[i] = b->share_places ? b->share_places[r->events[i]] : r->events[i];
   copy.count = r->count;
   copy.momenta = r->momenta;

@@ -177,11 +177,11 @@ KERNEL_INLINE real channel_share(const plan *p, const event_batch *batch, size_t
   return real_divide(real_abs(own), all);
 }
 
-KERNEL_INLINE void store_shares(const plan *p, const event_batch *batch, size_t event,
-                                const real *tile, real all) {
-  for (size_t i = 0; i < p->info.numbering.channel_count; i++) {
-    const real share = real_divide(real_abs(tile[p->channel_weights + i]), all);
-    double *row = batch->shares + i * batch->share_stride;
+KERNEL_INLINE void store_shares(const event_batch *batch, size_t event, const real *weights,
+                                size_t count, real all, double *shares) {
+  for (size_t i = 0; i < count; i++) {
+    const real share = real_divide(real_abs(weights[i]), all);
+    double *row = shares + i * batch->share_stride;
     if (batch->share_places)
       for (int lane = 0; lane < LANES; lane++)
         row[batch->share_places[event + lane]] = (double)LANE(share, lane);
@@ -230,8 +230,16 @@ KERNEL_INLINE void store_results(const machine *m, const event_batch *batch, siz
   if (batch->channels)
     share = channel_share(p, batch, event, tile, all);
   if (batch->shares)
-    store_shares(p, batch, event, tile, all);
-  real sum = real_select(trouble, real_of(0), weights_sum(weights, helicities));
+    store_shares(batch, event, tile + p->channel_weights, p->info.numbering.channel_count, all,
+                 batch->shares);
+  if (batch->flow_shares) {
+    const size_t flows = p->info.numbering.flow_count;
+    const real *each = tile + p->flow_weights;
+    store_shares(batch, event, each, flows, weights_total(each, NULL, no_trouble(), (int)flows),
+                 batch->flow_shares);
+  }
+  real sum = real_select(trouble, real_of(0),
+                         batch->signs_by_helicity ? total : weights_sum(weights, helicities));
   FPE_BARRIER(sum);
   trouble |= store_values(m, sum, share, s, batch->values + event);
   memset(troubled + event, 0, LANES);
@@ -246,6 +254,9 @@ KERNEL_INLINE void store_results(const machine *m, const event_batch *batch, siz
     UNROLLED for (int lane = 0; lane < LANES; lane++) {
       batch->helicities[event + lane] = p->helicity_rows[(int)LANE(chosen, lane)] - shift;
     }
+    for (int lane = 0; batch->signs_by_helicity && lane < LANES; lane++)
+      if (LANE(weights[(int)LANE(chosen, lane)], lane) < 0)
+        batch->values[event + lane] = -batch->values[event + lane];
   }
   int32_t channels[LANES] = {0};
   if (batch->flows || batch->chosen_channels)

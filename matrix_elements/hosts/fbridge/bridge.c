@@ -1,35 +1,18 @@
 #include "matrix_elements/hosts/fbridge/bridge.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "fpe/robust.h"
 #include "matrix_elements/base/error.h"
 #include "matrix_elements/hosts/fbridge/check.h"
+#include "matrix_elements/hosts/madevent/job.h"
 #include "matrix_elements/hosts/option_words.h"
 
-enum { FLAGGED_SHOWN = 5 };
-
-static bool variable_is(const char *name, const char *value) {
-  const char *text = getenv(name);
-  return text && strcmp(text, value) == 0;
-}
-
 static fpe_me_code options_read(bridge *self, fpe_me_options *options, fpe_me_error *error) {
-  static const char *const variables[][2] = {{"FPE_ME_PRECISION", "precision"},
-                                             {"FPE_ME_ISA", "isa"},
-                                             {"FPE_ME_DEVICE", "device"},
-                                             {"FPE_ME_THREADS", "threads"}};
   if (self->replaced && strstr(self->replaced->name, "_cuda.so"))
     options->device = FPE_ME_CUDA;
   self->checks = self->replaced && !variable_is("FPE_ME_CHECK", "0");
-  fpe_me_code code = FPE_ME_OK;
-  for (size_t i = 0; i < sizeof variables / sizeof *variables && !code; i++) {
-    const char *text = getenv(variables[i][0]);
-    if (text && *text)
-      code = option_set(options, variables[i][1], text, variables[i][0], error);
-  }
-  return code;
+  return job_options_read(options, error);
 }
 
 /* The physics comes first, since a hand-over for any other cause must know it. */
@@ -70,8 +53,7 @@ bool bridge_start(bridge *self, const fbridge_library *replaced, void *const siz
 }
 
 void bridge_finish(bridge *self) {
-  if (self->flagged_count)
-    fprintf(stderr, "libfpeme: warning: %zu flagged events got weight 0\n", self->flagged_count);
+  flagged_sum_up(self->flagged_count);
   /* The engine goes first: deleting a CUDA build's bridge resets the device. */
   fpe_me_process_destroy(self->process);
   if (self->replaced_handle)
@@ -188,40 +170,16 @@ static fpe_me_code engine_announce(bridge *self, const fbridge_events *events,
   return FPE_ME_OK;
 }
 
-/* madevent gives weight zero to a matrix element that it cannot use. But its test for one traps on
- * a NaN, or under -ffast-math may let it into the cross section. So it gets the zero from here. */
-static void flagged_drop(bridge *self, const fbridge_events *events) {
-  size_t count = (size_t)self->events, size = 4 * (size_t)self->legs;
-  for (size_t i = 0; i < count; i++) {
-    if (self->statuses[i] < FPE_ME_EVENT_SINGULAR)
-      continue;
-    events->values[i] = 0;
-    if (self->flagged_count++ >= FLAGGED_SHOWN)
-      continue;
-    fprintf(stderr, "libfpeme: warning: weight 0 for an event %s, with g_s %.17g and momenta",
-            self->statuses[i] == FPE_ME_EVENT_SINGULAR ? "that is singular" : "with bad input",
-            events->gs[i]);
-    for (size_t j = 0; j < size; j++)
-      fprintf(stderr, " %.17g", events->momenta[i * size + j]);
-    fputc('\n', stderr);
-  }
-}
-
-/* For a tool that wants to know that the engine ran, as `fpe run --engine` does. */
-static void use_announce(void) {
-  static bool is_announced;
-  void (*listener)(void) =
-      is_announced ? NULL : (void (*)(void))dlsym(RTLD_DEFAULT, "fpe_me_bridge_is_used");
-  if (listener)
-    listener();
-  is_announced = true;
-}
-
 bool bridge_evaluate(bridge *self, const fbridge_events *events) {
   if (engine_evaluate(self, self->process, events, (size_t)self->events, &self->failure) ||
       (!self->announced && engine_announce(self, events, &self->failure)))
     return false;
-  flagged_drop(self, events);
+  const fpe_me_batch batch = {.count = (size_t)self->events,
+                              .momenta = events->momenta,
+                              .gs = events->gs,
+                              .values = events->values,
+                              .statuses = self->statuses};
+  flagged_drop(&batch, self->legs, &self->flagged_count);
   use_announce();
   return true;
 }

@@ -1,8 +1,10 @@
 #include "matrix_elements/hosts/madevent/fortran.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "matrix_elements/base/decimal.h"
+#include "matrix_elements/base/error.h"
 
 void fortran_start(fortran_reader *reader, FILE *file, const char *name) {
   line_reader_start(&reader->lines, file, name);
@@ -32,6 +34,18 @@ bool fortran_next(fortran_reader *reader) {
   }
   reader->statement[length] = '\0';
   return length > 0;
+}
+
+fpe_me_code fortran_read(fortran_reader *reader, FILE *file, const char *name,
+                         statement_taker *take, void *context, fpe_me_error *error) {
+  if (!file)
+    return fpe_me_fail(error, FPE_ME_SYSTEM, "cannot open %s: %s", name, strerror(errno));
+  fortran_start(reader, file, name);
+  while (fortran_next(reader))
+    take(context, reader->statement);
+  const fpe_me_code code = line_reader_finish(&reader->lines, error);
+  fclose(file);
+  return code;
 }
 
 /* These two pass on a NULL, so that a chain of them needs one test at its end. */

@@ -19,6 +19,13 @@ typedef struct fortran_reader {
 void fortran_start(fortran_reader *reader, FILE *file, const char *name);
 bool fortran_next(fortran_reader *reader);
 
+typedef void statement_taker(void *context, const char *statement);
+
+/* Gives each statement of a file to `take`, and closes the file. If that is NULL, it fails with the
+ * cause in errno. */
+fpe_me_code fortran_read(fortran_reader *reader, FILE *file, const char *name,
+                         statement_taker *take, void *context, fpe_me_error *error);
+
 /* One of DATA X/1/, DATA X(2,3)/1/ and DATA (X(2,I),I=1,3)/1,2,3/, read element by element.
  * Subscripts past the array's rank are 1, and logical values are 0 or 1. */
 typedef struct fortran_data {

@@ -6,32 +6,25 @@
 #include <string.h>
 #include <strings.h>
 
-#include "fpe/robust.h"
 #include "matrix_elements/base/decimal.h"
 #include "matrix_elements/base/error.h"
 #include "matrix_elements/hosts/agreement.h"
+#include "matrix_elements/hosts/madevent/compiled.h"
 #include "matrix_elements/hosts/madevent/fortran.h"
 #include "matrix_elements/hosts/madevent/proc_card.h"
 #include "matrix_elements/hosts/madevent/subprocess.h"
 
-enum { VARIABLE_LIMIT = 1 << 14, CONFIGURATION_LIMIT = 1 << 16, NAME_SIZE = 48 };
-
-typedef struct variable {
-  char name[NAME_SIZE];
-  bool is_number, is_eva;
-  double value;
-} variable;
+enum { CONFIGURATION_LIMIT = 1 << 16 };
 
 typedef struct reading {
   physics *physics;
   const char *directory;
-  bool polarises[2];                       /* matrix1.f weights the helicities of that beam */
+  matrix_traits matrix;
   bool has_t_channel_width;                /* a t-channel propagator's particle has a width */
   int longest_chain;                       /* of t-channel propagators in one configuration */
   char mass[NAME_SIZE];                    /* of the propagator that props.inc is at */
   uint32_t t_channel[CONFIGURATION_LIMIT]; /* bit k: branch -k */
-  size_t variable_count;
-  variable variables[VARIABLE_LIMIT];
+  compiled_cards cards;
   fortran_reader fortran;
 } reading;
 
@@ -48,75 +41,32 @@ __attribute__((format(printf, 2, 3))) static void note(char *list, const char *f
 }
 
 /* Returns whether the file is there. */
-static bool statements_read(reading *in, const char *name, void (*take)(reading *, const char *)) {
+static bool statements_read(reading *in, const char *name, statement_taker *take, void *context) {
   FILE *file = subprocess_file_open(in->directory, name);
-  if (!file)
-    return false;
-  fortran_start(&in->fortran, file, name);
-  while (fortran_next(&in->fortran))
-    take(in, in->fortran.statement);
+  const bool is_there = file;
   fpe_me_error error;
-  if (line_reader_finish(&in->fortran.lines, &error))
+  if (is_there && fortran_read(&in->fortran, file, name, take, context, &error))
     note(in->physics->obstacle, "%s", error.message);
-  fclose(file);
-  return true;
+  return is_there;
 }
 
 /* ---- The cards, as they were compiled ---- */
 
-static void assignment_take(reading *in, const char *statement) {
-  const char *value = strchr(statement, '=');
-  if (!value || value - statement >= NAME_SIZE)
-    return;
-  if (in->variable_count == VARIABLE_LIMIT) {
+static bool card_read(reading *in, const char *name) {
+  const bool is_there = statements_read(in, name, compiled_take, &in->cards);
+  if (in->cards.is_cut)
     note(in->physics->obstacle, "the cards have more than %d entries", VARIABLE_LIMIT);
-    return;
-  }
-  variable *next = &in->variables[in->variable_count++];
-  memcpy(next->name, statement, (size_t)(value++ - statement));
-  const char *end = value + strlen(value);
-  next->is_number = number_parse(value, end, &next->value) == end && fpe_isfinite(next->value) &&
-                    fabs(next->value) < 1e100;
-  next->is_eva = strcmp(value, "'EVA'") == 0;
-}
-
-/* The last assignment counts. NULL if there is none. */
-static const variable *variable_find(const reading *in, const char *name) {
-  for (size_t i = in->variable_count; i-- > 0;)
-    if (strcmp(in->variables[i].name, name) == 0)
-      return &in->variables[i];
-  return NULL;
+  return is_there;
 }
 
 static double number_of(const reading *in, const char *name, double otherwise) {
-  const variable *found = variable_find(in, name);
+  const variable *found = compiled_find(&in->cards, name);
   if (found && !found->is_number)
     note(in->physics->obstacle, "the value of %s in Source/*_card.inc cannot be read", name);
   return found && found->is_number ? found->value : otherwise;
 }
 
-static bool is_eva(const reading *in, const char *name) {
-  const variable *found = variable_find(in, name);
-  return found && found->is_eva;
-}
-
 /* ---- The process ---- */
-
-static void matrix_take(reading *in, const char *statement) {
-  const char *beam = text_after(statement, "T=T*ABS(POL(");
-  for (int i = 0; beam && i < 2; i++)
-    in->polarises[i] |= *beam != "21"[i]; /* its own number, or the index of a loop over both */
-  if (text_after(statement, "DATACHOSEN_SO_CONFIGS/") && strstr(statement, ".FALSE."))
-    note(in->physics->obstacle, "matrix1.f selects squared coupling orders");
-  if (!text_after(statement, "CALL"))
-    return;
-  if (strstr(statement, ",BWCUTOFF,"))
-    note(in->physics->obstacle, "matrix1.f vetoes a resonance ($)");
-  /* A propagator ends in its mass, its width and its result. Every width is named FK_something,
-   * even one that is zero, unless zerowidth_tchannel took it out. */
-  if (strstr(statement, ",ZERO,W(") && !strstr(statement, ",ZERO,ZERO,W("))
-    in->physics->drops_t_channel_widths = true;
-}
 
 /* The bit of a branch in `t_channel`, or 0 if it has none. */
 static uint32_t branch_bit(int branch, int configuration) {
@@ -124,7 +74,8 @@ static uint32_t branch_bit(int branch, int configuration) {
   return fits ? 1U << -branch : 0;
 }
 
-static void configuration_take(reading *in, const char *statement) {
+static void configuration_take(void *context, const char *statement) {
+  reading *in = context;
   (void)statement;
   fortran_data data;
   if (fortran_data_start(&data, &in->fortran, (const char *const[]){"TPRID", NULL}) < 0)
@@ -140,7 +91,8 @@ static void configuration_take(reading *in, const char *statement) {
 }
 
 /* PRMASS(-1,2)=ABS(MDL_MZ), and then PRWIDTH(-1,2)=ABS(MDL_WZ). */
-static void propagator_take(reading *in, const char *statement) {
+static void propagator_take(void *context, const char *statement) {
+  reading *in = context;
   const double unknown_mass = 1000; /* GeV: no card has one that the model derives, such as MW */
   const char *name = strstr(statement, ")=ABS("), *at = text_after(statement, "PRWIDTH(");
   char word[NAME_SIZE] = "";
@@ -165,8 +117,8 @@ static void polarisation_settle(const reading *in, bool has_matrix) {
   physics *self = in->physics;
   for (int i = 0; i < 2; i++) {
     double percent = number_of(in, i ? "PB2" : "PB1", 0);
-    bool has_eva = is_eva(in, "PDLABEL") || is_eva(in, i ? "PDSUBLABEL(2)" : "PDSUBLABEL(1)");
-    if (has_matrix ? in->polarises[i] : !has_eva)
+    bool has_eva = compiled_has_eva(&in->cards, i);
+    if (has_matrix ? in->matrix.polarises[i] : !has_eva)
       self->polarisation[i] = has_eva ? -0.5 - percent / 200 : percent / 100;
   }
   if (self->polarisation[0] != 0 || self->polarisation[1] != 0)
@@ -176,16 +128,21 @@ static void polarisation_settle(const reading *in, bool has_matrix) {
 
 static void files_read(reading *in) {
   physics *self = in->physics;
-  bool has_run_card = statements_read(in, "../../Source/run_card.inc", assignment_take);
-  statements_read(in, "../../Source/param_card.inc", assignment_take);
+  bool has_run_card = card_read(in, "../../Source/run_card.inc");
+  card_read(in, "../../Source/param_card.inc");
   self->least_width = fabs(number_of(in, "SMALL_WIDTH_TREATMENT", 1e-6));
 
-  bool has_matrix = statements_read(in, "matrix1.f", matrix_take);
+  bool has_matrix = statements_read(in, "matrix1.f", matrix_traits_take, &in->matrix);
+  self->drops_t_channel_widths = in->matrix.drops_t_channel_widths;
+  if (in->matrix.selects_squared_orders)
+    note(self->obstacle, "matrix1.f selects squared coupling orders");
+  if (in->matrix.vetoes_resonance)
+    note(self->obstacle, "matrix1.f vetoes a resonance ($)");
   polarisation_settle(in, has_matrix);
-  if (!has_run_card && (in->polarises[0] || in->polarises[1]))
+  if (!has_run_card && (in->matrix.polarises[0] || in->matrix.polarises[1]))
     note(self->obstacle, "the beams' polarisation is not known without Source/run_card.inc");
-  statements_read(in, "configs.inc", configuration_take);
-  statements_read(in, "props.inc", propagator_take);
+  statements_read(in, "configs.inc", configuration_take, in);
+  statements_read(in, "props.inc", propagator_take, in);
   proc_card commands;
   if (!has_matrix && in->has_t_channel_width) { /* a gridpack */
     proc_card_read(&commands, in->directory, NULL);
@@ -222,28 +179,28 @@ void physics_read(physics *self, const char *directory, bool is_running) {
 
 /* A parameter's variable in param_card.inc, or NULL. madevent passes g_s with each event, and
  * renames parameters that differ only in their case. */
-static const variable *compiled_find(const reading *in, const fpe_me_model *model,
-                                     const char *own) {
+static const variable *parameter_find(const reading *in, const fpe_me_model *model,
+                                      const char *own) {
   fpe_me_parameter other;
   if (strcmp(own, "aS") == 0 || strcmp(own, "MU_R") == 0)
     return NULL;
   for (size_t i = 0; fpe_me_model_parameter(model, i, &other); i++)
     if (strcasecmp(other.name, own) == 0 && strcmp(other.name, own) != 0)
       return NULL;
-  for (size_t i = in->variable_count; i-- > 0;) {
-    const char *name = in->variables[i].name, *bare = text_after(name, "MDL_");
+  for (size_t i = in->cards.count; i-- > 0;) {
+    const char *name = in->cards.variables[i].name, *bare = text_after(name, "MDL_");
     if (strcasecmp(bare ? bare : name, own) == 0)
-      return &in->variables[i];
+      return &in->cards.variables[i];
   }
   return NULL;
 }
 
 static void compiled_compare(reading *in, const fpe_me_model *model) {
   const double rounding = 1e-6; /* MadGraph writes seven digits */
-  statements_read(in, "../../Source/param_card.inc", assignment_take);
+  card_read(in, "../../Source/param_card.inc");
   fpe_me_parameter p;
   for (size_t i = 0; !*in->physics->obstacle && fpe_me_model_parameter(model, i, &p); i++) {
-    const variable *found = compiled_find(in, model, p.name);
+    const variable *found = parameter_find(in, model, p.name);
     double compiled = found ? number_of(in, found->name, p.value) : p.value;
     if (strcmp(p.block, "decay") == 0) /* it has the sign of a Majorana fermion's mass */
       compiled = copysign(compiled, p.value);

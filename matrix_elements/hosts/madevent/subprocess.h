@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "matrix_elements/hosts/madevent/matrix_file.h"
 #include "matrix_elements/hosts/madevent/physics.h"
 
 /* An array that grows as a file names its rows. Rows that it skips are zero. */
@@ -14,8 +15,8 @@ typedef struct row_table {
 } row_table;
 
 typedef struct subprocess {
-  char text[512];  /* the process, in MadGraph's syntax */
-  bool has_igraph; /* the sequence calls take MLM graphs, as from cudacpp 1.01.02 */
+  char text[PROCESS_TEXT_SIZE]; /* the process, in MadGraph's syntax */
+  bool has_igraph;              /* the sequence calls take MLM graphs, as from cudacpp 1.01.02 */
   int legs, denominator;
   int32_t pdg[FPE_ME_MAX_LEGS];
 
@@ -38,6 +39,17 @@ FILE *subprocess_file_open(const void *directory, const char *name);
 /* Fills a zeroed subprocess. Free it whether or not this succeeds. */
 fpe_me_code subprocess_read(subprocess *sub, subprocess_opener *open, const void *directory,
                             fpe_me_error *error);
+
+/* One of the matrix routines of a directory whose Fortran calls the engine. */
+typedef struct routine_source {
+  int number;             /* of the routine; 0 where subprocesses are not grouped */
+  const char *file;       /* its matrix file, from the P* directory */
+  bool needs_propagators; /* they take long to read */
+} routine_source;
+
+/* Likewise for such a routine, without the allowed flows. */
+fpe_me_code subprocess_read_routine(subprocess *sub, const char *directory, routine_source source,
+                                    fpe_me_error *error);
 void subprocess_free(subprocess *sub);
 
 /* Finds the running program's P* directory: $FPE_ME_SUBPROCESS, or the one with a leshouche.inc
@@ -45,7 +57,14 @@ void subprocess_free(subprocess *sub);
  * `is_running` says that it was found from the executable. */
 fpe_me_code subprocess_locate(char directory[PATH_MAX], bool *is_running, fpe_me_error *error);
 
-/* Plans what has been read, with its numbering. */
+/* The directory's model, with the parameters that `card_read` sets, or its own if that is NULL. */
+typedef fpe_me_code card_reader(const void *context, const char *directory, fpe_me_model *model,
+                                fpe_me_error *error);
+fpe_me_code subprocess_model_open(const char *directory, card_reader *card_read,
+                                  const void *context, fpe_me_model **model, fpe_me_error *error);
+
+/* Plans what has been read, with its numbering. Without allowed flows the channels keep the
+ * engine's numbers, and are planned only if the options ask for them. */
 fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model *model,
                                       fpe_me_options options, fpe_me_process **process,
                                       fpe_me_error *error);

@@ -80,7 +80,9 @@ static fpe_me_code model_open(const proc_card *card, const char *directory, fpe_
 }
 
 /* In cudacpp's order, so that both read the same card. */
-static fpe_me_code card_read(fpe_me_model *model, const char *directory, fpe_me_error *error) {
+static fpe_me_code cudacpp_card_read(const void *unused, const char *directory, fpe_me_model *model,
+                                     fpe_me_error *error) {
+  (void)unused;
   const char *places[][2] = {{"../Cards", "param_card.dat"},
                              {"../../Cards", "param_card.dat"},
                              {"../../../Cards", "param_card.dat"},
@@ -102,23 +104,21 @@ static void restriction_apply(const struct restriction *restriction, fpe_me_mode
     fpe_me_model_set(model, "decay", *pdg, 0, NULL);
 }
 
-/* The tables' rows have leshouche.inc's number of legs, so this comes before the engine sees them.
- */
-static fpe_me_code legs_compare(const subprocess *sub, const fpe_me_model *model,
-                                fpe_me_error *error) {
-  const char *text = sub->text;
-  for (int leg = 0; leg <= sub->legs; leg++) {
-    text += strspn(text, " >");
-    char word[48];
-    snprintf(word, sizeof word, "%.*s", text_word_length(text), text);
-    text += strlen(word);
-    const char *name = leg < sub->legs ? fpe_me_model_particle_name(model, sub->pdg[leg]) : NULL;
-    bool ends_the_legs = !*word || strpbrk(word, "/$=>");
-    if (leg < sub->legs ? !name || strcmp(name, word) != 0 : !ends_the_legs)
-      return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
-                         "'%s' in '%s' is not supported, or is not leg %d of leshouche.inc", word,
-                         sub->text, leg + 1);
+fpe_me_code subprocess_model_open(const char *directory, card_reader *card_read,
+                                  const void *context, fpe_me_model **model, fpe_me_error *error) {
+  const struct restriction *restriction = restrictions;
+  proc_card commands;
+  fpe_me_code code;
+  *model = NULL;
+  if ((code = proc_card_read(&commands, directory, error)) ||
+      (code = model_open(&commands, directory, model, &restriction, error)))
+    return code;
+  if (card_read && (code = card_read(context, directory, *model, error))) {
+    fpe_me_model_destroy(*model);
+    *model = NULL;
+    return code;
   }
+  restriction_apply(restriction, *model);
   return FPE_ME_OK;
 }
 
@@ -126,35 +126,38 @@ fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model 
                                       fpe_me_options options, fpe_me_process **process,
                                       fpe_me_error *error) {
   static const fpe_me_propagator none; /* 2 -> 1 has a channel, but no propagator */
-  options.channels = true;
-  options.numbering = (fpe_me_numbering){
-      .helicity_count = sub->helicities.count,
-      .helicities = sub->helicities.rows,
-      .flow_count = sub->flows.count,
-      .flows = sub->flows.rows,
-      .channel_count = sub->diagram_of_channel.count,
-      .channels = sub->legs > 3 ? sub->propagators.rows : &none,
-      .allowed_flows = sub->allowed_flows.rows,
-  };
-  fpe_me_code code = legs_compare(sub, model, error);
-  return code ? code : fpe_me_process_create(model, sub->text, &options, process, error);
+  options.numbering = (fpe_me_numbering){.helicity_count = sub->helicities.count,
+                                         .helicities = sub->helicities.rows,
+                                         .flow_count = sub->flows.count,
+                                         .flows = sub->flows.rows};
+  if (sub->allowed_flows.count) {
+    options.channels = true;
+    options.numbering.channel_count = sub->diagram_of_channel.count;
+    options.numbering.channels = sub->legs > 3 ? sub->propagators.rows : &none;
+    options.numbering.allowed_flows = sub->allowed_flows.rows;
+  }
+  /* The tables' rows have leshouche.inc's number of legs, so the engine must not see others. */
+  if (process_text_legs(sub->text) == sub->legs) {
+    const fpe_me_code code = fpe_me_process_create(model, sub->text, &options, process, error);
+    if (code ||
+        memcmp(fpe_me_process_info(*process)->pdg, sub->pdg, sub->legs * sizeof *sub->pdg) == 0)
+      return code;
+    fpe_me_process_destroy(*process);
+  }
+  *process = NULL;
+  return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "'%s' has other legs than leshouche.inc",
+                     sub->text);
 }
 
 fpe_me_code subprocess_plan(subprocess *sub, const char *directory, physics *wanted,
                             fpe_me_options options, fpe_me_process **process, fpe_me_error *error) {
-  const struct restriction *restriction = restrictions;
-  fpe_me_model *model = NULL;
-  proc_card commands;
-  fpe_me_code code;
-  if ((code = proc_card_read(&commands, directory, error)) ||
-      (code = model_open(&commands, directory, &model, &restriction, error)))
+  fpe_me_model *model;
+  fpe_me_code code = subprocess_model_open(directory, cudacpp_card_read, NULL, &model, error);
+  if (code)
     return code;
-  if (!(code = subprocess_read(sub, subprocess_file_open, directory, error)) &&
-      !(code = card_read(model, directory, error))) {
-    restriction_apply(restriction, model);
-    fpe_me_model_set_t_channel_widths(model, true);
-    code = wanted ? physics_apply(wanted, directory, model, error) : FPE_ME_OK;
-  }
+  fpe_me_model_set_t_channel_widths(model, true);
+  if (!(code = subprocess_read(sub, subprocess_file_open, directory, error)) && wanted)
+    code = physics_apply(wanted, directory, model, error);
   if (!code)
     code = subprocess_create_process(sub, model, options, process, error);
   fpe_me_model_destroy(model);

@@ -8,12 +8,26 @@
 
 enum { TABLE_BYTE_LIMIT = 1 << 30, ROW_LIMIT = 1 << 22 };
 
-typedef enum array { IDUP, ICOLUP, NHEL, IDEN, CONFSUB, IFOREST, SPROP, TPRID, ICOLAMP } array;
-static const char *const array_names[] = {"IDUP",    "ICOLUP", "NHEL",  "IDEN",    "CONFSUB",
-                                          "IFOREST", "SPROP",  "TPRID", "ICOLAMP", NULL};
+typedef enum array {
+  IDUP,
+  ICOLUP,
+  NHEL,
+  IDEN,
+  CONFSUB,
+  MAPCONFIG,
+  IFOREST,
+  SPROP,
+  TPRID,
+  ICOLAMP
+} array;
+static const char *const array_names[] = {"IDUP",    "ICOLUP",    "NHEL",    "IDEN",
+                                          "CONFSUB", "MAPCONFIG", "IFOREST", "SPROP",
+                                          "TPRID",   "ICOLAMP",   NULL};
 
 typedef struct reading {
   subprocess *sub;
+  int routine;          /* whose entries to take from tables that have those of several, from 1 */
+  bool has_one_routine; /* so that entries of another are a mistake */
   size_t allowed_count; /* elements of ICOLAMP seen */
   fortran_reader fortran;
 } reading;
@@ -89,21 +103,30 @@ static bool allowed_put(reading *in, int flow, int configuration, int value) {
   return true;
 }
 
+static int routine_of(array name, const int *at, int otherwise) {
+  return name == CONFSUB || name == SPROP  ? at[0]
+         : name == IDUP || name == ICOLAMP ? at[2]
+         : name == ICOLUP                  ? at[3]
+                                           : otherwise;
+}
+
 /* Stores one element. False if it does not fit what has been read before. */
 static bool element_put(reading *in, array name, const int *at, int value) {
   subprocess *sub = in->sub;
   size_t legs = (size_t)sub->legs;
+  if (routine_of(name, at, in->routine) != in->routine)
+    return !in->has_one_routine;
   switch (name) {
   case IDUP: /* later rows share the first one's matrix element */
     if (at[1] != 1)
       return true;
-    if (at[0] != sub->legs + 1 || at[2] != 1 || legs == FPE_ME_MAX_LEGS || sub->flows.count)
+    if (at[0] != sub->legs + 1 || legs == FPE_ME_MAX_LEGS || sub->flows.count)
       return false;
     sub->pdg[sub->legs++] = value;
     return true;
   case ICOLUP: {
     int32_t(*row)[2] = table_row(&sub->flows, at[2], legs * sizeof *row);
-    if (!row || !within(at[0], 2) || !within(at[1], legs) || at[3] != 1)
+    if (!row || !within(at[0], 2) || !within(at[1], legs))
       return false;
     row[at[1] - 1][at[0] - 1] = value;
     return true;
@@ -119,14 +142,16 @@ static bool element_put(reading *in, array name, const int *at, int value) {
     sub->denominator = value;
     return true;
   case CONFSUB:
-    return at[0] == 1 && channel_add(sub, at[1], value);
+    return channel_add(sub, at[1], value);
+  case MAPCONFIG: /* entry 0 is their number */
+    return at[0] == 0 || channel_add(sub, at[0], value);
   case IFOREST:
   case SPROP:
     return branch_put(sub, name, at[1], at[2], value);
   case TPRID:
     return branch_put(sub, name, at[0], at[1], value);
   case ICOLAMP:
-    return at[2] == 1 && allowed_put(in, at[0], at[1], value);
+    return allowed_put(in, at[0], at[1], value);
   }
   return false;
 }
@@ -148,29 +173,8 @@ static fpe_me_code arrays_read(reading *in, array first, array last, fpe_me_erro
   return FPE_ME_OK;
 }
 
-/* The first "Process:" comment, which MadGraph wraps if it is long, less its "@1". */
 static fpe_me_code text_read(reading *in, fpe_me_error *error) {
-  line_reader *lines = &in->fortran.lines;
-  char *text = in->sub->text;
-  while (line_reader_next(lines)) {
-    const char *comment = text_after(lines->text, "C");
-    comment = comment ? text_skip_blanks(comment) : "";
-    const char *process = text_after(comment, "Process: ");
-    if (!*text && !process)
-      continue;
-    if (text_after(comment, "Decay: "))
-      return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "decay chains are not supported");
-    if (*text && (process || !*comment))
-      break;
-    size_t used = strlen(text), room = sizeof in->sub->text - used;
-    if ((size_t)snprintf(text + used, room, "%s ", process ? process : comment) >= room)
-      return line_reader_fail(lines, error, "the process is too long");
-  }
-  size_t length = strcspn(text, "@");
-  while (length && text_is_blank(text[length - 1]))
-    length--;
-  text[length] = '\0';
-  return FPE_ME_OK;
+  return process_text_read(&in->fortran.lines, in->sub->text, error);
 }
 
 static fpe_me_code form_read(reading *in, fpe_me_error *error) {
@@ -186,14 +190,10 @@ static fpe_me_code form_read(reading *in, fpe_me_error *error) {
 }
 
 /* Each file is read after those that give the sizes of its arrays. */
-static const struct source {
-  const char *name;
+struct source {
+  const char *name; /* NULL after the last */
   fpe_me_code (*read_first)(reading *, fpe_me_error *);
   array first, last;
-} sources[] = {
-    {"fbridge.inc", form_read, ICOLAMP, IDUP}, {"leshouche.inc", NULL, IDUP, ICOLUP},
-    {"matrix1.f", text_read, NHEL, IDEN},      {"config_subproc_map.inc", NULL, CONFSUB, CONFSUB},
-    {"configs.inc", NULL, IFOREST, TPRID},     {"coloramps.inc", NULL, ICOLAMP, ICOLAMP},
 };
 
 static fpe_me_code source_read(reading *in, const struct source *source, FILE *file,
@@ -210,34 +210,64 @@ static fpe_me_code source_read(reading *in, const struct source *source, FILE *f
   return code;
 }
 
-static const char *missing_find(const reading *in) {
+static const char *missing_find(const reading *in, array last) {
   const subprocess *sub = in->sub;
   size_t channels = sub->diagram_of_channel.count;
   if (sub->legs < 3 || !sub->flows.count)
     return "leshouche.inc lacks IDUP or ICOLUP";
   if (!*sub->text || !sub->helicities.count || !sub->denominator)
-    return "matrix1.f lacks the process, NHEL or IDEN";
+    return "the matrix file lacks the process, NHEL or IDEN";
   if (!channels)
     return "config_subproc_map.inc lacks CONFSUB";
-  if (sub->legs > 3 && sub->propagators.count != channels)
+  if (last >= TPRID && sub->legs > 3 && sub->propagators.count != channels)
     return "configs.inc lacks a configuration";
-  if (sub->allowed_flows.count != channels || in->allowed_count != channels * sub->flows.count)
+  if (last == ICOLAMP &&
+      (sub->allowed_flows.count != channels || in->allowed_count != channels * sub->flows.count))
     return "coloramps.inc lacks a part of ICOLAMP";
   return NULL;
 }
 
-fpe_me_code subprocess_read(subprocess *sub, subprocess_opener *open, const void *directory,
-                            fpe_me_error *error) {
+static fpe_me_code sources_read(subprocess *sub, int routine, const struct source *source,
+                                subprocess_opener *open, const void *directory,
+                                fpe_me_error *error) {
   reading *in = calloc(1, sizeof *in);
   if (!in)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
   in->sub = sub;
+  in->has_one_routine = !routine;
+  in->routine = routine ? routine : 1;
   fpe_me_code code = FPE_ME_OK;
-  for (size_t i = 0; i < sizeof sources / sizeof *sources && !code; i++)
-    code = source_read(in, &sources[i], open(directory, sources[i].name), error);
-  const char *missing = code ? NULL : missing_find(in);
+  for (; source->name && !code; source++)
+    code = source_read(in, source, open(directory, source->name), error);
+  const char *missing = code ? NULL : missing_find(in, source[-1].last);
   free(in);
   return missing ? fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "%s", missing) : code;
+}
+
+fpe_me_code subprocess_read(subprocess *sub, subprocess_opener *open, const void *directory,
+                            fpe_me_error *error) {
+  static const struct source sources[] = {{"fbridge.inc", form_read, ICOLAMP, IDUP},
+                                          {"leshouche.inc", NULL, IDUP, ICOLUP},
+                                          {"matrix1.f", text_read, NHEL, IDEN},
+                                          {"config_subproc_map.inc", NULL, CONFSUB, CONFSUB},
+                                          {"configs.inc", NULL, IFOREST, TPRID},
+                                          {"coloramps.inc", NULL, ICOLAMP, ICOLAMP},
+                                          {0}};
+  return sources_read(sub, 0, sources, open, directory, error);
+}
+
+fpe_me_code subprocess_read_routine(subprocess *sub, const char *directory, routine_source source,
+                                    fpe_me_error *error) {
+  struct source sources[] = {{"leshouche.inc", NULL, IDUP, ICOLUP},
+                             {source.file, text_read, NHEL, IDEN},
+                             {"config_subproc_map.inc", NULL, CONFSUB, CONFSUB},
+                             {"configs.inc", NULL, IFOREST, TPRID},
+                             {0}};
+  if (!source.number)
+    sources[2] = (struct source){"configs.inc", NULL, MAPCONFIG, TPRID};
+  if (!source.number || !source.needs_propagators)
+    sources[3].name = NULL;
+  return sources_read(sub, source.number, sources, subprocess_file_open, directory, error);
 }
 
 void subprocess_free(subprocess *sub) {

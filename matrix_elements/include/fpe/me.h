@@ -231,7 +231,11 @@ typedef struct fpe_me_extras {
   bool gs_is_alpha_s;     /* `gs` holds alpha_s, which is bad input if it is negative */
   bool counts_from_zero;  /* helicities, flows and channels do; -1 in `flow_channels` names none */
   double *shares;         /* [channel_count][share_stride]: each diagram's share of all diagrams */
+  double *flow_shares;    /* [flow_count][share_stride]: likewise for each colour flow. CPU only */
   size_t share_stride;
+  /* As madevent does for an interference: the value adds up the sizes of the helicities' weights,
+   * and has the sign of the chosen one. Its mean is the same. It needs `helicities`. CPU only. */
+  bool signs_by_helicity;
   /* From 0 to 1. It draws a channel by those shares where `flow_channels` names none, and the flow
    * is then one that this channel allows. */
   const double *channel_random;
