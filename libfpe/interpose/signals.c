@@ -89,6 +89,7 @@ static void handler_call(const struct sigaction *action, siginfo_t *info, uconte
 
 static void relay_on(int number, siginfo_t *info, void *context) {
   struct sigaction action = actions[number];
+  const bool has_detour = detour_lift();
   handler_forget_abandoned(context);
   mask_change(SIG_UNBLOCK, CAUSED); // sigsuspend() and ppoll() may have blocked them
   if (BIT(number) & ENDINGS) {
@@ -106,6 +107,8 @@ static void relay_on(int number, siginfo_t *info, void *context) {
     x87_check_on_return(context);
     signals_hand_over(&action, info, context);
   }
+  if (has_detour)
+    detour_restore();
 }
 
 // The real handler of every signal that the program handles and we do not, and of ENDINGS.

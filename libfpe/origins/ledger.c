@@ -105,6 +105,7 @@ void ledger_add_module(const struct dl_phdr_info *module) {
   struct module_entry own = {0};
   struct fpe_raw_module *raw = (void *)own.entry.raw;
   module_outline(module, raw);
+  raw->is_interpreters = class_of_module(module) == MODULE_INTERPRETER;
   const size_t room = sizeof own.entry.raw - sizeof *raw;
   const bool is_relative = *module_path(module) != '/' && getcwd(raw->path, room);
   struct text path = {raw->path, room, is_relative ? strlen(raw->path) : 0, false};

@@ -143,6 +143,24 @@ class Making(OriginsTest):
         callers = [self.at(run, line)["origin"]["frames"][1]["line"] for line in self.lines]
         self.assertEqual(callers, self.origins, run.stderr)
 
+    def test_signals_tear_no_tag(self):
+        program = self.build(PAYLOAD + """
+            #include <sys/time.h>
+            static void tick(int number) {}
+            int main(void) {
+              long wrong = 0;
+              uint64_t first[2];
+              signal(SIGALRM, tick);
+              setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, 0);
+              for (int i = 0; i < 300000; i++) {
+                uint64_t tags[] = {payload(zero / zero), payload(acos(one + 1))};
+                if (i == 0) memcpy(first, tags, sizeof tags);
+                wrong += !tags[0] || !tags[1] || memcmp(first, tags, sizeof tags);
+              }
+              printf("%ld", wrong);
+            }""")
+        self.assertEqual(self.follow(program).stdout, "0")
+
     def test_libm(self):
         calls = [(name, call.replace("(", f"{suffix}(", 1)) for call in CALLS
                  for name, suffix in (("double", ""), ("float", "f"), ("long double", "l"))]

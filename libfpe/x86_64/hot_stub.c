@@ -23,7 +23,8 @@ struct scratch {
   uint64_t is_deciding; // so the registers are not the program's
   struct hot_run run;
   uint64_t flags_before;
-  uint8_t overwritten[VECTOR_SIZE], result[VECTOR_SIZE], inputs[FPE_GUARD_INPUTS][VECTOR_SIZE];
+  _Alignas(8) uint8_t overwritten[VECTOR_SIZE], result[VECTOR_SIZE],
+      inputs[FPE_GUARD_INPUTS][VECTOR_SIZE];
   uint8_t sources[FPE_MAKER_SOURCES][VECTOR_SIZE];
   uint16_t mask;
 };

@@ -47,9 +47,19 @@ unsigned tagging_find_lanes(const struct fpe_maker *maker, const struct maker_op
   return lanes;
 }
 
+// In one store: a stub that a signal interrupts starts afresh, and would keep half a tag.
 void tagging_apply(void *lane, size_t lane_size, uint64_t tag) {
-  if (lane_is_blank(lane, lane_size))
-    fpe_tag_write(lane_size == sizeof(float) ? FPE_TYPE_FLOAT : FPE_TYPE_DOUBLE, lane, tag);
+  if (!lane_is_blank(lane, lane_size))
+    return;
+  uint64_t wide = 0;
+  uint32_t narrow = 0;
+  if (lane_size == sizeof narrow) {
+    fpe_tag_write(FPE_TYPE_FLOAT, &narrow, tag);
+    *(volatile uint32_t *)lane |= narrow;
+  } else {
+    fpe_tag_write(FPE_TYPE_DOUBLE, &wide, tag);
+    *(volatile uint64_t *)lane |= wide;
+  }
 }
 
 // Asking the processor for the layout takes long in a virtual machine.

@@ -19,7 +19,7 @@ struct maker_operands {
 // A bit for each lane in which a NaN with no payload would be a new one.
 unsigned tagging_find_lanes(const struct fpe_maker *maker, const struct maker_operands *operands);
 
-// Tags a lane of the result if it is such a NaN.
+// Tags a lane of the result, which is aligned, if it is such a NaN.
 void tagging_apply(void *lane, size_t lane_size, uint64_t tag);
 
 // For an instruction that a signal has stopped.
