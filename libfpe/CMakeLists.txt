@@ -50,11 +50,27 @@ add_library(fpe_preload OBJECT
   origins/made.c
   origins/names.c
   origins/origin.c
+  origins/ways/cxx.c
+  origins/ways/formats.c
+  origins/ways/gfortran.c
+  origins/ways/hdf5.c
+  origins/ways/mpi/datatypes.c
+  origins/ways/mpi/receives.c
+  origins/ways/mpi/requests.c
+  origins/ways/netcdf.c
+  origins/ways/numbers.c
+  origins/ways/parsing.c
+  origins/ways/passage.c
+  origins/ways/printing.c
+  origins/ways/python.c
+  origins/ways/texts.c
+  origins/ways/ways.c
   x86_64/gates.c
   x86_64/hot_stub.c
   patch/executable.c
   patch/patch.c
   patch/search.c
+  x86_64/calls.c
   x86_64/context.c
   x86_64/origins/detour.c
   x86_64/origins/tagging.c
@@ -102,3 +118,4 @@ fpe_add_command_test(preload_imports tests/test_imports.py)
 foreach(name costs crashes defaults jobs keep_going losses modes no_reporter origins poison poison_job run stopping surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()
+fpe_add_command_test(preload_ways tests/test_ways.py)

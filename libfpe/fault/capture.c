@@ -239,10 +239,13 @@ static bool origins_add(size_t most) {
   return count <= most;
 }
 
-static void python_stack_add(void) {
+static void python_stack_add(const struct fault *fault) {
   char buffer[PYTHON_MAX_STACK];
   struct text lines = TEXT_ON(buffer);
-  python_add_stack(&lines);
+  if (fault->past)
+    text_add(&lines, fault->past->python);
+  else
+    python_add_stack(&lines);
   text_section_add(FPE_SECTION_PYTHON_STACK, buffer);
 }
 
@@ -267,7 +270,7 @@ struct fpe_record_header *capture_record(const struct fault *fault, const struct
   link_add(FPE_SECTION_INPUT, "/proc/thread-self/fd/0");
   label_add();
   message_add(fault);
-  python_stack_add();
+  python_stack_add(fault);
   if (fault->printed)
     section_add(FPE_SECTION_PRINTED, fault->printed, sizeof *fault->printed);
   const uint64_t setter = watch_find_setter(fault->raised);

@@ -7,6 +7,15 @@
 #include <signal.h>
 #include <ucontext.h>
 
+// The calls that a thread was in at an earlier time.
+enum { PAST_STACK_DEPTH = 48 };
+struct past_stack {
+  size_t count;
+  uint64_t return_addresses[PAST_STACK_DEPTH];
+  uint64_t python_place; // as from python_find_place()
+  char python[2048];     // as from python_add_stack()
+};
+
 struct fault {
   enum fpe_raw_event event;
   siginfo_t *info;     // NULL if there is no signal
@@ -18,6 +27,7 @@ struct fault {
   int exit_status;     // of FPE_EVENT_FORTRAN_EXIT
   const char *message; // or NULL
   const struct fpe_raw_number *printed; // of FPE_EVENT_PRINTED, and otherwise NULL
+  const struct past_stack *past;        // to blame in place of the present one, or NULL
 };
 
 #endif

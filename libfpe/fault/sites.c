@@ -88,12 +88,13 @@ struct hit sites_hit_again(const struct fault *fault, unsigned suspected, bool i
 }
 
 // Each origin is a finding of its own. A program's own payloads, which may be many, are one.
-static uint64_t printed_key(const struct fpe_raw_number *printed) {
+static uint64_t printed_key(const struct fpe_raw_number *printed, const struct past_stack *past) {
   const struct fpe_special value = fpe_special_read(printed->type, printed->bytes);
   const bool has_origin =
       fpe_tag_is_in(value) || (process.options.poison && fpe_poison_of(value).part);
-  uint64_t place;
-  python_find_place(&place);
+  uint64_t place = past ? past->python_place : 0;
+  if (!past)
+    python_find_place(&place);
   return hash_add(hash_add(place, 1 + fpe_special_is_nan(value)), has_origin ? value.payload : 0);
 }
 
@@ -102,7 +103,7 @@ static uint64_t printed_key(const struct fpe_raw_number *printed) {
 static uint64_t key_make(const struct fault *fault, size_t frame_count) {
   uint64_t key = hash_add(fault->raised, fault->info ? fault->info->si_signo << 8 : 0);
   if (fault->printed)
-    key = hash_add(key, printed_key(fault->printed));
+    key = hash_add(key, printed_key(fault->printed, fault->past));
   for (size_t i = 0; i < frame_count; i++) {
     size_t first = 0;
     while (stack.frames[first].pc != stack.frames[i].pc)

@@ -113,7 +113,17 @@ static void innermost_set(uint64_t pc, struct stack *stack) {
   stack->frames[0].exact = true;
 }
 
+static void past_recall(const struct past_stack *past, struct stack *stack) {
+  for (stack->count = stack->slot_count = 0; stack->count < past->count; stack->count++)
+    stack->frames[stack->count] =
+        (struct fpe_raw_frame){.pc = past->return_addresses[stack->count]};
+}
+
 void stack_unwind(const struct fault *fault, struct stack *stack) {
+  if (fault->past) {
+    past_recall(fault->past, stack);
+    return;
+  }
   struct walk walk = {.stack = stack};
   struct fpe_raw_frame innermost = frame_of_context(fault->context);
   stack->count = stack->slot_count = 0;

@@ -7,6 +7,8 @@
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/origins/names.h"
+#include "libfpe/origins/ways/numbers.h"
+#include "libfpe/origins/ways/ways.h"
 #include "libfpe/symbols.h"
 #include "libfpe/x86_64/context.h"
 
@@ -17,38 +19,10 @@
 // would then turn its NA into NaN.
 void origins_meet_module(const struct dl_phdr_info *module) {
   python_meet_module(module);
+  ways_meet(module);
   if (module_find_definition(module, "R_NaReal") && ledger_refuse_tags())
     store_notice(process.executable, "runs R, whose NA would lose to a tagged NaN, so the origins "
                                      "of its NaNs are unknown");
-}
-
-// Nearly all numbers are finite, which the word with the exponent shows.
-static bool number_is_finite(enum fpe_float_type type, const char *number) {
-  static const struct {
-    uint8_t offset;
-    uint16_t exponent;
-  } tops[] = {[FPE_TYPE_FLOAT] = {2, 0x7f80},
-              [FPE_TYPE_DOUBLE] = {6, 0x7ff0},
-              [FPE_TYPE_EXTENDED] = {8, 0x7fff},
-              [FPE_TYPE_QUAD] = {14, 0x7fff}};
-  uint16_t top;
-  memcpy(&top, number + tops[type].offset, sizeof top);
-  return ~top & tops[type].exponent;
-}
-
-// Gives the first NaN or infinity from number `*next` on, and moves past it. NULL at the end.
-static char *special_find(const struct numbers *numbers, size_t *next) {
-  const enum fpe_float_type type = numbers->type;
-  const size_t size = fpe_float_size(type), pairs = numbers->is_complex;
-  const ptrdiff_t stride = numbers->stride ?: (ptrdiff_t)(size << pairs);
-  for (size_t i = *next; i < numbers->count << pairs; i++) {
-    char *number = (char *)numbers->first + (ptrdiff_t)(i >> pairs) * stride + (i & pairs) * size;
-    if (!number_is_finite(type, number)) {
-      *next = i + 1;
-      return number;
-    }
-  }
-  return NULL;
 }
 
 static char *untagged_find(const struct numbers *numbers, size_t *next) {
@@ -108,7 +82,8 @@ void origin_tag(const struct numbers *numbers, const struct entrance *entrance) 
     fpe_tag_write(numbers->type, number, fpe_tag_of(id));
 }
 
-__attribute__((noinline)) static void printing_report(const struct fpe_raw_number *printed,
+__attribute__((noinline)) void origin_note_printed_at(const struct fpe_raw_number *printed,
+                                                      const struct past_stack *past,
                                                       const char *destination) {
   const int error = errno;
   ucontext_t context = {0};
@@ -120,7 +95,8 @@ __attribute__((noinline)) static void printing_report(const struct fpe_raw_numbe
                             .pc = context_pc(&context),
                             .can_resume = true,
                             .message = destination,
-                            .printed = printed});
+                            .printed = printed,
+                            .past = past});
   signals_restore(&saved);
   errno = error;
 }
@@ -132,6 +108,6 @@ void origin_note_printed(const struct numbers *numbers, const char *destination)
   for (const char *number; (number = special_find(numbers, &next));) {
     struct fpe_raw_number printed = {.type = numbers->type};
     memcpy(printed.bytes, number, fpe_float_size(numbers->type));
-    printing_report(&printed, destination);
+    origin_note_printed_at(&printed, NULL, destination);
   }
 }

@@ -6,6 +6,7 @@
 #define LIBFPE_ORIGINS_ORIGIN_H
 
 #include "common/origin.h"
+#include "libfpe/fault/fault.h"
 #include "libfpe/process.h"
 
 // If not, the rest do nothing.
@@ -43,5 +44,9 @@ void origin_tag(const struct numbers *numbers, const struct entrance *entrance);
 // Makes a finding of each NaN or infinity among numbers that are being printed: one for each stack
 // and origin, whose later hits are counted. `destination` is "standard output", a path, or NULL.
 void origin_note_printed(const struct numbers *numbers, const char *destination);
+
+// The same for one NaN or infinity, and with the stack on which it was formatted, unless NULL.
+void origin_note_printed_at(const struct fpe_raw_number *printed, const struct past_stack *past,
+                            const char *destination);
 
 #endif

@@ -1,0 +1,301 @@
+#include "libfpe/origins/ways/texts.h"
+
+#include "libfpe/fault/python.h"
+#include "libfpe/fault/unwind.h"
+#include "libfpe/hash.h"
+#include "libfpe/interpose/signals.h"
+#include "libfpe/interpose/thread.h"
+#include "libfpe/x86_64/context.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+
+enum { MOST_WAITING = 256, WORD_LENGTH = 3, CONTEXT_LENGTH = 8, BINARY_PROBE = 256 };
+
+// The word, with what stood around it. Blanks at the ends are left out, since programs trim them.
+struct wording {
+  bool is_nan;
+  uint8_t before, after;
+  char around[2 * CONTEXT_LENGTH];
+};
+
+// From the oldest. One that does not fit takes the place of the oldest.
+static struct waiting {
+  struct wording wording;
+  const char *address; // of the word, if known
+  size_t count, seen;  // of words; the second in the text at hand
+  struct fpe_raw_number number;
+  struct past_stack *stack;
+} waiting[MOST_WAITING];
+static struct past_stack stacks[MOST_WAITING];   // a free one is empty
+static size_t waiting_count, reported_counts[2]; // by whether it is a NaN
+atomic_size_t texts_waiting;
+const uint64_t blank_specials[2] = {0x7ff0000000000000, 0x7ff8000000000000};
+static _Thread_local bool next_is_reported;
+
+// Held with signals blocked. It names the process, so a forked child can take it from its parent.
+static _Atomic pid_t holder;
+
+static void lock(sigset_t *saved) {
+  signals_block_all(saved);
+  while (atomic_exchange(&holder, process.pid) == process.pid)
+    sched_yield();
+}
+
+static void unlock(const sigset_t *saved) {
+  texts_waiting = waiting_count + reported_counts[false] + reported_counts[true];
+  holder = 0;
+  signals_restore(saved);
+}
+
+static bool is_letter(char character) {
+  return (unsigned)((character | ' ') - 'a') < 26 || character == '_';
+}
+
+static bool is_blank(char character) {
+  return (unsigned char)character <= ' ';
+}
+
+static bool word_is(const char *text, const char *word, size_t length) {
+  size_t same = 0;
+  while (same < length && (text[same] | ' ') == word[same])
+    same++;
+  return same == length && !word[same];
+}
+
+const char *string_next_word(struct string *string, bool *is_nan) {
+  const char *end = string->start + string->length;
+  for (const char *at = string->start + string->searched; at < end; at++) {
+    if (!is_letter(*at))
+      continue;
+    const char *word = at;
+    while (at < end && is_letter(*at))
+      at++;
+    size_t length = (size_t)(at - word);
+    length -= length == WORD_LENGTH + 1 && (at[-1] == 'j' || at[-1] == 'i'); // an imaginary part
+    *is_nan = word_is(word, "nan", length);
+    if (*is_nan || word_is(word, "inf", length) || word_is(word, "infinity", length)) {
+      string->searched = (size_t)(at - string->start);
+      return word;
+    }
+  }
+  string->searched = string->length;
+  return NULL;
+}
+
+static void wording_add_context(struct wording *wording, const struct string *string,
+                                const char *word) {
+  const char *rest = word + WORD_LENGTH;
+  size_t before = (size_t)(word - string->start), after = string->length - before - WORD_LENGTH;
+  before = before < CONTEXT_LENGTH ? before : CONTEXT_LENGTH;
+  after = after < CONTEXT_LENGTH ? after : CONTEXT_LENGTH;
+  while (before && is_blank(*(word - before)))
+    before--;
+  while (after && is_blank(rest[after - 1]))
+    after--;
+  memcpy(mempcpy(wording->around, word - before, before), rest, after);
+  wording->before = (uint8_t)before;
+  wording->after = (uint8_t)after;
+}
+
+static bool wording_fits(const struct wording *wording, const struct string *text, const char *word,
+                         bool is_nan) {
+  const size_t start = (size_t)(word - text->start), rest = text->length - start - WORD_LENGTH;
+  const size_t before = wording->before, after = wording->after;
+  return wording->is_nan == is_nan && before <= start && after <= rest &&
+         memcmp(word - before, wording->around, before) == 0 &&
+         memcmp(word + WORD_LENGTH, wording->around + before, after) == 0;
+}
+
+static void waiting_remove(struct waiting *entry) {
+  entry->stack->count = 0;
+  memmove(entry, entry + 1, (size_t)(&waiting[--waiting_count] - entry) * sizeof *entry);
+}
+
+static bool numbers_are_same(const struct waiting *one, const struct waiting *other) {
+  return one->number.type == other->number.type &&
+         number_equals(one->number.type, one->number.bytes, other->number.bytes);
+}
+
+static bool wordings_are_same(const struct waiting *one, const struct waiting *other) {
+  return memcmp(&one->wording, &other->wording, sizeof one->wording) == 0;
+}
+
+struct arrival {
+  struct waiting entry;
+  ucontext_t context;
+};
+
+static void waiting_add(void *argument) {
+  struct arrival *arrival = argument;
+  struct waiting fresh = arrival->entry;
+  struct stack stack;
+  struct past_stack past = {0};
+  struct text python = TEXT_ON(past.python);
+  stack_unwind(&(struct fault){.context = &arrival->context, .pc = context_pc(&arrival->context)},
+               &stack);
+  for (; past.count < stack.count && past.count < PAST_STACK_DEPTH; past.count++)
+    past.return_addresses[past.count] = stack.frames[past.count].pc;
+  const bool has_place = python_find_place(&past.python_place);
+  if (!has_place) {
+    python_add_stack(&python);
+    past.python_place = hash_add_text(0, past.python);
+  }
+  for (struct waiting *old = waiting + waiting_count; old-- > waiting;) {
+    if (numbers_are_same(old, &fresh) && wordings_are_same(old, &fresh) &&
+        memcmp(old->stack, &past, offsetof(struct past_stack, python)) == 0) {
+      fresh.count += old->count;
+      text_add(&python, python.length ? "" : old->stack->python);
+      waiting_remove(old);
+    } else if (old->address == fresh.address) {
+      old->address = NULL; // written over, though it may have been copied
+    }
+  }
+  if (!python.length && python_is_loaded())
+    python_add_stack(&python);
+  if (waiting_count == MOST_WAITING)
+    waiting_remove(waiting);
+  for (fresh.stack = stacks; fresh.stack->count;)
+    fresh.stack++;
+  *fresh.stack = past;
+  waiting[waiting_count++] = fresh;
+}
+
+void text_expect_reported(void) {
+  next_is_reported = true;
+}
+
+void text_note_formatted(enum fpe_float_type type, const void *number, size_t count,
+                         struct string *string) {
+  struct arrival arrival = {.entry = {.count = count, .number.type = type}};
+  struct waiting *entry = &arrival.entry;
+  const bool is_reported = next_is_reported;
+  next_is_reported = false;
+  memcpy(entry->number.bytes, number, fpe_float_size(type));
+  entry->wording.is_nan = fpe_special_is_nan(fpe_special_read(type, number));
+  if (string) {
+    bool is_nan;
+    do
+      entry->address = string_next_word(string, &is_nan);
+    while (entry->address && is_nan != entry->wording.is_nan);
+    if (!entry->address) // it did not fit
+      return;
+    wording_add_context(&entry->wording, string, entry->address);
+  }
+  const int error = errno;
+  sigset_t saved;
+  getcontext(&arrival.context);
+  lock(&saved);
+  if (is_reported)
+    reported_counts[entry->wording.is_nan] += count;
+  else
+    thread_call(waiting_add, &arrival);
+  unlock(&saved);
+  errno = error;
+}
+
+// The one at that address, or else the newest of those with the most context.
+static struct waiting *waiting_find(const struct string *text, const char *word, bool is_nan) {
+  struct waiting *best = NULL;
+  for (struct waiting *entry = waiting; entry < waiting + waiting_count; entry++) {
+    if (!wording_fits(&entry->wording, text, word, is_nan))
+      continue;
+    if (entry->address == word)
+      return entry;
+    if (!best ||
+        entry->wording.before + entry->wording.after >= best->wording.before + best->wording.after)
+      best = entry;
+  }
+  return best;
+}
+
+static void waiting_report(struct waiting *entry, size_t count, const char *destination) {
+  origin_note_printed_at(&entry->number, entry->stack, destination);
+  entry->count -= count < entry->count ? count : entry->count;
+  entry->seen = 0;
+}
+
+// Ever narrower choices among those that wait with one wording. Python's modules format NaNs for
+// their own documentation while they are imported.
+enum choice { CHOICE_ALL, CHOICE_NOT_IMPORTING, CHOICE_THIS_STATEMENT, CHOICES };
+
+static bool waiting_is_chosen(const struct waiting *entry, const struct waiting *newest,
+                              enum choice choice) {
+  uint64_t place;
+  if (!entry->count || !wordings_are_same(entry, newest))
+    return false;
+  if (choice == CHOICE_THIS_STATEMENT)
+    return python_find_place(&place) && place && place == entry->stack->python_place;
+  return choice == CHOICE_ALL || !strstr(entry->stack->python, "<frozen importlib");
+}
+
+// It is known which were written if all that are chosen were, or if all are one number.
+static bool choice_settle(struct waiting *newest, enum choice choice, const char *destination) {
+  const size_t seen = newest->seen;
+  size_t count = 0;
+  bool are_alike = waiting_is_chosen(newest, newest, choice);
+  for (const struct waiting *entry = waiting; entry <= newest; entry++)
+    if (waiting_is_chosen(entry, newest, choice)) {
+      count += entry->count;
+      are_alike &= numbers_are_same(entry, newest);
+    }
+  if (count && seen >= count) {
+    for (struct waiting *entry = waiting; entry <= newest; entry++)
+      if (waiting_is_chosen(entry, newest, choice))
+        waiting_report(entry, entry->count, destination);
+  } else if (are_alike) {
+    waiting_report(newest, seen, destination);
+  }
+  return (count && seen >= count) || are_alike;
+}
+
+// If nothing tells which it was, that is a finding with no origin.
+static void wording_settle(struct waiting *newest, const char *destination) {
+  enum choice choice = CHOICE_ALL;
+  while (choice < CHOICES && !choice_settle(newest, choice, destination))
+    choice++;
+  const struct numbers unknown =
+      numbers_at(&blank_specials[newest->wording.is_nan], FPE_TYPE_DOUBLE, 1);
+  if (choice == CHOICES)
+    origin_note_printed(&unknown, destination);
+  newest->seen = 0;
+}
+
+__attribute__((noinline)) static void words_settle(struct string text, describer *describe,
+                                                   const void *data) {
+  char file[1024], variable[1];
+  struct description description = {TEXT_ON(file), TEXT_ON(variable), -1};
+  describe(data, &description);
+  const char *destination = *file ? file : NULL;
+  sigset_t saved;
+  lock(&saved);
+  bool is_nan;
+  for (const char *word; (word = string_next_word(&text, &is_nan));) {
+    struct waiting *entry = waiting_find(&text, word, is_nan);
+    if (entry && entry->address == word)
+      waiting_report(entry, 1, destination);
+    else if (reported_counts[is_nan] && !(entry && entry->wording.before + entry->wording.after))
+      reported_counts[is_nan]--;
+    else if (entry)
+      entry->seen++;
+  }
+  for (struct waiting *entry = waiting; entry < waiting + waiting_count; entry++)
+    if (entry->seen)
+      wording_settle(entry, destination);
+  for (struct waiting *entry = waiting + waiting_count; entry-- > waiting;)
+    if (!entry->count)
+      waiting_remove(entry);
+  unlock(&saved);
+}
+
+void text_note_written(const char *text, size_t length, describer *describe, const void *data) {
+  const struct string whole = {text, length, 0};
+  struct string searched = whole;
+  if (!texts_waiting || memchr(text, '\0', length < BINARY_PROBE ? length : BINARY_PROBE) ||
+      !string_next_word(&searched, &(bool){false}) || process_is_borrowed())
+    return;
+  const int error = errno;
+  words_settle(whole, describe, data);
+  errno = error;
+}
