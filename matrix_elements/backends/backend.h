@@ -8,8 +8,7 @@
 
 typedef struct backend {
   /* Prepares to run a plan, with options that are valid, and completes the plan's `info`. The plan
-   * outlives the state, and serves no other back end afterwards: this one may rewrite it. If
-   * `*state` is set, it must be closed, even on failure. */
+   * outlives the state. If `*state` is set, it must be closed, even on failure. */
   fpe_me_code (*open)(plan *p, const fpe_me_options *options, void **state, fpe_me_error *error);
   void (*close)(void *state);
 

@@ -124,3 +124,26 @@ void map_put(pool *p, map *m, uint64_t key, int32_t index) {
   m->count += !entry->used;
   *entry = (map_entry){key, index, true};
 }
+
+uint32_t pool_intern(pool *p, void *items, size_t *length, size_t *capacity, map *known,
+                     const void *added, size_t count, size_t size) {
+  uint64_t key = count;
+  for (size_t i = 0; i < count * size; i += sizeof(uint32_t)) {
+    uint32_t word;
+    memcpy(&word, (const char *)added + i, sizeof word);
+    key = (key ^ word) * 0x100000001b3U;
+    key ^= key >> 29;
+  }
+  char *list;
+  memcpy(&list, items, sizeof list);
+  for (int32_t found; (found = map_get(known, key)) != MAP_ABSENT; key++)
+    if (found + count <= *length && memcmp(list + found * size, added, count * size) == 0)
+      return (uint32_t)found;
+  while (*length + count > *capacity) {
+    list = pool_grow(p, list, capacity, size);
+    memcpy(items, &list, sizeof list);
+  }
+  memcpy(list + *length * size, added, count * size);
+  map_put(p, known, key, (int32_t)*length);
+  return (uint32_t)((*length += count) - count);
+}

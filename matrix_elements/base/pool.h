@@ -64,4 +64,12 @@ enum { MAP_ABSENT = -1 };
 int32_t map_get(const map *m, uint64_t key);
 void map_put(pool *p, map *m, uint64_t key, int32_t index);
 
+/* Where a list has these `count` items in a row. They are added unless `known` says that an earlier
+ * call did so. An item is whole 32-bit words. */
+#define LIST_INTERN(pool, list, known, added, count_)                                              \
+  pool_intern(pool, &(list).items, &(list).count, &(list).capacity, known, added, count_,          \
+              sizeof *(list).items)
+uint32_t pool_intern(pool *p, void *items, size_t *length, size_t *capacity, map *known,
+                     const void *added, size_t count, size_t size);
+
 #endif

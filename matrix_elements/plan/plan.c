@@ -172,7 +172,7 @@ static fpe_me_code create(request *wanted, plan **out, fpe_me_error *error) {
   return code;
 }
 
-static double cost_of(const plan *p) {
+double plan_cost(const plan *p) {
   const double flops_per_operation = 32; /* what starting one takes */
   return p->info.flops + flops_per_operation * (double)p->operation_count;
 }
@@ -188,13 +188,19 @@ fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_m
 
   plan *other;
   wanted.method = FINISH_DIAGRAMS;
-  if (create(&wanted, &other, NULL) == FPE_ME_OK && cost_of(other) < cost_of(*out)) {
+  if (create(&wanted, &other, NULL) == FPE_ME_OK && plan_cost(other) < plan_cost(*out)) {
     plan *first = *out;
     *out = other;
     other = first;
   }
   plan_destroy(other);
   return FPE_ME_OK;
+}
+
+plan plan_view(const plan *p) {
+  plan view = *p;
+  view.memory = (pool){0};
+  return view;
 }
 
 int32_t plan_buffer_of(const plan *p, uint32_t slot) {

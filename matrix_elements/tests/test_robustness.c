@@ -138,21 +138,32 @@ static void a_flagged_event_leaves_its_neighbours_alone(void **state) {
   variants_test("g g > g g g", NULL, neighbours_test);
 }
 
+/* A batch that does not fill a vector may add its terms up in another way. */
 static void batch_sizes_test(const char *label, const fpe_me_process *process) {
-  (void)label;
+  const fpe_me_info *info = fpe_me_process_info(process);
   sample whole = sample_for(process, 300), pieces = sample_for(process, 300);
   evaluate(process, sample_full_batch(&whole, 0, whole.count));
-  for (size_t first = 0, size = 0; first < pieces.count; first += size++)
+  for (size_t first = 0, size = 0; first < pieces.count; first += size++) {
     evaluate(process, sample_full_batch(&pieces, first, size));
-  for (size_t i = 0; i < whole.count; i++)
-    assert_same_event(&pieces, &whole, i);
+    for (size_t i = first; i < first + size; i++) {
+      if (size >= (size_t)info->lanes)
+        assert_same_event(&pieces, &whole, i);
+      assert_close(label, pieces.values[i], whole.values[i],
+                   info->precision == FPE_ME_DOUBLE ? 1e-13 : 1e-3);
+      assert_int_equal(pieces.helicities[i], whole.helicities[i]);
+      assert_int_equal(pieces.flows[i], whole.flows[i]);
+    }
+  }
   sample_free(&whole);
   sample_free(&pieces);
 }
 
 static void the_size_of_a_batch_changes_nothing(void **state) {
   (void)state;
-  variants_test("g u > t t~ u", NULL, batch_sizes_test);
+  const char *const each[] = {"g u > t t~ u", "g g > t t~ g g", "g g > g g g", "u u~ > w+ w- g",
+                              "e+ e- > mu+ mu- u u~"};
+  for (size_t i = 0; i < COUNT(each); i++)
+    variants_test(each[i], NULL, batch_sizes_test);
 }
 
 /* A value goes as E^(8 - 2 legs), so a float cannot hold these. */

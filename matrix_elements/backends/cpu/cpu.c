@@ -1,235 +1,103 @@
-/* The CPU back end: workspaces, threads, and a second try for the events that need one. */
+/* The CPU back end: it chooses the routes that a batch takes. */
 #include "matrix_elements/backends/backend.h"
-#include "matrix_elements/backends/batch.h"
-#include "matrix_elements/backends/cpu/kernel.h"
+#include "matrix_elements/backends/cpu/ladder.h"
 #include "matrix_elements/backends/cpu/slots.h"
 
-#include <fpe/robust.h>
-#include <pthread.h>
-#include <stdalign.h>
 #include <stdlib.h>
 
-enum {
-  SLICE_EVENTS = 2048, /* the most that one call of a kernel gets */
-  RETRY_EVENTS = 32,   /* whole vectors at any width */
-  MAX_RUNGS = 3,       /* the precision that was asked for, then double, then extended */
-  CACHE_LINE = 64,
-  TILE_BUDGET = 256 << 10 /* bytes: half of a small level 2 cache */
-};
+enum { TILE_BUDGET = 256 << 10 /* bytes: half of a small level 2 cache */ };
 
-typedef struct rung {
-  const cpu_kernel *kernel;
-  unsigned tiles;
-} rung;
-
-typedef struct workspace {
-  alignas(CACHE_LINE) struct workspace *next;
-} workspace;
+/* With more, bundles would take hundreds of megabytes, and seconds to make. */
+static const double most_flops_to_bundle = 4e8;
 
 typedef struct cpu {
-  plan *plan;
-  int threads, rung_count;
-  rung rungs[MAX_RUNGS];
-  pthread_mutex_t lock;
-  workspace *unused; /* keeping them saves a large process its page faults */
+  const plan *plan;
+  plan packed;
+  int threads;
+  ladder vectors;
+  /* For batches that are too small for a vector. The first of them makes it. */
+  ladder singles;
+  bundled_plan *bundles;
+  _Atomic bool has_singles;
+  size_t most_singles; /* in a batch */
 } cpu;
 
-/* ---- Second tries ---- */
-
-static bool has_bad_input(const event_batch *b, size_t legs, size_t event) {
-  for (size_t i = 0; i < 4 * legs; i++) {
-    const double *p = batch_component(b, legs, event, i);
-    if (!fpe_isfinite(*p) || (i % 4 == 0 && fpe_to_bits(*p) > SIGN_BIT))
-      return true;
-  }
-  return b->gs && (!fpe_isfinite(b->gs[event]) ||
-                   (b->gs_is_alpha_s && fpe_to_bits(b->gs[event]) > SIGN_BIT));
+static void rung_add(const cpu *self, ladder *to, fpe_me_isa isa, fpe_me_precision precision) {
+  const guard *g = &self->plan->guards[precision];
+  if (precision != FPE_ME_EXTENDED && g->max_scale == 0)
+    return;
+  cpu_route route = {cpu_kernel_find(isa, precision), &self->packed, g, .tiles = 1};
+  const size_t tile_bytes = (size_t)self->packed.slots * route.kernel->slot_bytes;
+  while (route.tiles < MAX_TILES && 2 * tile_bytes * route.tiles <= TILE_BUDGET)
+    route.tiles *= 2;
+  ladder_add(to, route);
 }
 
-/* Some events of a batch, copied together so that they fill vectors. */
-typedef struct retry {
-  size_t count;
-  size_t events[RETRY_EVENTS], share_places[RETRY_EVENTS];
-  double momenta[RETRY_EVENTS * FPE_ME_MAX_LEGS * 4];
-  double gs[RETRY_EVENTS], helicity_random[RETRY_EVENTS], flow_random[RETRY_EVENTS];
-  int32_t channels[RETRY_EVENTS], flow_channels[RETRY_EVENTS];
-  double channel_random[RETRY_EVENTS], values[RETRY_EVENTS];
-  int32_t helicities[RETRY_EVENTS], flows[RETRY_EVENTS], chosen_channels[RETRY_EVENTS];
-  uint8_t statuses[RETRY_EVENTS];
-} retry;
-
-static const void *gather(const retry *r, void *to, const void *from, size_t size) {
-  for (size_t i = 0; from && i < r->count; i++)
-    memcpy((char *)to + i * size, (const char *)from + r->events[i] * size, size);
-  return from ? to : NULL;
+/* Single events are in double precision, since a narrower one would be no faster. If there is no
+ * memory for bundles, they do without. */
+static void singles_prepare(cpu *self) {
+  const plan *p = self->plan;
+  const guard *g = &p->guards[FPE_ME_DOUBLE];
+  const cpu_kernel *simd = cpu_kernel_find(p->info.isa, FPE_ME_DOUBLE);
+  if (p->info.flops > most_flops_to_bundle || g->max_scale == 0 ||
+      bundles_create(p, simd->lanes, &self->bundles, NULL) != FPE_ME_OK)
+    return;
+  const cpu_kernel *scalar = cpu_kernel_find(FPE_ME_ISA_SCALAR, FPE_ME_DOUBLE);
+  ladder_add(&self->singles, (cpu_route){scalar, &self->bundles->plan, g, 1, self->bundles, simd});
+  rung_add(self, &self->singles, FPE_ME_ISA_SCALAR, FPE_ME_EXTENDED);
+  self->most_singles = (size_t)(plan_cost(p) / self->bundles->cost);
 }
 
-static void scatter(const retry *r, void *to, const void *from, size_t size) {
-  for (size_t i = 0; to && i < r->count; i++)
-    memcpy((char *)to + r->events[i] * size, (const char *)from + i * size, size);
-}
-
-static void run_rung(const cpu *self, int level, const event_batch *b, void *memory);
-
-static void run_retry(const cpu *self, int level, const event_batch *b, retry *r, void *memory) {
-  const size_t legs = (size_t)self->plan->info.legs;
-#define GATHER(array, items)                                                                       \
-  copy.array = gather(r, r->array, copy.array, (items) * sizeof *b->array);
-#define ROOM(array, items) copy.array = b->array ? r->array : NULL;
-#define SCATTER(array, items) scatter(r, b->array, r->array, sizeof *b->array);
-  event_batch copy = *b;
-  copy.momenta = b->momentum_stride ? NULL : b->momenta;
-  BATCH_INPUTS(GATHER)
-  BATCH_OUTPUTS(ROOM)
-  for (size_t i = 0; b->momentum_stride && i < r->count; i++)
-    for (size_t k = 0; k < 4 * legs; k++)
-      memcpy(&r->momenta[4 * legs * i + k], batch_component(b, legs, r->events[i], k),
-             sizeof(double));
-  for (size_t i = 0; (b->shares || b->flow_shares) && i < r->count; i++)
-    r->share_places[i] = b->share_places ? b->share_places[r->events[i]] : r->events[i];
-  copy.count = r->count;
-  copy.momenta = r->momenta;
-  copy.momentum_stride = 0;
-  copy.share_places = r->share_places;
-  run_rung(self, level, &copy, memory);
-  BATCH_OUTPUTS(SCATTER)
-  r->count = 0;
-}
-
-/* Fills the last vector with copies of the last event, so that no lane is ever empty or stale. */
-static void run_tail(const cpu *self, int level, const event_batch *b, size_t first, void *memory) {
-  retry r;
-  r.count = self->rungs[level].kernel->lanes;
-  for (size_t i = 0; i < r.count; i++)
-    r.events[i] = first + i < b->count ? first + i : b->count - 1;
-  run_retry(self, level, b, &r, memory);
-}
-
-/* Hands the troubled events to the rung at `level`, or flags them if there is none. */
-static void resolve_trouble(const cpu *self, int level, const event_batch *b,
-                            const uint8_t *troubled, void *memory) {
-  retry r;
-  r.count = 0;
-  for (size_t i = 0; i < b->count; i++) {
-    if (!troubled[i])
-      continue;
-    if (has_bad_input(b, (size_t)self->plan->info.legs, i))
-      event_flag(b, i, FPE_ME_EVENT_BAD_INPUT);
-    else if (level == self->rung_count)
-      event_flag(b, i, FPE_ME_EVENT_SINGULAR);
-    else
-      r.events[r.count++] = i;
-    if (r.count == RETRY_EVENTS)
-      run_retry(self, level, b, &r, memory);
-  }
-  if (r.count)
-    run_retry(self, level, b, &r, memory);
-}
-
-static void run_rung(const cpu *self, int level, const event_batch *b, void *memory) {
-  const rung *r = &self->rungs[level];
-  event_batch whole = *b;
-  whole.count -= b->count % r->kernel->lanes;
-  uint8_t troubled[SLICE_EVENTS];
-  r->kernel->run(self->plan, &whole, memory, r->tiles, troubled);
-  if (b->statuses)
-    memset(b->statuses, level ? FPE_ME_EVENT_RECOMPUTED : FPE_ME_EVENT_OK, whole.count);
-  if (memchr(troubled, 1, whole.count))
-    resolve_trouble(self, level + 1, &whole, troubled, memory);
-  if (whole.count < b->count)
-    run_tail(self, level, b, whole.count, memory);
-}
-
-/* ---- Slices and threads ---- */
-
-static bool run_slice(cpu *self, const event_batch *b, size_t first, size_t most) {
-  pthread_mutex_lock(&self->lock);
-  workspace *w = self->unused;
-  self->unused = w ? w->next : NULL;
-  pthread_mutex_unlock(&self->lock);
-  if (!w && !(w = aligned_alloc(CACHE_LINE, sizeof *w + self->plan->info.workspace_bytes)))
+static bool goes_singly(cpu *self, size_t count) {
+  if (count == 0 || count >= (size_t)self->plan->info.lanes)
     return false;
-  event_batch slice = batch_slice(b, (size_t)self->plan->info.legs, first, most);
-  run_rung(self, 0, &slice, w + 1);
-  pthread_mutex_lock(&self->lock);
-  w->next = self->unused;
-  self->unused = w;
-  pthread_mutex_unlock(&self->lock);
-  return true;
-}
-
-static bool run_in_threads(cpu *self, const event_batch *b) {
-  /* Several slices for each thread even out a core that is busy with something else. */
-  const size_t slices_per_thread = 8;
-  size_t grain = (size_t)self->rungs->tiles * self->rungs->kernel->lanes;
-  size_t step = (b->count / (slices_per_thread * self->threads * grain) + 1) * grain;
-  step = step < SLICE_EVENTS ? step : SLICE_EVENTS;
-  bool ran = true;
-#ifdef _OPENMP
-#pragma omp parallel for schedule(dynamic) num_threads(self->threads) reduction(&& : ran)
-#endif
-  for (size_t first = 0; first < b->count; first += step)
-    ran = run_slice(self, b, first, step) && ran;
-  return ran;
+  if (!self->has_singles) {
+    pthread_mutex_lock(&self->singles.lock);
+    if (!self->has_singles)
+      singles_prepare(self);
+    self->has_singles = true;
+    pthread_mutex_unlock(&self->singles.lock);
+  }
+  return count <= self->most_singles;
 }
 
 static fpe_me_code cpu_evaluate(void *state, const event_batch *batch, fpe_me_error *error) {
   cpu *self = state;
-  bool ran = true;
-  if (self->threads > 1)
-    ran = run_in_threads(self, batch);
-  else
-    for (size_t first = 0; ran && first < batch->count; first += SLICE_EVENTS)
-      ran = run_slice(self, batch, first, SLICE_EVENTS);
-  return ran ? FPE_ME_OK
-             : fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory for a workspace of %zu bytes",
-                           self->plan->info.workspace_bytes);
-}
-
-/* ---- Opening and closing ---- */
-
-static void add_rung(cpu *self, fpe_me_precision precision) {
-  if (precision != FPE_ME_EXTENDED && self->plan->guards[precision].max_scale == 0)
-    return;
-  const cpu_kernel *k = cpu_kernel_find(self->plan->info.isa, precision);
-  size_t tile_bytes = (size_t)self->plan->slots * k->slot_bytes;
-  unsigned tiles = 1;
-  while (tiles < MAX_TILES && 2 * tile_bytes * tiles <= TILE_BUDGET)
-    tiles *= 2;
-  self->rungs[self->rung_count++] = (rung){k, tiles};
-  size_t bytes = (tiles * tile_bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-  if (bytes > self->plan->info.workspace_bytes)
-    self->plan->info.workspace_bytes = bytes;
+  return goes_singly(self, batch->count)
+             ? ladder_evaluate(&self->singles, 1, batch, error)
+             : ladder_evaluate(&self->vectors, self->threads, batch, error);
 }
 
 static fpe_me_code cpu_open(plan *p, const fpe_me_options *o, void **state, fpe_me_error *error) {
-  const fpe_me_code code = slots_allocate(p, error);
-  if (code != FPE_ME_OK)
-    return code;
   cpu *self = *state = malloc(sizeof *self);
   if (!self)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
-  *self = (cpu){p, o->threads ? o->threads : 1, .lock = PTHREAD_MUTEX_INITIALIZER};
-  p->info.precision = o->precision;
-  p->info.isa = o->precision == FPE_ME_EXTENDED ? FPE_ME_ISA_SCALAR
-                : o->isa                        ? o->isa
-                                                : cpu_best_isa();
+  *self = (cpu){p, .threads = o->threads ? o->threads : 1, .vectors = LADDER_START,
+                .singles = LADDER_START};
+  const fpe_me_code code = slots_allocate(p, &self->packed, error);
+  if (code != FPE_ME_OK)
+    return code;
+  const fpe_me_isa isa = o->precision == FPE_ME_EXTENDED ? FPE_ME_ISA_SCALAR
+                         : o->isa                        ? o->isa
+                                                         : cpu_best_isa();
   if (o->precision == FPE_ME_MIXED || o->precision == FPE_ME_FLOAT)
-    add_rung(self, o->precision);
+    rung_add(self, &self->vectors, isa, o->precision);
   if (o->precision != FPE_ME_EXTENDED)
-    add_rung(self, FPE_ME_DOUBLE);
-  add_rung(self, FPE_ME_EXTENDED);
-  p->info.lanes = (int)self->rungs->kernel->lanes;
+    rung_add(self, &self->vectors, isa, FPE_ME_DOUBLE);
+  rung_add(self, &self->vectors, isa, FPE_ME_EXTENDED);
+  p->info.precision = o->precision;
+  p->info.isa = isa;
+  p->info.lanes = (int)self->vectors.rungs->kernel->lanes;
+  p->info.workspace_bytes = self->vectors.workspace_bytes;
   return FPE_ME_OK;
 }
 
 static void cpu_close(void *state) {
   cpu *self = state;
-  for (workspace *w = self->unused, *next; w; w = next) {
-    next = w->next;
-    free(w);
-  }
-  pthread_mutex_destroy(&self->lock);
+  ladder_close(&self->vectors);
+  ladder_close(&self->singles);
+  bundles_destroy(self->bundles);
+  pool_close(&self->packed.memory);
   free(self);
 }
 

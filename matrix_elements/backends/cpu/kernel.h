@@ -5,21 +5,34 @@
 #define FPE_ME_BACKENDS_CPU_KERNEL_H
 
 #include "matrix_elements/backends/batch.h"
-#include "matrix_elements/plan/plan.h"
+#include "matrix_elements/backends/cpu/bundles.h"
 
 enum { MAX_TILES = 8 };
 
-typedef struct cpu_kernel {
+typedef struct cpu_kernel cpu_kernel;
+
+/* One way to evaluate events: `tiles` vectors of them at a time, in tiles * plan->slots slots. With
+ * bundles, the kernel is scalar and the other one takes the place of its operations. */
+typedef struct cpu_route {
+  const cpu_kernel *kernel;
+  const plan *plan; /* with its slots packed, or that of the bundles */
+  const guard *guard;
+  unsigned tiles;
+  const bundled_plan *bundles;
+  const cpu_kernel *bundle_kernel;
+} cpu_route;
+
+struct cpu_kernel {
   fpe_me_precision precision;
   unsigned lanes;
   unsigned slot_bytes;
-  /* Evaluates a batch of whole vectors, whose channels and random numbers are valid, `tiles`
-   * vectors of events at a time, in a workspace of tiles * plan->slots slots. It sets troubled[i]
-   * to 1 if event i's results are not to be trusted, and else to 0. It does not touch the batch's
-   * statuses. */
-  void (*run)(const plan *p, const event_batch *batch, void *workspace, unsigned tiles,
-              uint8_t *troubled);
-} cpu_kernel;
+  /* Evaluates a batch of whole vectors, whose channels and random numbers are valid. It sets
+   * troubled[i] to 1 if event i's results are not to be trusted, and else to 0. It does not touch
+   * the batch's statuses. */
+  void (*run)(const cpu_route *route, const event_batch *batch, void *workspace, uint8_t *troubled);
+  /* NULL but in double precision with SIMD. */
+  void (*run_bundles)(const cpu_route *route, double *slots);
+};
 
 fpe_me_isa cpu_best_isa(void);
 

@@ -20,6 +20,10 @@ typedef struct machine {
   number least_denominator;
 } machine;
 
+KERNEL_INLINE machine machine_start(const plan *p, const guard *g, void *workspace) {
+  return (machine){p, g, p->tables, workspace, NULL, p->slots, (number)(1 / (g->slack * g->slack))};
+}
+
 #if defined(KERNEL_FLOAT)
 #define NUMBER_CONSTANTS float_constants
 #else
@@ -145,7 +149,7 @@ KERNEL_INLINE void state_loop(const machine *m, const operation *op, form f, boo
   (void)accumulate;
   const double *constants = m->plan->constants + op->c;
   const number mass = (number)constants[0], width = (number)constants[1];
-  state_input in = {.sign = (number)op->coefficient,
+  state_input in = {.sign = real_of((number)op->coefficient),
                     .wave_scale = (number)m->guard->wave_scale,
                     .least = m->least_denominator};
   FOR_EACH_TILE(m, tile) {
@@ -207,10 +211,7 @@ static void run_rotate_two(const machine *m, const operation *op) {
     for (size_t i = 0; i < op->a_count; i++) {
       real *first = tile + op->out + table[i], x[4][2];
       UNROLLED for (int k = 0; k < 4; k++) copy_slots(x[k], first + corners[k], 2);
-      rotate(x[0], x[1]);
-      rotate(x[2], x[3]);
-      rotate(x[0], x[2]);
-      rotate(x[1], x[3]);
+      rotate_corners(x, 4);
       UNROLLED for (int k = 0; k < 4; k++) copy_slots(first + corners[k], x[k], 2);
     }
   }
@@ -237,8 +238,8 @@ KERNEL_INLINE void mix_loop(const machine *m, const operation *op, int rows) {
 
 static void run_mix(const machine *m, const operation *op) {
   switch (op->a_count) {
-  case 1: /* in place, so only a change of precision is work */
-    if (sizeof(narrow) != sizeof(real))
+  case 1: /* in place, only a change of precision is work */
+    if (sizeof(narrow) != sizeof(real) || m->tables[op->a_table] != m->tables[op->b_table])
       mix_loop(m, op, 1);
     break;
   case 2:
@@ -266,46 +267,44 @@ typedef double colour_constant;
 /* Two rows of U by four registers of columns: eight sums, enough to keep two FMA units busy. */
 enum { SQUARE_COLUMNS = 4 };
 
-KERNEL_INLINE void square_columns(const packed *x, size_t rows, size_t pitch,
-                                  const colour_constant *u, packed *total) {
+KERNEL_INLINE void square_columns(const machine *m, const operation *op, real *tile, size_t column,
+                                  int columns) {
+  const colour_constant *u = m->plan->COLOUR_CONSTANTS + op->d;
+  const size_t pitch = op->c * sizeof(real) / sizeof(packed), rows = op->a_count;
+  const packed *x = (const packed *)(tile + op->a) + column;
+  packed *out = (packed *)(tile + op->out) + column, total[SQUARE_COLUMNS];
+  UNROLLED for (int c = 0; c < columns; c++) total[c] = op->accumulate ? out[c] : (packed){0};
   for (size_t i = 0; i < rows; i += 2, x += 2 * pitch) {
     packed even[SQUARE_COLUMNS], odd[SQUARE_COLUMNS];
-    UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
+    UNROLLED for (int c = 0; c < columns; c++) {
       even[c] = (colour_number)u[0] * x[c];
       odd[c] = (packed){0};
     }
     u += 2;
     const packed *row = x + pitch;
     for (size_t j = i + 1; j < rows; j++, row += pitch, u += 2) {
-      UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
+      UNROLLED for (int c = 0; c < columns; c++) {
         packed entry = row[c];
         KEEP_IN_REGISTER(entry);
         even[c] += (colour_number)u[0] * entry;
         odd[c] += (colour_number)u[1] * entry;
       }
     }
-    UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
+    UNROLLED for (int c = 0; c < columns; c++) {
       total[c] = total[c] + even[c] * even[c] + odd[c] * odd[c];
     }
   }
+  UNROLLED for (int c = 0; c < columns; c++) out[c] = total[c];
 }
 
 static void run_square(const machine *m, const operation *op) {
-  const colour_constant *u = m->plan->COLOUR_CONSTANTS + op->d;
   const size_t length = op->b_count * sizeof(narrow) / sizeof(packed);
-  const size_t pitch = op->c * sizeof(real) / sizeof(packed), rows = op->a_count;
-  const bool accumulate = op->accumulate;
   FOR_EACH_TILE(m, tile) {
-    const packed *x = (const packed *)(tile + op->a);
-    packed *out = (packed *)(tile + op->out);
-    for (size_t column = 0; column < length; column += SQUARE_COLUMNS) {
-      packed total[SQUARE_COLUMNS];
-      UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) {
-        total[c] = accumulate ? out[column + c] : (packed){0};
-      }
-      square_columns(x + column, rows, pitch, u, total);
-      UNROLLED for (int c = 0; c < SQUARE_COLUMNS; c++) out[column + c] = total[c];
-    }
+    size_t column = 0;
+    for (; column + SQUARE_COLUMNS <= length; column += SQUARE_COLUMNS)
+      square_columns(m, op, tile, column, SQUARE_COLUMNS);
+    for (; column < length; column++)
+      square_columns(m, op, tile, column, 1);
   }
 }
 

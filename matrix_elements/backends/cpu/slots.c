@@ -60,6 +60,11 @@ static void operation_visit(allocator *a, operation *op, pass now) {
 
 static void allocate(pool *scratch, void *argument) {
   plan *p = argument;
+  p->operations =
+      pool_move(scratch, &p->memory,
+                pool_copy(scratch, p->operations, p->operation_count, sizeof *p->operations));
+  p->tables = pool_move(scratch, &p->memory,
+                        pool_copy(scratch, p->tables, p->table_length, sizeof *p->tables));
   allocator a = {scratch, p, pool_take(scratch, p->buffer_count, sizeof(placement)),
                  .slots = p->buffers->size};
   operation *const end = p->operations + p->operation_count;
@@ -80,6 +85,7 @@ static void allocate(pool *scratch, void *argument) {
   p->slots = a.slots;
 }
 
-fpe_me_code slots_allocate(plan *p, fpe_me_error *error) {
-  return pool_run(allocate, p, error);
+fpe_me_code slots_allocate(const plan *p, plan *packed, fpe_me_error *error) {
+  *packed = plan_view(p);
+  return pool_run(allocate, packed, error);
 }

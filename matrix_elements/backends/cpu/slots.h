@@ -4,8 +4,8 @@
 
 #include "matrix_elements/plan/plan.h"
 
-/* Rewrites every slot that the plan names, and `slots`. Its buffers mean nothing afterwards, and
- * after a failure nor does the rest. */
-fpe_me_code slots_allocate(plan *p, fpe_me_error *error);
+/* Makes a view of the plan in which every slot is rewritten, and `slots` is set. Its buffers mean
+ * nothing. Close its memory, even on failure. */
+fpe_me_code slots_allocate(const plan *p, plan *packed, fpe_me_error *error);
 
 #endif

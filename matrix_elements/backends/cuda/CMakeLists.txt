@@ -1,7 +1,7 @@
 # The back end needs no CUDA to build: the driver and NVRTC are found when it runs.
 
 # Kernel sources, in the order in which they are pasted together.
-set(common libfpe/include/fpe/robust.h matrix_elements/plan/operations.h
+set(common libfpe/include/fpe/robust.h matrix_elements/plan/operations.h matrix_elements/backends/kernels/term.h
            matrix_elements/backends/cuda/device/arguments.h matrix_elements/backends/kernels/precision.h
            matrix_elements/backends/cuda/device/platform.h matrix_elements/backends/kernels/vertices.h
            matrix_elements/backends/kernels/states.h matrix_elements/backends/kernels/scaling.h
@@ -18,7 +18,7 @@ add_custom_command(OUTPUT embedded.h
           -DTILED=${tiled} -DPRELUDE=${prelude} -P "${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake"
   DEPENDS embed.cmake ${embedded} VERBATIM)
 
-set(cuda_sources cuda.c driver.c gpu.c layout.c nvrtc.c program.c source.c tasks.c)
+set(cuda_sources cuda.c driver.c gpu.c layout.c nvrtc.c program.c source.c)
 file(GLOB emulator_sources CONFIGURE_DEPENDS emulator/*.c)
 include_directories("${CMAKE_CURRENT_BINARY_DIR}")
 add_compile_definitions(FPE_BUILD_COMPILER="${CMAKE_C_COMPILER}"

@@ -53,9 +53,10 @@ static fpe_me_code event_recheck(cuda *self, event_batch one, uint64_t number, b
     event_flag(&one, 0, FPE_ME_EVENT_SINGULAR);
   if (!self->tell || !(was_not_finite || !is_clean || *one.statuses >= FPE_ME_EVENT_SINGULAR))
     return FPE_ME_OK;
-  double momenta[4 * FPE_ME_MAX_LEGS];
+  double gathered[4 * FPE_ME_MAX_LEGS];
   for (int i = 0; i < 4 * self->info->legs; i++)
-    momenta[i] = *batch_component(&one, (size_t)self->info->legs, 0, (size_t)i);
+    gathered[i] = *batch_component(&one, (size_t)self->info->legs, 0, (size_t)i);
+  const double *momenta = one.momentum_stride ? gathered : one.momenta;
   self->tell(&(fpe_me_replay){number, self->info->legs, momenta, event_gs(self, &one),
                               self->info->precision, was_not_finite, is_clean, *one.statuses},
              self->context);
@@ -123,7 +124,7 @@ static double cuda_kernel_seconds(void *state) {
   return gpu_kernel_seconds(((cuda *)state)->gpu);
 }
 
-/* The CPU comes second, since it rewrites the plan. It rechecks one event at a time. */
+/* The CPU rechecks one event at a time. */
 static fpe_me_code cuda_open(plan *p, const fpe_me_options *o, void **state, fpe_me_error *error) {
   cuda *self = *state = malloc(sizeof *self);
   if (!self)

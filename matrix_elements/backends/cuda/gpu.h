@@ -8,6 +8,8 @@
 #include "matrix_elements/backends/batch.h"
 #include "matrix_elements/plan/plan.h"
 
+#include "matrix_elements/backends/kernels/term.h"
+
 #include "matrix_elements/backends/cuda/device/arguments.h"
 
 typedef struct gpu gpu;

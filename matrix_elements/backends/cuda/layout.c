@@ -29,43 +29,14 @@ typedef struct arrangement {
   uint32_t slots;
 } arrangement;
 
-static unsigned larger(unsigned a, unsigned b) {
-  return a > b ? a : b;
-}
-
 static unsigned smaller(unsigned a, unsigned b) {
   return a < b ? a : b;
 }
 
 /* ---- Levels ---- */
 
-/* Running every task as soon as it can run keeps nearly all buffers alive at once. The plan's order
- * keeps few, so the tasks are let in along that order, over `spread` levels. */
-static void levels_assign(arrangement *a, unsigned spread) {
-  const task_graph *g = a->graph;
-  struct {
-    unsigned written, used;
-  } *buffers = pool_take(g->pool, g->buffer_sizes.count, sizeof *buffers);
-  for (size_t i = 0; i < g->tasks.count; i++) {
-    const task *t = &g->tasks.items[i];
-    const buffer_access *end = t->accesses.items + t->accesses.count;
-    unsigned level = (unsigned)(i * spread / g->tasks.count);
-    for (const buffer_access *x = t->accesses.items; x != end; x++)
-      if (x->kind != WRITES)
-        level =
-            larger(level, x->kind == READS ? buffers[x->buffer].written : buffers[x->buffer].used);
-    a->levels[i] = ++level;
-    a->level_count = larger(a->level_count, level);
-    for (const buffer_access *x = t->accesses.items; x != end; x++) {
-      buffers[x->buffer].used = larger(buffers[x->buffer].used, level);
-      buffers[x->buffer].written = larger(buffers[x->buffer].written, x->kind == READS ? 0 : level);
-    }
-  }
-  pool_return(g->pool, buffers);
-}
-
 /* The slots of an operand that all items of a task move. */
-static double operand_traffic(const task *t, const gpu_term *x, unsigned operand) {
+static double operand_traffic(const task *t, const flat_term *x, unsigned operand) {
   if (t->kernel != KERNEL_ZERO)
     return t->items * (t->kernel == KERNEL_SQUARE ? x->table * (x->table + 2) / 4.0 : 1);
   const kernel_traits *traits = kernel_traits_of(x->kernel);
@@ -168,7 +139,7 @@ static arrangement arrange(const task_graph *g, unsigned grain, unsigned spread,
   a.levels = pool_take(g->pool, g->tasks.count, sizeof *a.levels);
   a.usages = pool_take(g->pool, g->buffer_sizes.count, sizeof *a.usages);
   a.addresses = pool_take(g->pool, g->buffer_sizes.count, sizeof *a.addresses);
-  levels_assign(&a, spread);
+  a.level_count = tasks_level(a.graph, spread, a.levels);
   usages_find(&a);
   addresses_assign(&a, boundary);
   return a;
@@ -243,7 +214,7 @@ static void task_write(const arrangement *a, const task *t, layout *out) {
   for (unsigned i = 0; i < t->items; i++)
     LIST_ADD(p, out->items, (int32_t)out->tasks.count - 1);
   for (const task_term *x = t->terms.items; x != t->terms.items + t->terms.count; x++) {
-    gpu_term written = x->term;
+    flat_term written = x->term;
     unsigned *addresses[] = {&written.a, &written.b, &written.c, &written.d};
     for (unsigned k = 0; k < x->operand_count; k++)
       *addresses[k] = address_of(a, x->operands[k]);

@@ -6,7 +6,9 @@
 #ifndef FPE_ME_BACKENDS_CUDA_LAYOUT_H
 #define FPE_ME_BACKENDS_CUDA_LAYOUT_H
 
-#include "matrix_elements/backends/cuda/tasks.h"
+#include "matrix_elements/backends/tasks.h"
+
+#include "matrix_elements/backends/cuda/device/arguments.h"
 
 /* Bytes of shared memory. */
 typedef struct shared_limits {
@@ -18,7 +20,7 @@ typedef struct layout {
   LIST(uint32_t) levels;
   LIST(int32_t) items;
   LIST(gpu_task) tasks;
-  LIST(gpu_term) terms;
+  LIST(flat_term) terms;
   unsigned threads; /* in a block */
   /* What one event's operations load and store, not counting the tables. */
   double shared_traffic, overflow_traffic;

@@ -60,7 +60,7 @@ static void coefficient_write(FILE *out, const task_term *x) {
 }
 
 static void term_write(FILE *out, const task_graph *g, const task_term *x, unsigned item) {
-  const gpu_term *t = &x->term;
+  const flat_term *t = &x->term;
   const kernel_traits *traits = kernel_traits_of(t->kernel);
   const int32_t pair = t->a_step ? g->indices.items[t->table + item] : 0;
   if (pair == NO_PAIR)

@@ -4,7 +4,9 @@
 #ifndef FPE_ME_BACKENDS_CUDA_SOURCE_H
 #define FPE_ME_BACKENDS_CUDA_SOURCE_H
 
-#include "matrix_elements/backends/cuda/tasks.h"
+#include "matrix_elements/backends/tasks.h"
+
+#include "matrix_elements/backends/cuda/device/arguments.h"
 
 /* Both return a string to free, or NULL without memory. The kernel is called `evaluate`. */
 

@@ -30,15 +30,13 @@ KERNEL_INLINE real weights_total(const real *weights, const flow_row *row, truth
  * has any share. It is 0 if there is no weight at all. */
 KERNEL_INLINE real weights_choose(const real *weights, const flow_row *row, truth takes_all,
                                   int count, real total, real random) {
-  const real threshold = random * total;
+  const real threshold = real_min(random * total, total * NUMBER_BELOW_ONE);
   real sum = real_of(0), chosen = real_of(0);
   UNROLLED for (int i = 0; i < count; i++) {
-    const real next = sum + weight_of(weights, row, takes_all, i);
-    chosen =
-        real_select(real_less(sum, next) & ~real_less(threshold, sum), real_of((number)i), chosen);
-    sum = next;
+    sum += weight_of(weights, row, takes_all, i);
+    chosen += real_select(real_less(threshold, sum), real_of(0), real_of(1));
   }
-  return chosen;
+  return real_select(real_less(threshold, sum), chosen, real_of(0));
 }
 
 /* Among the allowed flows, or among all if those have no weight. */

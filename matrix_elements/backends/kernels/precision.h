@@ -10,14 +10,17 @@
 typedef float number;
 typedef int number_bits;
 #define NUMBER_TINY 0x1p-100F
+#define NUMBER_BELOW_ONE 0x1.fffffep-1F
 #define FOR_NUMBER(name) name##f
 #elif defined(KERNEL_EXTENDED)
 typedef long double number;
 #define NUMBER_TINY 0x1p-8000L
+#define NUMBER_BELOW_ONE (1 - 0x1p-63L)
 #else
 typedef double number;
 typedef long long number_bits;
 #define NUMBER_TINY 0x1p-900
+#define NUMBER_BELOW_ONE (1 - 0x1p-53)
 #define FOR_NUMBER(name) name
 #endif
 

@@ -13,7 +13,7 @@
 typedef struct state_input {
   real p[4];        /* as given: an outgoing leg's energy is positive too */
   real mass, width; /* in the event's scale */
-  number sign;      /* -1 for an outgoing leg */
+  real sign;        /* -1 for an outgoing leg */
   number wave_scale;
   number least; /* 1 / slack^2 */
 } state_input;

@@ -260,6 +260,22 @@ KERNEL_INLINE void vertex_apply(kernel which, const real *a, const real *b, real
   }
 }
 
+/* The same, times a coefficient, which goes where there are fewer slots. It may change `a`. */
+KERNEL_INLINE void vertex_apply_scaled(kernel which, int a_slots, int out_slots, real coefficient,
+                                       real *a, const real *b, real *out) {
+  if (which == KERNEL_COMBINE) {
+    UNROLLED for (int i = 0; i < out_slots; i++) out[i] += coefficient * a[i];
+  } else if (out_slots < a_slots) {
+    real part[MAX_STATE_SLOTS];
+    UNROLLED for (int i = 0; i < out_slots; i++) part[i] = real_of(-0.0F); /* which adds nothing */
+    vertex_apply(which, a, b, part);
+    UNROLLED for (int i = 0; i < out_slots; i++) out[i] += coefficient * part[i];
+  } else {
+    UNROLLED for (int i = 0; i < a_slots; i++) a[i] *= coefficient;
+    vertex_apply(which, a, b, out);
+  }
+}
+
 /* ---- Rows ---- */
 
 /* Two complex amplitudes x and y become x - i y and x + i y. */
@@ -269,6 +285,16 @@ KERNEL_INLINE void rotate(real *x, real *y) {
   x[1] = x_im - y_re;
   y[0] = x_re - y_im;
   y[1] = x_im + y_re;
+}
+
+/* The same for two amplitudes, or along both sides of a square of four. */
+KERNEL_INLINE void rotate_corners(real (*x)[2], int corners) {
+  rotate(x[0], x[1]);
+  if (corners == 2)
+    return;
+  rotate(x[2], x[3]);
+  rotate(x[0], x[2]);
+  rotate(x[1], x[3]);
 }
 
 /* The Walsh-Hadamard transform, in place. `count` is a power of two. */

@@ -12,25 +12,6 @@ enum {
 /* What a kernel says of an event. The first two are also its fpe_me_status. */
 enum { FLAG_OK, FLAG_RECOMPUTED, FLAG_TROUBLE, FLAG_NOT_FINITE };
 
-/* One contribution to a task. Operands are addresses in an event's workspace, in slots; those that
- * are not addresses have the meaning that plan/operations.h gives them. */
-typedef struct __attribute__((aligned(16))) gpu_term {
-  unsigned a, b;
-  /* Of a product, where its cells' pairs of states start in `indices`. Otherwise a count. */
-  unsigned table;
-  unsigned char kernel;
-  unsigned char is_upper; /* it adds to the second half of the cell */
-  unsigned char a_step, b_step;
-  union {
-    double wide;
-    float narrow;
-  } coefficient;
-  unsigned c, d;
-} gpu_term;
-
-/* A pair of states is a's in the low half and b's in the high half. */
-enum { PAIR_SHIFT = 16, PAIR_MASK = (1 << PAIR_SHIFT) - 1, NO_PAIR = -1, NO_TASK = -1 };
-
 /* Work whose items are independent, and are one thread's each. With KERNEL_ZERO, an item is a cell
  * of `width` slots, which becomes the sum of the terms. */
 typedef struct __attribute__((aligned(16))) gpu_task {
@@ -84,7 +65,7 @@ typedef struct gpu_arguments {
   const unsigned *levels;
   const int *items;
   const gpu_task *tasks;
-  const gpu_term *terms;
+  const flat_term *terms;
   const int *indices;
   unsigned level_count;
   unsigned event_shift;  /* a block evaluates 2^this events at a time */

@@ -23,10 +23,6 @@ KERNEL_INLINE void product_add(kernel which, int a_slots, int b_slots, int out_s
                                const real *c, const real *d) {
   real a[MAX_STATE_SLOTS], b[MAX_STATE_SLOTS];
   slots_load(a, a_state, a_slots);
-  if (which == KERNEL_COMBINE) {
-    cell_add(cell, coefficient, a, a_slots);
-    return;
-  }
   slots_load(b, b_state, b_slots);
   if (which == KERNEL_TRIPLE) {
     real pa[4], pb[4];
@@ -34,18 +30,10 @@ KERNEL_INLINE void product_add(kernel which, int a_slots, int b_slots, int out_s
     slots_load(pb, d, 4);
     triple_momenta(pa, pb, a + a_slots);
   }
-#if !defined(KERNEL_STRAIGHT) /* where a scaled state serves many cells */
-  if (out_slots < a_slots) {
-    real part[CELL_SLOTS];
-    cell_clear(part, out_slots);
-    vertex_apply(which, a, b, part);
-    cell_add(cell, coefficient, part, out_slots);
-    return;
-  }
+#if defined(KERNEL_STRAIGHT) /* where a scaled state serves many cells */
+  out_slots = a_slots;
 #endif
-  (void)out_slots;
-  UNROLLED for (int i = 0; i < a_slots; i++) a[i] *= coefficient;
-  vertex_apply(which, a, b, cell);
+  vertex_apply_scaled(which, a_slots, out_slots, coefficient, a, b, cell);
 }
 
 KERNEL_INLINE void sum_add(kernel which, int a_slots, int b_slots, int out_slots, real *cell,
@@ -95,10 +83,7 @@ KERNEL_INLINE void rotate_one(real *first, unsigned stride) {
 KERNEL_INLINE void rotate_two(real *first, unsigned c, unsigned d) {
   real x[4][2];
   UNROLLED for (int k = 0; k < 4; k++) slots_load(x[k], first + k % 2 * c + k / 2 * d, 2);
-  rotate(x[0], x[1]);
-  rotate(x[2], x[3]);
-  rotate(x[0], x[2]);
-  rotate(x[1], x[3]);
+  rotate_corners(x, 4);
   UNROLLED for (int k = 0; k < 4; k++) slots_store(first + k % 2 * c + k / 2 * d, x[k], 2);
 }
 

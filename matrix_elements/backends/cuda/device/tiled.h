@@ -36,7 +36,7 @@ KERNEL_INLINE real *slots_at(const workspace *w, unsigned address) {
     sum_add(KERNEL_##KERNEL, a_slots, b_slots, out_slots, cell, coefficient, a, b, t.table);       \
     break;
 
-KERNEL_INLINE void term_add(const gpu_arguments *arguments, const workspace *w, gpu_term t,
+KERNEL_INLINE void term_add(const gpu_arguments *arguments, const workspace *w, flat_term t,
                             unsigned item, real *cell) {
   const int pair = t.a_step ? READ(arguments->indices[t.table + item]) : 0;
   if (pair == NO_PAIR)
@@ -61,7 +61,7 @@ KERNEL_INLINE void cell_run(const gpu_arguments *arguments, const workspace *w, 
                             unsigned item) {
   real cell[CELL_SLOTS], *out = slots_at(w, task.out + item * task.width);
   cell_clear(cell, CELL_SLOTS);
-  const gpu_term *terms = arguments->terms + task.first_term;
+  const flat_term *terms = arguments->terms + task.first_term;
   for (unsigned i = 0; i < task.term_count; i++)
     term_add(arguments, w, READ(terms[i]), item, cell);
   if (task.width == 1)
@@ -70,7 +70,7 @@ KERNEL_INLINE void cell_run(const gpu_arguments *arguments, const workspace *w, 
   SUM_KERNELS(STORE_CASE)
 }
 
-KERNEL_INLINE void mix_column(const workspace *w, const gpu_term *rows, int count,
+KERNEL_INLINE void mix_column(const workspace *w, const flat_term *rows, int count,
                               unsigned column) {
   real x[MAX_MIXED_ROWS];
   UNROLLED for (int i = 0; i < count; i++) x[i] = READ(slots_at(w, READ(rows[i].a))[column]);
@@ -78,7 +78,7 @@ KERNEL_INLINE void mix_column(const workspace *w, const gpu_term *rows, int coun
   UNROLLED for (int i = 0; i < count; i++) narrow_store(slots_at(w, READ(rows[i].b)), column, x[i]);
 }
 
-KERNEL_INLINE void mix_item(const workspace *w, const gpu_term *rows, int count, unsigned column) {
+KERNEL_INLINE void mix_item(const workspace *w, const flat_term *rows, int count, unsigned column) {
   if (count == 1)
     mix_column(w, rows, 1, column);
   else if (count == 2)
@@ -104,8 +104,8 @@ KERNEL_INLINE void item_run(const gpu_arguments *arguments, const workspace *w, 
     cell_run(arguments, w, task, item);
     return;
   }
-  const gpu_term *terms = arguments->terms + task.first_term;
-  const gpu_term t = READ(terms[0]);
+  const flat_term *terms = arguments->terms + task.first_term;
+  const flat_term t = READ(terms[0]);
   real *out = slots_at(w, task.out);
   switch (task.kernel) {
     STATE_KERNELS(STATE_ITEM)

@@ -6,6 +6,8 @@
 #include "matrix_elements/backends/cuda/emulator/emulator.h"
 #include "matrix_elements/plan/operations.h"
 
+#include "matrix_elements/backends/kernels/term.h"
+
 #include "matrix_elements/backends/cuda/device/arguments.h"
 
 /* All zeros is a sound machine. */

@@ -1,13 +1,12 @@
-/* A plan's operations, regrouped for threads.
+/* A plan's operations, regrouped for the threads of a GPU, or the lanes of one event.
  *
  * The plan adds one term at a time to a whole current, which suits one core with a cache. Here the
- * terms of a result become one task, so that a thread adds them up in registers. */
-#ifndef FPE_ME_BACKENDS_CUDA_TASKS_H
-#define FPE_ME_BACKENDS_CUDA_TASKS_H
+ * terms of a result become one task, so that each item is added up in registers. */
+#ifndef FPE_ME_BACKENDS_TASKS_H
+#define FPE_ME_BACKENDS_TASKS_H
 
+#include "matrix_elements/backends/kernels/term.h"
 #include "matrix_elements/plan/plan.h"
-
-#include "matrix_elements/backends/cuda/device/arguments.h"
 
 /* Buffer 0 is the input slots, so all zeros is a valid place too. */
 typedef struct place {
@@ -16,7 +15,7 @@ typedef struct place {
 } place;
 
 typedef struct task_term {
-  gpu_term term; /* but for its addresses */
+  flat_term term; /* but for its addresses */
   place operands[4];
   unsigned operand_count; /* how many of a, b, c and d are addresses */
 } task_term;
@@ -45,7 +44,16 @@ typedef struct task_graph {
   place helicity_weights, flow_weights, channel_weights;
 } task_graph;
 
+static inline unsigned larger(unsigned a, unsigned b) {
+  return a > b ? a : b;
+}
+
 /* All of the graph is in `scratch`. */
 task_graph tasks_build(pool *scratch, const plan *p);
+
+/* Gives each task a level, from 1, that is above those of the tasks that it waits for. Returns the
+ * highest. Running every task as soon as it can run keeps nearly all buffers alive at once. The
+ * plan's order keeps few, so the tasks are let in along that order, over `spread` levels. */
+unsigned tasks_level(const task_graph *g, unsigned spread, unsigned *levels);
 
 #endif

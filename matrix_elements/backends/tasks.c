@@ -1,4 +1,4 @@
-#include "matrix_elements/backends/cuda/tasks.h"
+#include "matrix_elements/backends/tasks.h"
 
 #include "matrix_elements/plan/graph.h"
 
@@ -14,7 +14,7 @@ typedef struct builder {
 } builder;
 
 static _Noreturn void unsupported(const builder *b, const char *what) {
-  pool_fail(b->graph.pool, FPE_ME_UNSUPPORTED, "the CUDA back end cannot run a plan that %s", what);
+  pool_fail(b->graph.pool, FPE_ME_UNSUPPORTED, "tasks cannot be made of a plan that %s", what);
 }
 
 /* ---- Buffers ---- */
@@ -224,22 +224,6 @@ static void operation_add(builder *b, const operation *op) {
 
 /* ---- Cells ---- */
 
-/* Gives the same index to the same pairs, which many products have. */
-static unsigned pairs_intern(builder *b, const int32_t *pairs, unsigned count) {
-  task_graph *g = &b->graph;
-  uint64_t key = count;
-  for (unsigned i = 0; i < count; i++)
-    key = (key ^ (uint32_t)pairs[i]) * 0x100000001b3U;
-  for (int32_t found; (found = map_get(&b->pair_tables, key)) != MAP_ABSENT; key++)
-    if (found + count <= g->indices.count &&
-        memcmp(g->indices.items + found, pairs, count * sizeof *pairs) == 0)
-      return (unsigned)found;
-  map_put(g->pool, &b->pair_tables, key, (int32_t)g->indices.count);
-  for (unsigned i = 0; i < count; i++)
-    LIST_ADD(g->pool, g->indices, pairs[i]);
-  return (unsigned)g->indices.count - count;
-}
-
 /* Lists the pair of states that adds to one half of each cell. Returns whether there is any. */
 static bool pairs_find(const builder *b, const task *t, const operation *op, bool is_upper,
                        int32_t *pairs) {
@@ -280,7 +264,8 @@ static void cells_finish(builder *b, task *t) {
     }
     for (x.term.is_upper = 0; x.term.is_upper < 2; x.term.is_upper++)
       if (pairs_find(b, t, &b->plan->operations[terms->term.table], x.term.is_upper, pairs)) {
-        x.term.table = pairs_intern(b, pairs, t->items);
+        x.term.table =
+            LIST_INTERN(b->graph.pool, b->graph.indices, &b->pair_tables, pairs, t->items);
         LIST_ADD(b->graph.pool, t->terms, x);
       }
   }
@@ -323,4 +308,28 @@ task_graph tasks_build(pool *scratch, const plan *p) {
       cells_finish(&b, &g->tasks.items[i]);
   tasks_order(&b);
   return *g;
+}
+
+unsigned tasks_level(const task_graph *g, unsigned spread, unsigned *levels) {
+  unsigned highest = 0;
+  struct {
+    unsigned written, used;
+  } *buffers = pool_take(g->pool, g->buffer_sizes.count, sizeof *buffers);
+  for (size_t i = 0; i < g->tasks.count; i++) {
+    const task *t = &g->tasks.items[i];
+    const buffer_access *end = t->accesses.items + t->accesses.count;
+    unsigned level = (unsigned)(i * spread / g->tasks.count);
+    for (const buffer_access *x = t->accesses.items; x != end; x++)
+      if (x->kind != WRITES)
+        level =
+            larger(level, x->kind == READS ? buffers[x->buffer].written : buffers[x->buffer].used);
+    levels[i] = ++level;
+    highest = larger(highest, level);
+    for (const buffer_access *x = t->accesses.items; x != end; x++) {
+      buffers[x->buffer].used = larger(buffers[x->buffer].used, level);
+      buffers[x->buffer].written = larger(buffers[x->buffer].written, x->kind == READS ? 0 : level);
+    }
+  }
+  pool_return(g->pool, buffers);
+  return highest;
 }

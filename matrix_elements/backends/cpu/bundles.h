@@ -1,0 +1,55 @@
+/* A plan for one event at a time, whose SIMD lanes hold different items of that event.
+ *
+ * The workspace is plain doubles. A bundle is as many items as there are lanes, from tasks that
+ * have the same kernels and do not depend on each other: the helicity states of one current, or of
+ * the currents of several colour flows. */
+#ifndef FPE_ME_BACKENDS_CPU_BUNDLES_H
+#define FPE_ME_BACKENDS_CPU_BUNDLES_H
+
+#include "matrix_elements/plan/plan.h"
+
+/* Lanes often share operands, and then take fewer shuffles to fill. A piece is four slots. */
+typedef enum sharing { SHARES_NOTHING, SHARES_ALL, SHARES_TWO_PIECES, SHARES_FOUR_PIECES } sharing;
+enum { PIECE_SLOTS = 4, PIECE_LANES = 8 /* only these registers are filled from pieces */ };
+
+/* A slot for each lane: lane i has first + offsets[pattern + i]. With pieces, those are where the
+ * pieces start, and follow a register of 64-bit indices into them. */
+typedef struct spread {
+  uint32_t first;
+  unsigned sharing : 2, pattern : 30;
+} spread;
+
+/* A term of each lane's item. One that needs more has it in the next: TRIPLE its two momenta, and
+ * a state its mass and then its width. */
+typedef struct bundle_term {
+  spread a, b;
+  uint32_t coefficients; /* where the lanes' start in `numbers` */
+  uint8_t kernel, is_upper;
+  uint16_t states; /* that a sum runs over */
+} bundle_term;
+
+/* MIX and SQUARE work on whole rows, and have an operation in place of terms. */
+typedef struct bundle {
+  spread out;
+  uint32_t c, d; /* as in an operation */
+  uint16_t term_count;
+  uint8_t kernel, width;
+} bundle;
+
+typedef struct bundled_plan {
+  /* The plan with its results at their places here. Its operations are those on whole rows, and
+   * count slots by the register. */
+  plan plan;
+  const bundle *bundles; /* and one more, of no width */
+  size_t count;
+  const bundle_term *terms;
+  const int32_t *offsets;
+  const double *numbers;
+  double cost; /* for an event, in the units of plan_cost */
+} bundled_plan;
+
+/* Sets `*out` to NULL on failure. The result shares what it can with `p`, which must outlive it. */
+fpe_me_code bundles_create(const plan *p, unsigned lanes, bundled_plan **out, fpe_me_error *error);
+void bundles_destroy(bundled_plan *b);
+
+#endif
