@@ -1,6 +1,7 @@
 """`--origins`: the tags that instructions and libm give to their NaNs, and how far those hold."""
 
 import re
+import sys
 import textwrap
 from pathlib import Path
 
@@ -202,6 +203,16 @@ class Making(OriginsTest):
             run = self.follow(python, script, str(index))
             [found] = run.findings
             self.assertEqual((found["origin"]["file"], found["origin"]["line"]), (str(script), 4 + index), run.stderr)
+
+    def test_code_whose_address_is_used_again_names_its_own_line(self):
+        plugin = self.library("int look_up(double x) { return x; }")
+        script = self.write("script.py", textwrap.dedent(f"""\
+            import ctypes, math
+            for blank in range(5):
+                exec("\\n" * blank + "made = math.inf - math.inf")
+            ctypes.CDLL("{plugin}").look_up(ctypes.c_double(made))"""))
+        [found] = self.follow(sys.executable, script).findings
+        self.assertEqual((found["origin"]["file"], found["origin"]["line"]), ("<string>", 5))
 
 
 class Holding(OriginsTest):
