@@ -115,7 +115,7 @@ fpe_add_command_test(preload_hot tests/test_hot.py)
 fpe_add_command_test(preload_x87 tests/test_x87.py)
 
 fpe_add_command_test(preload_imports tests/test_imports.py)
-foreach(name costs crashes defaults jobs keep_going losses modes no_reporter origins poison poison_job run stopping surroundings unchanged)
+foreach(name costs crashes defaults jobs keep_going losses modes no_reporter origins origins_generated poison poison_job run stopping surroundings unchanged)
   fpe_add_command_test(preload_${name} tests/test_${name}.py)
 endforeach()
 fpe_add_command_test(preload_ways tests/test_ways.py)

@@ -51,6 +51,7 @@ fpe_add_command_test(report_command tests/test_report.py)
 fpe_add_command_test(report_operations tests/test_operations.py)
 fpe_add_command_test(report_owners tests/test_owners.py)
 fpe_add_command_test(report_formats tests/test_formats.py)
+fpe_add_command_test(report_stories tests/test_stories.py)
 fpe_add_fuzz_test(suppressions SOURCES tests/fuzz_suppressions.c LIBRARIES fpe_report
                   ROUNDS 20000 SEEDS tests/seeds/rules.supp)
 fpe_add_fuzz_test(records SOURCES tests/fuzz_records.c LIBRARIES fpe_report

@@ -151,6 +151,7 @@ typedef struct finding {
 
   struct fpe_special special;     /* what it is about: an operand, a variable; not stored */
   bool is_on_nan, is_on_infinity; /* the same, as it is stored */
+  bool makes_no_nan;              /* it compares or converts; not stored */
   bool follows_origins;           /* its run had that option */
   const char *holder;             /* the variable or element, if it is one: "u(23)" */
   finding_origin origin;          /* of its NaN */

@@ -101,6 +101,8 @@ void instruction_explain(const struct fpe_record *record, int channel, finding *
   fpe_machine_load(&stopped, record, read_from_channel, &channel);
   fpe_lanes_explain(&stopped, is_known ? &instruction : NULL, &lanes);
   found->kind = kind_of(lanes.raised);
+  found->makes_no_nan =
+      lanes.operation.is_conversion || lanes.operation.family == FPE_FAMILY_COMPARISON;
   found->lane_count = lanes.operation.lane_count;
   for (int i = 0; i < lanes.count; i++)
     add_lane(&lanes.faulting[i], found, memory);

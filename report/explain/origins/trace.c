@@ -76,7 +76,7 @@ static void find_origin(const struct fpe_record *record, finding *found, arena *
 
 void trace_origin(const struct fpe_record *record, finding *found, arena *memory) {
   found->follows_origins = process_options(record, memory)->origins;
-  if (record->made)
+  if (record->made && !found->makes_no_nan)
     *LIST_ADD(memory, found->made) = format_id(record->made, memory);
   if (found->frames.count && trace_wants_variables(record, found, memory))
     search_variables(found, memory);
