@@ -49,14 +49,14 @@ int vertex_order(const fpe_me_model *model, const vertex *v, int order) {
 
 bool vertex_vanishes(const vertex *v) {
   for (int i = 0; i < v->term_count; i++)
-    if (v->terms[i].coupling->count || v->terms[i].coupling->is_irregular)
+    if (!series_is_zero(v->terms[i].coupling))
       return false;
   return true;
 }
 
-fpe_me_code particle_check(const particle *p, fpe_me_error *error) {
+fpe_me_code particle_check(const particle *p, bool is_needed, fpe_me_error *error) {
   const double least_mass = 1e-15, most = 1e11; /* GeV */
-  if (p->obstacle)
+  if (p->obstacle && is_needed)
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
                        "the process needs the particle %s, which has %s: that is not supported",
                        p->name, p->obstacle);
@@ -83,7 +83,7 @@ fpe_me_code vertex_check(const vertex *v, fpe_me_error *error) {
                          t->coupling_name);
     if (t->coupling->is_irregular || t->coupling->least < 0)
       obstacle = "a coupling that is no polynomial in g_s";
-    if (obstacle)
+    if (obstacle && (!series_is_zero(t->coupling) || v->legs > VERTEX_MAX_LEGS))
       return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
                          "the process needs the vertex %s, which has %s: that is not supported",
                          v->name, obstacle);

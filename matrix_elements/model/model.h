@@ -7,7 +7,7 @@
 
 #include <fpe/me.h>
 
-enum { MODEL_MAX_PARTICLES = 4000, MODEL_MAX_VERTICES = 150000 };
+enum { MODEL_MAX_PARTICLES = 4000, MODEL_MAX_VERTICES = 100000 };
 
 typedef enum spin { SPIN_SCALAR, SPIN_FERMION, SPIN_VECTOR } spin;
 
@@ -44,8 +44,8 @@ typedef struct order_power {
 typedef struct vertex {
   const char *name;
   int legs;
-  int particles[VERTEX_MAX_LEGS];
-  int qcd; /* the least power of g_s */
+  int particles[FPE_ME_MAX_LEGS]; /* with more than VERTEX_MAX_LEGS it has an obstacle */
+  int qcd;                        /* the least power of g_s */
   int order_count, term_count;
   const order_power *orders;
   vertex_term *terms;
@@ -56,7 +56,6 @@ struct fpe_me_model {
   const coupling_order *orders;
   particle *particles;
   vertex *vertices;
-  int unsupported_legs; /* the fewest of a vertex that was left out for their number, or 0 */
   double gs;
   bool has_t_channel_widths;
   double least_width;     /* over the mass */
@@ -79,8 +78,9 @@ int vertex_order(const fpe_me_model *model, const vertex *v, int order);
 /* Whether a vertex's couplings are all zero. */
 bool vertex_vanishes(const vertex *v);
 
-/* Each fails, with the name of the cause, if the engine cannot use it with the present card. */
-fpe_me_code particle_check(const particle *p, fpe_me_error *error);
+/* Each fails, with the name of the cause, if the engine cannot use it with the present card. An
+ * obstacle counts only where it is needed: not in a term whose coupling is zero. */
+fpe_me_code particle_check(const particle *p, bool is_needed, fpe_me_error *error);
 fpe_me_code vertex_check(const vertex *v, fpe_me_error *error);
 
 /* The helicity states of a particle. */

@@ -102,7 +102,7 @@ static tree tree_of(recursion *r, const branch *b, const rule *vertex_rule, recu
 /* Several vertices may join the same subtrees, and each may make several flows. */
 static uint64_t general_tree_tag(recursion *r, recursion_mode mode, tree t) {
   enum { RULE_BITS = 20, LABEL_BITS = 64 - TREE_BITS - RULE_BITS };
-  _Static_assert(VERTEX_MAX_LEGS * MODEL_MAX_VERTICES < 1 << RULE_BITS, "a number for each rule");
+  _Static_assert(FPE_ME_MAX_LEGS * MODEL_MAX_VERTICES < 1 << RULE_BITS, "a number for each rule");
   if (map_get(&r->flow_labels, t.flow) == MAP_ABSENT)
     map_put(pool_of(r), &r->flow_labels, t.flow, (int32_t)r->flow_labels.count);
   uint64_t key = tree_tag(r, mode, (tree){.children = {t.children[0], t.children[1]}});

@@ -4,26 +4,43 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const double rounding = 1e-14;
 
 /* One of the vertex's terms, in one flow. */
 typedef struct coloured {
+  double complex weight;
   flow flow;
   int term;
-  double complex weight;
 } coloured;
 typedef LIST(coloured) coloured_list;
 
 /* weight * scalar * open, for one flow. */
 typedef struct piece {
-  monomial monomial;
   double complex weight;
+  monomial monomial;
 } piece;
 typedef LIST(piece) piece_list;
 
 static double size_of(double complex z) {
   return fabs(creal(z)) + fabs(cimag(z));
+}
+
+/* Sorts items that each start with a weight, and sums the weights of those that are alike. Returns
+ * how many are left, without the sums that cancel or are too small to multiply. */
+static size_t merge(void *items, size_t count, size_t size,
+                    int (*compare)(const void *, const void *)) {
+  qsort(items, count, size, compare);
+  char *at = items, *end = at + count * size, *kept = at;
+  while (at < end) {
+    double complex *sum = memmove(kept, at, size);
+    double first = size_of(*sum);
+    for (at += size; at < end && compare(kept, at) == 0; at += size)
+      *sum += *(double complex *)at;
+    kept += size_of(*sum) > rounding * first && size_of(*sum) > 1e-100 ? size : 0;
+  }
+  return (size_t)(kept - (char *)items) / size;
 }
 
 /* ---- Colour ---- */
@@ -40,21 +57,6 @@ static int compare_coloured(const void *left, const void *right) {
   return a->flow != b->flow ? (a->flow > b->flow) - (a->flow < b->flow) : a->term - b->term;
 }
 
-static void merge_coloured(coloured_list *list) {
-  if (list->count)
-    qsort(list->items, list->count, sizeof *list->items, compare_coloured);
-  size_t kept = 0;
-  for (size_t i = 0; i < list->count;) {
-    coloured sum = list->items[i];
-    double size = size_of(sum.weight);
-    for (i++; i < list->count && compare_coloured(&sum, &list->items[i]) == 0; i++)
-      sum.weight += list->items[i].weight;
-    if (size_of(sum.weight) > rounding * size && !flow_has_lone_gluon(sum.flow))
-      list->items[kept++] = sum;
-  }
-  list->count = kept;
-}
-
 /* An SU(N) octet propagates as a U(N) one, minus 1 / N of a singlet that is its trace. So a flow
  * without ends stands for that trace, in a source too, and a cut joins only flows of the same kind.
  * The two traces of f cancel here. */
@@ -69,20 +71,21 @@ static coloured_list list_flows(const feynman *f, const branch *b, const rule *r
     if (!flows && s->count) { /* its phase keeps real what is real with colour */
       bool is_imaginary = cimag(s->terms->coefficient) != 0;
       double complex phase = !is_imaginary + is_imaginary * I; /* gcc 8 crashes on `? I : 1` */
-      LIST_ADD(p, list, (coloured){0, i, phase});
+      LIST_ADD(p, list, (coloured){phase, 0, i});
     }
     for (const colour_term *t = s->terms; flows && t < s->terms + s->count; t++) {
       int loops;
       flow made = structures_fuse_flows(r, t, flows, &loops);
       double complex weight = t->coefficient * pow(f->colours, t->power + loops);
-      if (is_octet && !flow_has_ends(made))
+      if ((is_octet && !flow_has_ends(made)) || flow_has_lone_gluon(made))
         continue;
-      LIST_ADD(p, list, (coloured){made, i, weight});
-      if (is_octet)
-        LIST_ADD(p, list, (coloured){flow_close(made), i, trace_weight * weight});
+      LIST_ADD(p, list, (coloured){weight, made, i});
+      if (is_octet && !flow_has_lone_gluon(flow_close(made)))
+        LIST_ADD(p, list, (coloured){trace_weight * weight, flow_close(made), i});
     }
   }
-  merge_coloured(&list);
+  if (list.count)
+    list.count = merge(list.items, list.count, sizeof *list.items, compare_coloured);
   return list;
 }
 
@@ -113,7 +116,7 @@ static void add_pieces(const junction *j, const vertex_term *t, double complex w
           vanishes ? I : scaled_coupling(j->feynman, t, c->terms[k], x->dimension);
       if (!m.is_zero)
         LIST_ADD(j->feynman->graph->pool, *out,
-                 (piece){m, -I * coupling * weight * x->coefficient * m.factor});
+                 (piece){-I * coupling * weight * x->coefficient * m.factor, m});
     }
 }
 
@@ -125,21 +128,6 @@ static int compare_pieces(const void *left, const void *right) {
   const monomial *a = &((const piece *)left)->monomial, *b = &((const piece *)right)->monomial;
   int order = compare_open_parts(a, b);
   return order ? order : a->scalar - b->scalar;
-}
-
-static void merge_pieces(piece_list *list) {
-  if (list->count)
-    qsort(list->items, list->count, sizeof *list->items, compare_pieces);
-  size_t kept = 0;
-  for (size_t i = 0; i < list->count;) {
-    piece sum = list->items[i];
-    double size = size_of(sum.weight);
-    for (i++; i < list->count && compare_pieces(&sum, &list->items[i]) == 0; i++)
-      sum.weight += list->items[i].weight;
-    if (size_of(sum.weight) > rounding * size && size > 1e-100)
-      list->items[kept++] = sum;
-  }
-  list->count = kept;
 }
 
 /* 1 for a real number, whatever its sign. */
@@ -172,7 +160,8 @@ static value sum_scalars(graph *g, const piece *pieces, size_t count) {
 
 /* One term for each open part, or if the result is a scalar, for each real piece. */
 static void add_sources(graph *g, piece_list *list, flow made, source_term_list *out) {
-  merge_pieces(list);
+  if (list->count)
+    list->count = merge(list->items, list->count, sizeof *list->items, compare_pieces);
   for (size_t i = 0, count = 1; i < list->count; i += count) {
     const piece *first = &list->items[i];
     const value open = {first->monomial.open, 1};

@@ -1,5 +1,5 @@
-/* A general vertex as terms of the graph: its Lorentz structures, lowered to the kernels that the
- * built-in vertices use, for each colour flow that it makes.
+/* A vertex as terms of the graph: its Lorentz structures, lowered to kernels, for each colour flow
+ * that it makes.
  *
  * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_STRUCTURES_H

@@ -149,7 +149,7 @@ typedef struct fusion {
 static void add_split(builder *b, const fusion *f, split s) {
   const reaction *r = b->reaction;
   int inputs = s.rule->vertex->legs - 1;
-  unsigned sets[VERTEX_MAX_LEGS] = {f->legs ^ ((1U << r->legs) - 1)};
+  unsigned sets[FPE_ME_MAX_LEGS] = {f->legs ^ ((1U << r->legs) - 1)};
   branch made = {.legs = f->legs,
                  .particle = s.rule->result,
                  .qcd = s.rule->vertex->qcd,

@@ -13,7 +13,7 @@
 #include "matrix_elements/colour/flow.h"
 #include "matrix_elements/process/constraints.h"
 
-enum { RULE_MAX_INPUTS = VERTEX_MAX_LEGS - 1 };
+enum { RULE_MAX_INPUTS = FPE_ME_MAX_LEGS - 1 };
 
 /* A vertex seen from one leg: its other legs, in cyclic order, make `result`. */
 typedef struct rule {

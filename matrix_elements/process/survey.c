@@ -26,13 +26,22 @@ static void survey_vertex(pool *p, skeleton *s, const vertex *v) {
   }
 }
 
+/* A source has no propagator, and that of a current whose couplings are all zero does not matter.
+ */
+static bool needs_particle(const branch *b) {
+  for (size_t i = 0; i < b->splits.count; i++)
+    if (!vertex_vanishes(b->splits.items[i].rule->vertex))
+      return !b->is_source;
+  return b->splits.count == 0;
+}
+
 static void survey_branch(pool *p, skeleton *s, branch *b) {
   if (!b || b->is_used)
     return;
   b->is_used = true;
   const particle *x = &s->model->particles[b->particle];
   fpe_me_error cause;
-  require(p, particle_check(x, &cause), &cause);
+  require(p, particle_check(x, needs_particle(b), &cause), &cause);
   s->heaviest = fmax(s->heaviest, fmax(x->mass, x->width));
   s->divides_by_unit |= particle_states(x) == 3;
   for (size_t i = 0; i < b->splits.count; i++) {
@@ -43,11 +52,6 @@ static void survey_branch(pool *p, skeleton *s, branch *b) {
 }
 
 void skeleton_survey(pool *p, skeleton *s) {
-  int left_out = s->model->unsupported_legs;
-  if (left_out && left_out <= s->legs)
-    pool_fail(p, FPE_ME_UNSUPPORTED,
-              "the process may need a vertex of %d legs: only 3 to %d are supported", left_out,
-              VERTEX_MAX_LEGS);
   for (size_t i = 0; i < s->cuts.count; i++) {
     cut c = s->cuts.items[i];
     int qcd = c.current->qcd + c.source->qcd;

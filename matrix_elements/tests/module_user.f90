@@ -55,7 +55,16 @@ program module_user
   call fpe_me_process_create(model, 'g g > t t~ h', process, code=code, message=message)
   print *, 'restricted', code
   call fpe_me_model_destroy(model)
-  call fpe_me_model_create(model)
+  call fpe_me_model_load('toy-plain ', model)
+  call fpe_me_model_get(model, 'mass', 1000022, mass)
+  print *, 'loaded', mass
+  call fpe_me_model_destroy(model)
+  call fpe_me_model_load('none', model, code, message)
+  print *, 'absent', code, trim(message)
+  call fpe_me_model_open('', FPE_ME_COMPLEX_MASSES, model)
+  call fpe_me_model_set(model, 'mass', 24, 80d0)
+  call fpe_me_model_get(model, 'mass', 24, mass)
+  print *, 'complex', mass
   call fpe_me_model_read_card(model, 'missing.dat')
   print *, 'unreached'
 end program

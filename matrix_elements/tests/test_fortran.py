@@ -1,5 +1,7 @@
 """The Fortran module, against fpe-me and the C header."""
 
+import sys
+
 from harness import BUILD, ENGINE_FLAGS, FPE_ME, SOURCE, CommandTest, main
 
 LINK = [*ENGINE_FLAGS, "-L", BUILD / "lib", "-lfpeme", f"-Wl,-rpath,{BUILD / 'lib'}"]
@@ -15,7 +17,8 @@ class Module(CommandTest):
         user = SOURCE / "matrix_elements/tests/module_user.f90"
         program = self.compile("gfortran", BUILD / "include/fpe/me.f90", user, *flags, *LINK)
         self.write("card.dat", "block mass\n 6 150\n")
-        result = self.call(program)
+        (self.dir / "toy").symlink_to(SOURCE / "matrix_elements/tests/ufo/toy")
+        result = self.call(program, env={"FPE_ME_CACHE": str(self.dir / "cache"), "FPE_ME_PYTHON": sys.executable})
         rows = [line.split() for line in result.stdout.splitlines()]
         said = {row[0]: row[1:] for row in rows}
         self.assertEqual([float(x) for x in said["info"][:-1]], [150, 150, -6, 3, 900, 1, 1])
@@ -39,6 +42,8 @@ class Module(CommandTest):
         self.assertEqual(said["short"][:2], ["1", "momenta"])
         self.assertIn("top", " ".join(said["unknown"]))
         self.assertEqual(said["restricted"], ["1"])
+        self.assertEqual([float(*said["loaded"]), float(*said["complex"])], [60, 80])
+        self.assertIn("1 there is no model none", " ".join(said["absent"]))
         self.assertNotIn("unreached", said)
         self.assertEqual(result.returncode, 1)
         self.assertIn("fpe_me: cannot open missing.dat", result.stderr)

@@ -3,13 +3,14 @@
 ufo/madgraph_values.py wrote the values in ufo/values/ with MadGraph5_aMC@NLO 3.5.7.
 """
 
+import math
 import os
-import re
 import shutil
 import sys
 from pathlib import Path
 
 from harness import FPE_ME, CommandTest, main
+from ufo import denner
 
 HERE = Path(__file__).resolve().parent / "ufo"
 TOY = HERE / "toy"
@@ -23,13 +24,13 @@ def references(folder):
         yield process, gs, float(value), momenta
 
 
-def with_seven_digits(model, copy):
-    """MadGraph's Fortran has only so many of each number in a formula."""
-    folder = model if os.path.isdir(model) else model.rpartition("-")[0]
-    shutil.copytree(folder, copy)
-    for path in (copy / "parameters.py", copy / "couplings.py"):
-        path.write_text(re.sub(r"(?m)(?<![\w.])\d+\.\d{7,}(?=.*',$)", lambda m: f"{float(m[0]):.7g}", path.read_text()))
-    return f"{copy}{model[len(folder):]}"
+def les_houches(momenta, codes):
+    numbers = momenta.split()
+    rows = [
+        f"{code} {-1 if leg < 2 else 1} 0 0 0 0 {' '.join(numbers[4 * leg + 1 : 4 * leg + 4])} {numbers[4 * leg]} 0 0 9\n"
+        for leg, code in enumerate(codes.split())
+    ]
+    return f'<LesHouchesEvents version="1.0">\n<event>\n{len(rows)} 1 1 91 0.0078 0.1\n{"".join(rows)}</event>\n</LesHouchesEvents>\n'
 
 
 class ModelTest(CommandTest):
@@ -53,9 +54,10 @@ class ModelTest(CommandTest):
         for process, gs, expected, momenta in cases:
             with self.subTest(process=process, arguments=arguments):
                 card = ["--param-card", folder / "param_card.dat", "--t-channel-widths", "--gs", gs]
-                found = self.value(process, *card, *arguments, momenta=momenta, model=model)
+                event = les_houches(*momenta.split(";")) if ";" in momenta else momenta
+                found = self.value(process, *card, *arguments, momenta=event, model=model)
                 self.assertLessEqual(abs(found - expected), tolerance * abs(expected))
-        return len(cases)
+        return {case[0] for case in cases}
 
     def edited(self, name, old, new):
         """A copy of the toy model in which a file has `new` in place of `old`, or at its end."""
@@ -79,6 +81,43 @@ class Values(ModelTest):
     def test_the_built_in_model_with_decay_chains_and_s_channels(self):
         self.compare(None, HERE / "values/sm")
 
+    def test_complex_masses(self):
+        self.compare(None, HERE / "values/sm-complex", "--complex-masses")
+        self.compare(TOY, HERE / "values/toy-complex", "--complex-masses")
+
+    def test_complex_masses_take_the_w_mass_and_no_yukawa_coupling(self):
+        def value(card):
+            return self.value("u d~ > w+ h", "--complex-masses", "--param-card", self.write("card.dat", card), model=None)
+
+        default = value("block mass\n 24 80.419\n")
+        self.assertEqual(self.value("u d~ > w+ h", "--complex-masses", model=None), default)
+        self.assertEqual(value("block mass\n 24 80.419\nblock sminputs\n 2 1.3e-5\nblock yukawa\n 6 1\n"), default)
+        mass = 91.188 * (0.5 + (0.25 - math.pi / 132.507 / (2**0.5 * 1.3e-5 * 91.188**2)) ** 0.5) ** 0.5
+        self.assertAlmostEqual(value("block sminputs\n 2 1.3e-5\n") / value(f"block mass\n 24 {mass!r}\n"), 1, 12)
+
+    def test_a_complex_mass_keeps_its_sign(self):
+        """So the two schemes meet as the widths vanish. MadGraph takes the positive root."""
+        card = ["--param-card", self.write("card.dat", "".join(f"decay {pdg} 1e-6\n" for pdg in (23, 25, 1000022)))]
+        self.assertAlmostEqual(self.value("n1 h > n1 z", *card, "--complex-masses") / self.value("n1 h > n1 z", *card), 1, 6)
+
+    def test_a_vector_that_breaks_the_flow_of_dirac_fermions(self):
+        pz = (500**2 - 300**2 - 150**2) ** 0.5
+        p = [[500, 0, 0, 500], [500, 0, 0, -500], [500, 300, 0, pz], [500, -300, 0, -pz]]
+        found = self.value("e+ e- > x1+ x1- / a", "--t-channel-widths", momenta=" ".join(repr(x) for leg in p for x in leg))
+        self.assertAlmostEqual(found / denner.value(p), 1, 12)
+
+    def test_other_spellings(self):
+        """Each pair is one vertex. Numbers count to seven digits, as in MadGraph."""
+        values = []
+        for structure, coupling in (
+            ("Gamma(-1,2,1)*P(-1,1)", "0.3333333*ca"),
+            ("PSlash(2,1,1)", "0.33333333333*min(ca, 2)*(1 if cb < 0 and (cc or cb > 0) else 5)"),
+        ):
+            model = self.edited("vertices.py", "", f'vertex([E, e, h], ("1", "{structure}", "{coupling}"), QED=1)')
+            values.append(self.value("e+ e- > z h", model=model))
+            shutil.rmtree(model)
+        self.assertAlmostEqual(values[0] / values[1], 1, 13)
+
     def test_other_precisions(self):
         for precision, tolerance in (("extended", 1e-9), ("mixed", 1e-5), ("float", 1e-3)):
             self.compare(TOY, HERE / "values/toy", "--precision", precision, tolerance=tolerance, step=3)
@@ -96,18 +135,45 @@ class Values(ModelTest):
             result = self.engine("stress", process, "--events", "64")
             self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
 
-    def test_random_processes(self):
-        """FPE_MADGRAPH is MadGraph's folder, and FPE_UFO_MODELS a list of models with colons between."""
+    def test_no_exception_from_a_high_dimension(self):
+        structure = "*".join(f"P(-{k},1)*P(-{k},2)" for k in range(1, 9))
+        model = self.edited("vertices.py", "", f'vertex([h, h, h], ("1", "{structure}", "I/scale**15"), QED=1)')
+        result = self.engine("stress", "h h > h h h", "--events", "64", model=model)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
+
+class RandomProcesses(ModelTest):
+    """Opt-in. FPE_MADGRAPH is MadGraph's folder, and FPE_UFO_MODELS has further models, with colons between.
+
+    MadGraph's values are kept in FPE_MADGRAPH_VALUES, if that is set, and then need it no more.
+    """
+
+    def madgraph_values(self, model, name, count, *options):
+        seed = f"{name}.{os.environ.get('FPE_SEED', '1')}"
+        out = Path(os.environ.get("FPE_MADGRAPH_VALUES", self.dir)).resolve() / seed
+        if not (out / "values.txt").exists():
+            script = [os.environ.get("FPE_MADGRAPH_PYTHON", sys.executable), "-B", HERE / "madgraph_values.py", *options]
+            result = self.call(*script, os.environ["FPE_MADGRAPH"], model, out, str(count), seed, timeout=3600)
+            self.assertEqual(result.returncode, 0, result.stderr)
+        return out
+
+    def test_each_syntax_in_each_model(self):
         if "FPE_MADGRAPH" not in os.environ:
             self.skipTest("FPE_MADGRAPH is not set")
-        madgraph, seed = Path(os.environ["FPE_MADGRAPH"]), os.environ.get("FPE_SEED", "1")
-        models = [str(madgraph / "models" / name) for name in ("sm", "sm-ckm", "MSSM_SLHA2")]
-        for number, model in enumerate(models + [x for x in os.environ.get("FPE_UFO_MODELS", "").split(":") if x]):
-            out = self.dir / str(number)
-            script = [os.environ.get("FPE_MADGRAPH_PYTHON", sys.executable), HERE / "madgraph_values.py"]
-            result = self.call(*script, madgraph, model, out, "40", seed, timeout=3600)
-            self.assertEqual(result.returncode, 0, result.stderr)
-            self.assertGreaterEqual(self.compare(with_seven_digits(model, out / "model"), out), 30)
+        models = [Path(os.environ["FPE_MADGRAPH"]) / "models" / name for name in ("sm", "sm-ckm", "MSSM_SLHA2")]
+        models += [Path(x) for x in os.environ.get("FPE_UFO_MODELS", "").split(":") if x]
+        total = 0
+        for model in models:
+            processes = self.compare(model, self.madgraph_values(model, model.name, 40))
+            self.assertGreaterEqual(len(processes), 30)
+            for syntax in (", ", r"> \S+ >", " / ", r" \$ ", r" \$\$ ", "{", r"\^2", "^p "):
+                self.assertRegex("\n".join(processes), "(?m)" + syntax)
+            total += len(processes)
+        self.compare(None, self.madgraph_values(models[0], "sm", 40))
+        complex_values = self.madgraph_values(models[0], "sm.complex", 20, "--complex-masses")
+        self.compare(None, complex_values, "--complex-masses")
+        total += len(self.compare(models[0], complex_values, "--complex-masses"))
+        print(f"{total} processes")
 
 
 class Loading(ModelTest):
@@ -136,6 +202,11 @@ class Loading(ModelTest):
 
     def test_names(self):
         self.assertEqual(self.value("e+ e- > n1 n1"), self.value("E+ 11 > chi N1"))
+
+    def test_relative_imports_beside_plain_ones(self):
+        self.edited("particles.py", "import parameters as P", "from . import parameters as P")
+        model = self.edited("vertices.py", "from lorentz", "from .lorentz")
+        self.assertEqual(self.value(PLAIN, model=model), self.value(PLAIN))
 
     def test_cards_as_people_save_them(self):
         clean = self.write("clean.dat", "Block mixing\n 1 2 0.5\nDECAY 23 3\n")
@@ -173,10 +244,16 @@ class Loading(ModelTest):
         self.edited("particles.py", "", 'y = particle(39, "y", "y", 5, 1)\ns, S = particle(7, "s", "s~", 1, 6)')
         self.edited("particles.py", "", 'd, D = particle(8, "d", "d~", 1, -3)')
         self.edited("particles.py", "", 'k, K = particle(9, "k", "k~", 1, 1)')
+        self.edited("particles.py", "", 'm = particle(10, "m", "m", 1, 1)\nq = particle(12, "q", "q", 1, 1)')
+        self.edited("particles.py", "", 'q.propagator = "its own"')
         model = self.edited(
             "vertices.py",
             "",
-            "from particles import y, s, S, d, D, k, K\n"
+            "from particles import y, s, S, d, D, k, K, m, q\n"
+            'vertex([h] * 7, ("1", "1", "I"), QED=5)\n'
+            'vertex([m, m], ("1", "1", "I"), QED=1)\n'
+            'vertex([w, W, m], ("1", "Metric(1,2)", "I"), QED=1)\n'
+            'vertex([x, X, q], ("1", "Identity(2,1)", "I*cc"), QED=1)\n'
             'vertex([a, a, y], ("1", "Metric(1,1003)*Metric(2,2003)", "I"), QED=1)\n'
             'vertex([t, t, S], ("K6Bar(3,1,2)", "ProjP(2,1)", "I"), QED=1)\n'
             'vertex([u, u, D], ("Epsilon(1,2,3)", "ProjP(2,1)", "I"), QED=1)\n'
@@ -186,7 +263,13 @@ class Loading(ModelTest):
             'vertex([k, K, z], ("1", "P(3,1)", "cmath.log(G)"), QED=1)',
         )
         self.assertEqual(self.value(PLAIN, model=model), self.value(PLAIN))
+        self.assertEqual(self.engine("info", "g g > t t~ g g g", model=model).returncode, 0)
+        self.assertIn("more than 6 legs", self.refusal("h h > h h h h h / k", model=model))
+        zero = ["x1+ x1- > x1+ x1-", "--param-card", self.write("card.dat", "Block new\n 4 0\n")]
+        self.assertAlmostEqual(self.value(*zero, model=model) / self.value(*zero), 1, 13)
         for process, words in (
+            ("w+ w- > w+ w-", "a vertex of two legs"),
+            ("x1+ x1- > x1+ x1-", "a propagator of its own"),
             ("a a > a a", "spin"),
             ("t t > t t", "sextet"),
             ("u u > u u", "colour epsilon"),

@@ -10,7 +10,8 @@ from ufo_objects import Damaged
 
 OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 COMPARISONS = {ast.Eq: "==", ast.NotEq: "== 0 ==", ast.Lt: "<", ast.Gt: ">", ast.LtE: "> 0 ==", ast.GtE: "< 0 =="}
-FUNCTIONS = {name: name for name in "sqrt exp log sin cos tan asin acos atan sinh cosh tanh abs re im".split()}
+FUNCTIONS = {name: name for name in "sqrt exp log sin cos asin acos sinh cosh tanh asinh acosh atanh abs re im".split()}
+FUNCTIONS.update(tan="re tan", atan="re atan", float="re", complex="", phase="log im")  # MadGraph's tangents are real
 FUNCTIONS.update(complexconjugate="conj", conjugate="conj", real="re", imag="im", log10=f"log {cmath.log(10).real!r} /")
 OF_TWO = {"complex": "i * +", "pow": "^"}
 CONSTANTS = {"pi": repr(cmath.pi), "e": repr(cmath.e)}
@@ -56,7 +57,9 @@ class Formulas:
     def call(self, name: str, arguments: list[str]) -> str:
         table = {1: FUNCTIONS, 2: OF_TWO}.get(len(arguments), {})
         if name in table:
-            return " ".join([*arguments, table[name]])
+            return " ".join([*arguments, table[name]]).strip()
+        if name in ("min", "max") and len(arguments) == 2:
+            return "{0} {1} {2} {0} {1} if".format(*arguments, "<" if name == "min" else ">")
         if name not in self.functions:
             raise ValueError(f"there is no function {name} of {len(arguments)} arguments")
         function = self.functions[name]
@@ -84,6 +87,9 @@ class Formulas:
             return f"{of(node.left, node.right)} {OPERATORS[type(node.op)]}"
         if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in COMPARISONS:
             return f"{of(node.left, *node.comparators)} {COMPARISONS[type(node.ops[0])]}"
+        if isinstance(node, ast.BoolOp):
+            joint = " *" if isinstance(node.op, ast.And) else " +"
+            return " ".join(f"{of(value)} 0 == 0 ==" for value in node.values) + joint * (len(node.values) - 1)
         if isinstance(node, ast.IfExp):
             return f"{of(node.test, node.body, node.orelse)} if"
         if isinstance(node, ast.Attribute) and is_module(node.value) and node.attr in CONSTANTS:

@@ -49,12 +49,15 @@ def parity(order: Sequence[int]) -> int:
     return -1 if sum(a > b for a, b in itertools.combinations(order, 2)) % 2 else 1
 
 
-def without_sigma(terms: Sum) -> Sum:
-    """Sigma is i/4 times the commutator, as in MadGraph."""
+def in_gammas(terms: Sum) -> Sum:
+    """Writes out PSlash, and Sigma, which is i/4 times the commutator, as in MadGraph."""
     result: Sum = []
     for coefficient, symbols in terms:
         product: Sum = [(coefficient, ())]
         for inner, (name, at) in enumerate(symbols, -1000):
+            if name == "PSlash" and len(at) == 3:
+                product = multiply(product, [(1, (("Gamma", (inner, at[0], at[1])), ("P", (inner, at[2]))))])
+                continue
             if name != "Sigma":
                 product = multiply(product, [(1, ((name, at),))])
                 continue
@@ -187,7 +190,7 @@ def normal_form(product: Product) -> tuple[int, Product]:
 
 def reduce(text: str) -> dict[Product, complex]:
     sums: dict[Product, complex] = {}
-    for coefficient, symbols in without_sigma(parse(text)):
+    for coefficient, symbols in in_gammas(parse(text)):
         for weight, product in products_of(symbols):
             for inner, contracted in contract(product):
                 sign, normal = normal_form(contracted)

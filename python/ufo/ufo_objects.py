@@ -11,7 +11,8 @@ import os
 import re
 import sys
 import traceback
-from types import ModuleType
+from importlib.machinery import FileFinder, SourceFileLoader
+from types import CodeType, ModuleType
 from typing import Any
 
 FIELDS = {
@@ -53,6 +54,14 @@ class Declaration:
         return self.name
 
 
+class Loader(SourceFileLoader):
+    """Models import their own files by plain names, relative ones or both, so all are made plain."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        text = self.get_data(self.path).decode("utf-8-sig", errors="replace")
+        return compile(re.sub(r"\bfrom +\.(?: +(?=import))?", lambda x: "" if x[0][-1] == " " else "from ", text), self.path, "exec")
+
+
 def load(folder: str) -> ModuleType:
     """Returns the library, whose lists all_particles, all_vertices and so on are then full."""
     library = sys.modules["object_library"] = ModuleType("object_library")
@@ -60,9 +69,7 @@ def load(folder: str) -> ModuleType:
         every: list[Any] = []
         setattr(library, kind, type(kind, (Declaration,), {"every": every}))
         setattr(library, "all_" + plural, every)
-    package = sys.modules["ufo_model"] = ModuleType("ufo_model")
-    package.__path__ = [folder]
-    sys.modules["ufo_model.object_library"] = library
+    sys.path_importer_cache[folder] = FileFinder(folder, (Loader, [".py"]))
     sys.path.insert(0, folder)
     for name in OPTIONAL + NEEDED:
         path = os.path.join(folder, name + ".py")
@@ -71,9 +78,7 @@ def load(folder: str) -> ModuleType:
                 raise Damaged(f"{folder} is not a UFO model: it has no {name}.py")
             continue
         try:
-            with open(path, "rb") as file:
-                is_package = re.search(rb"(?m)^from \.", file.read())
-            importlib.import_module("ufo_model." + name if is_package else name)
+            importlib.import_module(name)
         except SyntaxError as fault:
             raise Damaged(f"{fault.filename or path}, line {fault.lineno}: {fault.msg}") from None
         except Exception as fault:

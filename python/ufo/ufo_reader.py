@@ -17,7 +17,7 @@ from ufo_formulas import Formulas
 from ufo_objects import Damaged
 from ufo_tensor import Unsupported
 
-MOST_LEGS = 6
+MOST_LEGS, MOST_PROCESS_LEGS = 6, 10
 
 
 def usual_names() -> dict[int, str]:
@@ -52,14 +52,14 @@ def is_physical(particle: Any) -> bool:
     return particle.spin > 0 and not any(getattr(particle, mark, False) for mark in marks)
 
 
-def particle_obstacle(particle: Any) -> str:
+def particle_obstacle(particle: Any, mixes: bool) -> str:
     if particle.spin > 3:
         return f" ! spin {'3/2' if particle.spin == 4 else '2 or more'}"
     if particle.color not in (1, 3, -3, 8):
         return " ! a sextet's colour" if abs(particle.color) == 6 else f" ! the colour {particle.color}"
-    if getattr(particle, "propagator", None) or not getattr(particle, "propagating", True):
+    if getattr(particle, "propagator", None):
         return " ! a propagator of its own"
-    return ""
+    return " ! a vertex of two legs" if mixes else ""
 
 
 class Reader:
@@ -85,6 +85,11 @@ class Reader:
                     if self.particles.setdefault(int(particle.pdg_code), len(kept)) != len(kept):
                         raise ValueError(f"another particle has the code {particle.pdg_code}")
                     kept.append(particle)
+        mixing: set[int] = set()
+        for vertex in self.library.all_vertices:
+            with reading(self.folder, "vertices.py", vertex):
+                if len(vertex.particles) == 2 and all(map(is_physical, vertex.particles)):
+                    mixing.update(abs(particle.pdg_code) for particle in vertex.particles)
         usual, taken = usual_names(), {str(particle).lower() for particle in kept}
         is_case_sensitive = len(taken) < len(kept)
         for particle in kept:
@@ -94,13 +99,15 @@ class Reader:
                     raise ValueError(f"its antiparticle {particle.antiname} must be the one with the code {-pdg}")
                 name = usual[pdg] if pdg in usual and usual[pdg] not in taken else own
                 mass, width = (self.formulas.index_of(x) for x in (particle.mass, particle.width))
-                quantum_numbers = f"{pdg} {particle.spin} {particle.color}"
-                self.lines.append(f"particle {name} {own} {quantum_numbers} {mass} {width}{particle_obstacle(particle)}")
+                obstacle = particle_obstacle(particle, abs(pdg) in mixing)
+                self.lines.append(f"particle {name} {own} {pdg} {particle.spin} {particle.color} {mass} {width}{obstacle}")
 
     def structure(self, kind: str, lower: Callable[[str, Sequence[int]], str], text: str, legs: Sequence[int]) -> int:
         known, key = self.structures[kind], (text, tuple(legs))
         if key not in known:
             try:
+                if len(legs) > MOST_LEGS:
+                    raise Unsupported(f"more than {MOST_LEGS} legs")
                 self.lines.append(f"{kind} {len(known)} {len(legs)} {lower(text, legs)}")
             except Unsupported as obstacle:
                 self.lines.append(f"{kind} {len(known)} {len(legs)} {'0 0' if kind == 'colour' else 0} ! {obstacle}")
@@ -109,12 +116,9 @@ class Reader:
 
     def add_vertex(self, vertex: Any) -> None:
         """As in MadGraph, couplings of different orders make different vertices."""
-        if not all(is_physical(particle) for particle in vertex.particles):
+        if not all(map(is_physical, vertex.particles)) or not 3 <= len(vertex.particles) <= MOST_PROCESS_LEGS:
             return
         legs = [self.particles[particle.pdg_code] for particle in vertex.particles]
-        if not 3 <= len(legs) <= MOST_LEGS:
-            self.lines.append(f"oversized {len(legs)}")
-            return
         by_orders: dict[tuple[tuple[int, int], ...], list[str]] = {}
         for (colour, lorentz), couplings in vertex.couplings.items():
             colour = self.structure("colour", ufo_colour.lower, vertex.color[colour], [p.color for p in vertex.particles])

@@ -68,7 +68,7 @@ static fpe_me_code folder_hash(const char *folder, uint64_t *hash, fpe_me_error 
 
 /* What the reader prints, or NULL with errno set. */
 static char *reader_run(const char *python, const char *folder) {
-  const char *arguments[] = {python, "-I", "-B", "-c", starter, folder, EMBEDDED_FILES NULL};
+  const char *arguments[] = {python, "-IBWignore", "-c", starter, folder, EMBEDDED_FILES NULL};
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0)
     return NULL;

@@ -26,7 +26,7 @@ static series irregular(double complex value) {
   return (series){.value = value, .is_irregular = true};
 }
 
-static bool is_zero(const series *s) {
+bool series_is_zero(const series *s) {
   return !s->is_irregular && s->count == 0;
 }
 
@@ -35,7 +35,7 @@ static bool is_monomial(const series *s) {
 }
 
 static bool is_constant(const series *s) {
-  return is_zero(s) || (is_monomial(s) && s->least == 0);
+  return series_is_zero(s) || (is_monomial(s) && s->least == 0);
 }
 
 bool series_is_finite(const series *s) {
@@ -47,7 +47,7 @@ bool series_is_finite(const series *s) {
 
 series series_multiply(const series *a, const series *b) {
   series product = {.value = a->value * b->value, a->least + b->least, a->count + b->count - 1};
-  if (is_zero(a) || is_zero(b))
+  if (series_is_zero(a) || series_is_zero(b))
     return series_constant(product.value);
   if (a->is_irregular || b->is_irregular || product.count > SERIES_MAX_TERMS ||
       abs(product.least) > MOST_POWER)
@@ -59,8 +59,8 @@ series series_multiply(const series *a, const series *b) {
 }
 
 static series sum_of(const series *a, const series *b, int sign) {
-  series sum = {.value = a->value + sign * b->value, is_zero(a) ? b->least : a->least};
-  if (!is_zero(b) && b->least < sum.least)
+  series sum = {.value = a->value + sign * b->value, series_is_zero(a) ? b->least : a->least};
+  if (!series_is_zero(b) && b->least < sum.least)
     sum.least = b->least;
   if (a->is_irregular || b->is_irregular)
     return irregular(sum.value);
@@ -92,7 +92,7 @@ static series multiply(const series *x) {
 static series divide(const series *x) {
   series quotient = x[0];
   quotient.value /= x[1].value;
-  if (is_zero(x))
+  if (series_is_zero(x))
     return series_constant(quotient.value);
   if (!is_monomial(x + 1))
     return irregular(quotient.value);
@@ -210,6 +210,9 @@ static const struct formula_operator {
     {.name = "sinh", 1, .of_number = csinh},
     {.name = "cosh", 1, .of_number = ccosh},
     {.name = "tanh", 1, .of_number = ctanh},
+    {.name = "asinh", 1, .of_number = casinh},
+    {.name = "acosh", 1, .of_number = cacosh},
+    {.name = "atanh", 1, .of_number = catanh},
 };
 
 bool formula_find_operator(const char *name, int *action, int *operands) {

@@ -31,6 +31,7 @@ series formula_evaluate(const formula *f, const series *quantities);
 series series_constant(double complex value);
 series series_multiply(const series *a, const series *b);
 series series_real_part(const series *s);
+bool series_is_zero(const series *s);
 bool series_is_finite(const series *s);
 
 #endif

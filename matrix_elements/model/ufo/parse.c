@@ -176,9 +176,9 @@ static void parse_particle(parser *p) {
 static void parse_colour(parser *p) {
   colour_structure *s = keep(p, 1, sizeof *s);
   p->name = take_word(p);
-  s->legs = take_integer(p, 3, VERTEX_MAX_LEGS);
+  s->legs = take_integer(p, 3, FPE_ME_MAX_LEGS);
   s->is_of_f = take_integer(p, 0, 1);
-  s->count = take_integer(p, 0, MOST_ITEMS);
+  s->count = take_integer(p, 0, s->legs <= VERTEX_MAX_LEGS ? MOST_ITEMS : 0);
   colour_term *terms = keep(p, (size_t)s->count, sizeof *terms);
   for (colour_term *t = terms; t < terms + s->count; t++) {
     t->coefficient = take_coefficient(p);
@@ -212,8 +212,8 @@ static int parse_factor(parser *p, int legs, lorentz_factor *f) {
 static void parse_lorentz(parser *p) {
   lorentz_structure *s = keep(p, 1, sizeof *s);
   p->name = take_word(p);
-  s->legs = take_integer(p, 3, VERTEX_MAX_LEGS);
-  s->count = take_integer(p, 0, MOST_ITEMS);
+  s->legs = take_integer(p, 3, FPE_ME_MAX_LEGS);
+  s->count = take_integer(p, 0, s->legs <= VERTEX_MAX_LEGS ? MOST_ITEMS : 0);
   lorentz_term *terms = keep(p, (size_t)s->count, sizeof *terms);
   for (lorentz_term *t = terms; t < terms + s->count; t++) {
     t->coefficient = take_coefficient(p);
@@ -251,7 +251,7 @@ static void parse_vertex(parser *p) {
   ufo *u = p->ufo;
   values_start(p);
   vertex v = {.name = p->name = take_word(p)};
-  v.legs = take_integer(p, 3, VERTEX_MAX_LEGS);
+  v.legs = take_integer(p, 3, FPE_ME_MAX_LEGS);
   for (int leg = 0; leg < v.legs; leg++)
     v.particles[leg] = u->particles.items[TAKE_REFERENCE(p, u->particles)].antiparticle;
   v.order_count = take_integer(p, 0, (int)u->orders.count);
@@ -273,22 +273,16 @@ static void parse_vertex(parser *p) {
   LIST_ADD(p->pool, u->vertices, v);
 }
 
-static void parse_oversized(parser *p) {
-  int legs = take_integer(p, 0, INT_MAX), *least = &p->model->unsupported_legs;
-  *least = *least && *least < legs ? *least : legs;
-}
-
 /* ---- All lines ---- */
 
 static void parse_line(parser *p) {
   static const struct {
     const char *kind;
     void (*parse)(parser *);
-  } kinds[] = {{"external", parse_quantity}, {"internal", parse_quantity},
-               {"real", parse_quantity},     {"coupling", parse_quantity},
-               {"order", parse_order},       {"particle", parse_particle},
-               {"colour", parse_colour},     {"lorentz", parse_lorentz},
-               {"vertex", parse_vertex},     {"oversized", parse_oversized}};
+  } kinds[] = {
+      {"external", parse_quantity}, {"internal", parse_quantity}, {"real", parse_quantity},
+      {"coupling", parse_quantity}, {"order", parse_order},       {"particle", parse_particle},
+      {"colour", parse_colour},     {"lorentz", parse_lorentz},   {"vertex", parse_vertex}};
   p->kind = take_word(p);
   p->name = "";
   for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
