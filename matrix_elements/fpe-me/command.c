@@ -45,13 +45,17 @@ fpe_me_model *model_load(const engine_settings *engine) {
   if (engine->card)
     succeed(fpe_me_model_read_card(model, engine->card, &error), &error);
   fpe_me_model_set_t_channel_widths(model, engine->t_channel_widths);
+  if (engine->bwcutoff)
+    succeed(
+        fpe_me_model_set_bwcutoff(model, command_real_parse("bwcutoff", engine->bwcutoff), &error),
+        &error);
   for (int i = 0; i < 2; i++)
     succeed(fpe_me_model_set_polarisation(model, i + 1, engine->polbeam[i] / 100, &error), &error);
   return model;
 }
 
-fpe_me_process *process_plan(const engine_settings *engine, const char *text) {
-  fpe_me_model *model = model_load(engine);
+fpe_me_process *process_plan_on(const fpe_me_model *model, const engine_settings *engine,
+                                const char *text) {
   fpe_me_process *process;
   fpe_me_error error;
   static bad_event_log bad_events = {.prefix = "fpe-me"};
@@ -66,9 +70,22 @@ fpe_me_process *process_plan(const engine_settings *engine, const char *text) {
       code = FPE_ME_OK;
     }
   }
-  fpe_me_model_destroy(model);
   succeed(code, &error);
   return process;
+}
+
+fpe_me_process *process_plan(const engine_settings *engine, const char *text) {
+  fpe_me_model *model = model_load(engine);
+  fpe_me_process *process = process_plan_on(model, engine, text);
+  fpe_me_model_destroy(model);
+  return process;
+}
+
+fpe_me_subprocesses *subprocesses_list(const fpe_me_model *model, const char *text) {
+  fpe_me_subprocesses *list;
+  fpe_me_error error;
+  succeed(fpe_me_subprocesses_create(model, text, &list, &error), &error);
+  return list;
 }
 
 void process_evaluate(const fpe_me_process *process, const fpe_me_batch *batch) {

@@ -39,7 +39,8 @@ typedef struct engine_settings {
   fpe_me_options options;
   const char *model, *card;
   bool complex_masses, t_channel_widths;
-  double polbeam[2]; /* in percent */
+  double polbeam[2];    /* in percent */
+  const char *bwcutoff; /* NULL for the default */
 } engine_settings;
 
 enum {
@@ -68,6 +69,10 @@ void *allocate(size_t count, size_t size); /* zeroed */
 fpe_me_model *model_load(const engine_settings *engine);
 fpe_me_process *process_plan(const engine_settings *engine,
                              const char *text); /* channels if it can */
+/* The same on a model that is loaded already. The text must outlive the process. */
+fpe_me_process *process_plan_on(const fpe_me_model *model, const engine_settings *engine,
+                                const char *text);
+fpe_me_subprocesses *subprocesses_list(const fpe_me_model *model, const char *text);
 void process_evaluate(const fpe_me_process *process, const fpe_me_batch *batch);
 
 double seconds_now(void);

@@ -6,12 +6,13 @@
 #include "matrix_elements/base/decimal.h"
 
 /* The columns of a Les Houches event's first line, and of its particles. */
-enum { NUP, AQCDUP = 5, EVENT_COLUMNS };
-enum { IDUP, ISTUP, PX = 6, PY, PZ, ENERGY, PARTICLE_COLUMNS = 13 };
+enum { NUP, IDPRUP, AQCDUP = 5, EVENT_COLUMNS };
+enum { IDUP, ISTUP, MOTHUP, PX = 6, PY, PZ, ENERGY, PARTICLE_COLUMNS = 13 };
 
 void event_reader_start(event_reader *reader, FILE *file, const char *name,
-                        const fpe_me_info *process) {
-  reader->process = process;
+                        const fpe_me_subprocesses *subprocesses) {
+  reader->subprocesses = subprocesses;
+  reader->subprocess = 0;
   reader->format = FORMAT_UNKNOWN;
   reader->in_header = reader->in_root = false;
   line_reader_start(&reader->lines, file, name);
@@ -63,58 +64,44 @@ static bool whole_number_take(double number, int *whole) {
   return fpe_isfinite(number) && *whole == number;
 }
 
-/* The particles of an event, each on the first free leg that it fits. */
-typedef struct matching {
-  unsigned taken;
-  bool surplus;
-} matching;
-
-static fpe_me_code particle_read(event_reader *reader, matching *legs, double *momenta,
-                                 fpe_me_error *error) {
+static fpe_me_code particle_read(event_reader *reader, fpe_me_particle *out, fpe_me_error *error) {
   line_reader *lines = &reader->lines;
   const char *text = content_next(lines);
   if (!text)
     return cut_short(lines, "</event>", error);
   double column[PARTICLE_COLUMNS];
-  int pdg, status;
+  int pdg, status, mother;
   fpe_me_code code = numbers_read(lines, text, PARTICLE_COLUMNS, "a particle", column, error);
   if (code)
     return code;
   if (!whole_number_take(column[IDUP], &pdg) || !whole_number_take(column[ISTUP], &status))
     return line_reader_fail(lines, error, "a particle's code and status must be whole numbers");
-  if (status != -1 && status != 1) /* a resonance or a beam */
-    return FPE_ME_OK;
-
-  const fpe_me_info *process = reader->process;
-  for (int leg = 0; leg < process->legs; leg++)
-    if (process->pdg[leg] == pdg && (leg < process->incoming) == (status < 0) &&
-        !(legs->taken >> leg & 1)) {
-      legs->taken |= 1U << leg;
-      const double p[4] = {column[ENERGY], column[PX], column[PY], column[PZ]};
-      memcpy(momenta + (size_t)4 * leg, p, sizeof p);
-      return FPE_ME_OK;
-    }
-  legs->surplus = true;
+  whole_number_take(column[MOTHUP], &mother);
+  *out =
+      (fpe_me_particle){pdg, status, mother, {column[ENERGY], column[PX], column[PY], column[PZ]}};
   return FPE_ME_OK;
 }
 
-static fpe_me_code event_body_read(event_reader *reader, const char *tag, matching *legs,
-                                   double *momenta, fpe_me_error *error) {
+static fpe_me_code event_body_read(event_reader *reader, const char *tag, int *count, int *number,
+                                   fpe_me_error *error) {
   line_reader *lines = &reader->lines;
   const char *text = strchr(tag, '>');
   text = text && *text_skip_blanks(text + 1) ? text_skip_blanks(text + 1) : content_next(lines);
   if (!text)
     return cut_short(lines, "</event>", error);
   double column[EVENT_COLUMNS] = {0};
-  int particles = 0;
   fpe_me_code code = numbers_read(lines, text, EVENT_COLUMNS, "NUP to AQCDUP", column, error);
   if (code)
     return code;
-  if (!whole_number_take(column[NUP], &particles) || particles < 1)
+  if (!whole_number_take(column[NUP], count) || *count < 1)
     return line_reader_fail(lines, error, "NUP is not a number of particles");
+  if (*count > EVENT_MAX_PARTICLES)
+    return line_reader_fail(lines, error, "an event may have at most %d particles",
+                            EVENT_MAX_PARTICLES);
+  whole_number_take(column[IDPRUP], number);
   reader->alpha_s = column[AQCDUP];
-  while (particles--)
-    if ((code = particle_read(reader, legs, momenta, error)))
+  for (int i = 0; i < *count; i++)
+    if ((code = particle_read(reader, &reader->particles[i], error)))
       return code;
 
   while ((text = content_next(lines)) && !strstr(text, "</event"))
@@ -125,13 +112,27 @@ static fpe_me_code event_body_read(event_reader *reader, const char *tag, matchi
 
 static event_result les_houches_read(event_reader *reader, const char *tag, double *momenta,
                                      fpe_me_error *error) {
-  matching legs = {0};
-  if (event_body_read(reader, tag, &legs, momenta, error))
+  int count = 0, number = 0;
+  if (event_body_read(reader, tag, &count, &number, error))
     return EVENT_MALFORMED;
-  if (!legs.surplus && legs.taken == (1U << reader->process->legs) - 1)
+  if (fpe_me_subprocesses_match(reader->subprocesses, number, reader->particles, (size_t)count,
+                                &reader->subprocess, momenta))
     return EVENT_READ;
   line_reader_fail(&reader->lines, error, "the event that ends here is of another process");
   return EVENT_OF_OTHER_PROCESS;
+}
+
+static fpe_me_code text_read(const event_reader *reader, const char *text, double *momenta,
+                             fpe_me_error *error) {
+  size_t count = fpe_me_subprocesses_count(reader->subprocesses);
+  if (count > 1)
+    return line_reader_fail(&reader->lines, error,
+                            "momenta alone do not tell which of the %zu subprocesses an event is "
+                            "of: give a Les Houches file, or one subprocess",
+                            count);
+  return numbers_read(&reader->lines, text,
+                      4 * fpe_me_subprocesses_get(reader->subprocesses, 0)->legs,
+                      "E px py pz for each leg", momenta, error);
 }
 
 event_result event_reader_next(event_reader *reader, double *momenta, fpe_me_error *error) {
@@ -141,10 +142,7 @@ event_result event_reader_next(event_reader *reader, double *momenta, fpe_me_err
     if (reader->format == FORMAT_UNKNOWN)
       reader->format = *text == '<' ? FORMAT_LES_HOUCHES : FORMAT_TEXT;
     if (reader->format == FORMAT_TEXT)
-      return numbers_read(lines, text, 4 * reader->process->legs, "E px py pz for each leg",
-                          momenta, error)
-                 ? EVENT_MALFORMED
-                 : EVENT_READ;
+      return text_read(reader, text, momenta, error) ? EVENT_MALFORMED : EVENT_READ;
 
     if (reader->in_header || tag_is(text, "header")) {
       reader->in_header = !strstr(text, "</header");

@@ -1,7 +1,7 @@
 /* The processes' part of the C interface: it checks what callers give, and calls a back end. */
 #include "matrix_elements/interface/process.h"
 
-#include "matrix_elements/backends/batch.h"
+#include "matrix_elements/interface/veto.h"
 
 #include <stdlib.h>
 
@@ -124,10 +124,19 @@ fpe_me_code fpe_me_process_evaluate_with(const fpe_me_process *process, const fp
                               .shift = x->counts_from_zero,
                               .gs_is_alpha_s = x->gs_is_alpha_s,
                               PLAIN_INPUTS(TAKE) PLAIN_OUTPUTS(TAKE)};
+  const bool has_vetoes = process->plan->windows && (events.channels || events.shares);
+  if (x->is_resident && has_vetoes)
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
+                       "'$' cannot cut the channels of a batch in a GPU's memory: make that cut "
+                       "yourself, and set bwcutoff to 0");
   if (x->is_resident)
     return process->backend->evaluate_resident(process->state, &events, x->stream, error);
   code = batch_check(&events, process->plan->info.numbering.channel_count, 0, error);
-  return code ? code : process->backend->evaluate(process->state, &events, error);
+  if (code == FPE_ME_OK)
+    code = process->backend->evaluate(process->state, &events, error);
+  if (code == FPE_ME_OK && has_vetoes)
+    veto_apply(process->plan, &events);
+  return code;
 }
 
 fpe_me_code fpe_me_process_evaluate(const fpe_me_process *process, const fpe_me_batch *batch,

@@ -93,6 +93,7 @@ fpe_me_code fpe_me_model_open(const char *name, fpe_me_masses masses, fpe_me_mod
   fpe_me_model *made = calloc(1, sizeof *made);
   if (!made)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
+  made->bwcutoff = FPE_ME_BWCUTOFF;
   fpe_me_code code =
       name ? model_read(made, name, masses, error) : standard_model_parse(made, error);
   if (!code && !name)

@@ -150,6 +150,14 @@ fpe_me_code fpe_me_model_set_least_width(fpe_me_model *model, double share, fpe_
   return FPE_ME_OK;
 }
 
+fpe_me_code fpe_me_model_set_bwcutoff(fpe_me_model *model, double widths, fpe_me_error *error) {
+  if (!model || fpe_to_bits(widths) > fpe_to_bits(1e18))
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "the model is NULL, or bwcutoff is not from 0 to 1e18");
+  model->bwcutoff = widths;
+  return FPE_ME_OK;
+}
+
 fpe_me_code fpe_me_model_set_polarisation(fpe_me_model *model, int beam, double degree,
                                           fpe_me_error *error) {
   if (!model || beam < 1 || beam > 2)

@@ -59,6 +59,7 @@ struct fpe_me_model {
   double gs;
   bool has_t_channel_widths;
   double least_width;     /* over the mass */
+  double bwcutoff;        /* in widths */
   double polarisation[2]; /* of each beam, from -1 to 1 */
 
   struct ufo *ufo; /* what the particles and vertices come from, and who owns them */

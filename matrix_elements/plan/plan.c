@@ -3,6 +3,7 @@
 
 #include "matrix_elements/plan/range.h"
 #include "matrix_elements/plan/rows.h"
+#include "matrix_elements/plan/windows.h"
 #include "matrix_elements/process/chain.h"
 
 #include <float.h>
@@ -155,6 +156,7 @@ static void build(pool *p, void *argument) {
   /* Colour flows use generators that are sqrt(2) times the usual ones. */
   range_set_guards(&r, &a, &n, ldexp(m.norm, polarised - s.least_qcd) / out->info.denominator, out);
   schedule_all(&r, &a, &n, &m, out);
+  out->windows = pool_move(p, &out->memory, windows_build(&r, &diagrams, &n));
   keep_numbering(p, &n, out);
 }
 

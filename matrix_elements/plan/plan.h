@@ -37,6 +37,7 @@ typedef struct plan {
   const int32_t *helicity_rows; /* each helicity weight's row in the table, from 1 */
   /* [1 + channel_count][flow_count]: a row of ones, then the flows that each channel allows. */
   const uint8_t *allowed_flows;
+  const struct window *windows; /* see windows.h */
 
   double mass_unit; /* a power of two, in GeV */
   int qcd;          /* the least power of g_s in any diagram */

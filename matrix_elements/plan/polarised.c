@@ -106,7 +106,7 @@ static void propagate_fermion(feynman *f, const branch *b, int helicity, value p
 void polarised_propagate(feynman *f, const branch *b, polarisation wanted, value parts[2]) {
   if (f->skeleton->model->particles[b->particle].spin == SPIN_FERMION) {
     /* Seen from the side of the first leg, the momentum and the spin are both reversed. */
-    propagate_fermion(f, b, b->legs & 1 ? wanted.helicities[0] : -wanted.helicities[0], parts);
+    propagate_fermion(f, b, b->legs & 1 ? -wanted.helicities[0] : wanted.helicities[0], parts);
     return;
   }
   feynman_propagate(f, b, parts);

@@ -1,24 +1,6 @@
 #include "matrix_elements/process/chain.h"
 
-#include "matrix_elements/process/orders.h"
-
-#include <stdlib.h>
 #include <string.h>
-
-#define SPACE " \t\r\n\v\f"
-
-/* A process as it is written, and the decay of each of its legs, or NULL. */
-typedef struct stage {
-  reaction reaction;
-  const struct stage *decays[FPE_ME_MAX_LEGS];
-} stage;
-
-typedef struct reader {
-  pool *pool;
-  const fpe_me_model *model;
-  const char *at;
-  int stage_count;
-} reader;
 
 static _Noreturn void too_large(pool *p) {
   pool_fail(
@@ -28,83 +10,13 @@ static _Noreturn void too_large(pool *p) {
       FPE_ME_MAX_LEGS, REACTION_MAX_LIMITS, REACTION_MAX_VETOES);
 }
 
-/* ---- Reading ---- */
-
-static bool take(reader *r, char mark) {
-  r->at += strspn(r->at, SPACE);
-  bool is_there = *r->at == mark;
-  r->at += is_there;
-  return is_there;
-}
-
-static stage *read_process(reader *r, bool is_decay) {
-  if (++r->stage_count > FPE_ME_MAX_LEGS)
-    too_large(r->pool);
-  size_t length = strcspn(r->at, ",()");
-  char *text = memcpy(pool_take(r->pool, length + 1, 1), r->at, length);
-  r->at += length;
-  stage *s = pool_take(r->pool, 1, sizeof *s);
-  fpe_me_error cause;
-  fpe_me_code code = reaction_parse(r->model, text, &s->reaction, &cause);
-  if (code)
-    pool_fail(r->pool, code, "%s", cause.message);
-  if (is_decay && s->reaction.incoming != 1)
-    pool_fail(r->pool, FPE_ME_BAD_ARGUMENT, "the decay '%s' must have one incoming particle",
-              text + strspn(text, SPACE));
-  const char *number = strchr(text, '@');
-  if (is_decay && number && strpbrk(number, "=>"))
-    pool_fail(r->pool, FPE_ME_UNSUPPORTED,
-              "orders for a whole decay chain (after '@') are not supported");
-  reaction_settle_orders(r->pool, r->model, &s->reaction, is_decay);
-  return s;
-}
-
-/* A particle's one decay serves all its copies. Several go to its copies in turn. */
-static void assign_decays(const reader *r, stage *s, stage *const *decays, int count) {
-  for (int i = 0; i < count; i++) {
-    int parent = decays[i]->reaction.particles[0], before = 0, alike = 0, copies = 0;
-    for (int k = 0; k < count; k++) {
-      alike += decays[k]->reaction.particles[0] == parent;
-      before += decays[k]->reaction.particles[0] == parent && k < i;
-    }
-    for (int leg = s->reaction.incoming; leg < s->reaction.legs; leg++)
-      if (s->reaction.particles[leg] == parent && (copies++ == before || alike == 1))
-        s->decays[leg] = decays[i];
-    const char *name = r->model->particles[parent].name;
-    if (copies == 0)
-      pool_fail(r->pool, FPE_ME_BAD_ARGUMENT,
-                "there is no outgoing %s to decay: a decay of a decay's product goes with it in "
-                "parentheses",
-                name);
-    if (alike != 1 && alike != copies)
-      pool_fail(
-          r->pool, FPE_ME_UNSUPPORTED,
-          "%d decays of %s for %d of them make several subprocesses: give one, or one for each",
-          alike, name, copies);
-  }
-}
-
-static stage *read_chain(reader *r, bool is_decay) {
-  stage *s = read_process(r, is_decay), *decays[FPE_ME_MAX_LEGS];
-  int count = 0;
-  while (take(r, ',')) {
-    bool is_nested = take(r, '(');
-    stage *decay = is_nested ? read_chain(r, true) : read_process(r, true);
-    decays[count++] = decay;
-    if (is_nested && !take(r, ')'))
-      pool_fail(r->pool, FPE_ME_BAD_ARGUMENT, "a decay chain lacks its ')'");
-  }
-  assign_decays(r, s, decays, count);
-  return s;
-}
-
 /* ---- Identical particles ---- */
 
-static bool are_alike(pool *p, const stage *a, int a_leg, const stage *b, int b_leg);
+static bool are_alike(pool *p, const variant *a, int a_leg, const variant *b, int b_leg);
 
-static int count_alike(pool *p, const stage *a, int a_leg, const stage *b, int b_end) {
+static int count_alike(pool *p, const variant *a, int a_leg, const variant *b) {
   int count = 0;
-  for (int leg = b->reaction.incoming; leg < b_end; leg++)
+  for (int leg = b->stage->shape.incoming; leg < b->stage->shape.legs; leg++)
     count += are_alike(p, a, a_leg, b, leg);
   return count;
 }
@@ -112,29 +24,89 @@ static int count_alike(pool *p, const stage *a, int a_leg, const stage *b, int b
 static bool have_same_constraints(const reaction *a, const reaction *b) {
   return a->limit_count == b->limit_count && a->veto_count == b->veto_count &&
          memcmp(a->limits, b->limits, sizeof a->limits) == 0 &&
+         memcmp(a->routes, b->routes, sizeof a->routes) == 0 &&
          memcmp(a->vetoes, b->vetoes, sizeof a->vetoes) == 0;
 }
 
 /* Two outgoing legs are, if they are one particle that has the same products in any order. */
-static bool are_alike(pool *p, const stage *a, int a_leg, const stage *b, int b_leg) {
-  const stage *x = a->decays[a_leg], *y = b->decays[b_leg];
-  if (a->reaction.particles[a_leg] != b->reaction.particles[b_leg])
+static bool are_alike(pool *p, const variant *a, int a_leg, const variant *b, int b_leg) {
+  const variant *x = a->decays[a_leg], *y = b->decays[b_leg];
+  if (a->particles[a_leg] != b->particles[b_leg])
     return false;
-  if (x == y || !x || !y || x->reaction.legs != y->reaction.legs)
+  if (x == y || !x || !y || x->stage->shape.legs != y->stage->shape.legs)
     return x == y;
-  for (int leg = 1; leg < x->reaction.legs; leg++)
-    if (count_alike(p, x, leg, x, x->reaction.legs) != count_alike(p, x, leg, y, y->reaction.legs))
+  for (int leg = 1; leg < x->stage->shape.legs; leg++)
+    if (count_alike(p, x, leg, x) != count_alike(p, x, leg, y))
       return false;
-  if (!have_same_constraints(&x->reaction, &y->reaction))
+  if (!have_same_constraints(&x->stage->shape, &y->stage->shape))
     pool_fail(p, FPE_ME_UNSUPPORTED,
               "two decays with the same products must have the same orders and vetoes");
   return true;
+}
+
+/* In a stage that has decays, MadGraph tells copies apart by their polarisations only if they all
+ * share one decay. */
+static bool polarisation_counts(pool *p, const variant *v, int leg) {
+  const reaction *r = &v->stage->shape;
+  int decays = 0, copies = 0;
+  for (int other = r->incoming; other < r->legs; other++) {
+    decays += v->decays[other] != NULL;
+    copies += v->particles[other] == v->particles[leg];
+  }
+  return decays == 0 ||
+         (v->decays[leg] && !v->has_decay_each && count_alike(p, v, leg, v) == copies);
+}
+
+/* The outgoing legs up to this one that are identical to it. */
+static int count_identical(pool *p, const variant *v, int leg) {
+  int count = 1;
+  for (int other = v->stage->shape.incoming; other < leg; other++) {
+    if (!are_alike(p, v, leg, v, other))
+      continue;
+    bool is_distinct =
+        polarisation_bits(v->polarisations[leg]) != polarisation_bits(v->polarisations[other]) &&
+        polarisation_counts(p, v, leg);
+    if (is_distinct && v->decays[leg] && !variant_shares_decays(v))
+      pool_fail(p, FPE_ME_UNSUPPORTED,
+                "copies of a particle that differ in polarisation can share a decay only if the "
+                "copies of each other particle do too");
+    count += !is_distinct;
+  }
+  return count;
+}
+
+/* ---- Polarisations ---- */
+
+static void check_overlap(pool *p, const fpe_me_model *model, const variant *v) {
+  for (int leg = v->stage->shape.incoming; leg < v->stage->shape.legs; leg++)
+    for (int other = v->stage->shape.incoming; other < leg; other++) {
+      unsigned a = polarisation_bits(v->polarisations[leg]);
+      unsigned b = polarisation_bits(v->polarisations[other]);
+      if (v->particles[leg] == v->particles[other] && a != b && (!a || !b || a & b))
+        pool_fail(p, FPE_ME_BAD_ARGUMENT,
+                  "two outgoing %s must have the same polarisation, or no helicity in common",
+                  model->particles[v->particles[leg]].name);
+    }
+}
+
+static void check_polarisation(pool *p, const particle *x, polarisation wanted, bool decays) {
+  bool is_transverse = wanted.count == 2 && !polarisation_has(wanted, 0);
+  bool is_circular = polarisation_has(wanted, 1) || polarisation_has(wanted, -1);
+  if (!decays && polarisation_has(wanted, AUXILIARY))
+    pool_fail(p, FPE_ME_BAD_ARGUMENT, "%s{A} needs a decay: only a propagator has that state",
+              x->name);
+  if (decays && (x->spin == SPIN_VECTOR ? is_circular && !is_transverse : wanted.count > 1))
+    pool_fail(p, FPE_ME_UNSUPPORTED,
+              "%s%s cannot decay: as in MadGraph, only a vector's {T}, {0} and {A}, and a "
+              "fermion's {L} and {R} can",
+              x->name, polarisation_text(p, wanted));
 }
 
 /* ---- Joining ---- */
 
 static void add_constraints(pool *p, reaction *whole, const reaction *own, int part) {
   if (whole->limit_count + own->limit_count > REACTION_MAX_LIMITS ||
+      whole->route_count + own->route_count > REACTION_MAX_ROUTES ||
       whole->veto_count + own->veto_count > REACTION_MAX_VETOES)
     too_large(p);
   for (int i = 0; i < own->route_count; i++)
@@ -151,35 +123,54 @@ static void add_constraints(pool *p, reaction *whole, const reaction *own, int p
   whole->orders_given |= own->orders_given;
 }
 
-static void add_stage(pool *p, reaction *whole, const stage *s) {
-  const reaction *own = &s->reaction;
+static void add_stage(pool *p, const fpe_me_model *model, reaction *whole, const variant *v,
+                      polarisation parent) {
+  const reaction *own = &v->stage->shape;
   if (whole->part_count == FPE_ME_MAX_LEGS)
     too_large(p);
   int part = whole->part_count++, first = whole->legs;
   add_constraints(p, whole, own, part);
   for (int leg = part ? 1 : 0; leg < own->legs; leg++) {
-    if (leg >= own->incoming)
-      whole->symmetry *= 1 + count_alike(p, s, leg, s, leg);
-    if (s->decays[leg])
-      add_stage(p, whole, s->decays[leg]);
-    else if (whole->legs == FPE_ME_MAX_LEGS)
+    check_polarisation(p, &model->particles[v->particles[leg]], v->polarisations[leg],
+                       v->decays[leg]);
+    whole->symmetry *= count_identical(p, v, leg);
+    if (v->decays[leg]) {
+      add_stage(p, model, whole, v->decays[leg], v->polarisations[leg]);
+      continue;
+    }
+    if (whole->legs == FPE_ME_MAX_LEGS)
       too_large(p);
-    else
-      whole->particles[whole->legs++] = own->particles[leg];
+    whole->polarisations[whole->legs] = v->polarisations[leg];
+    whole->particles[whole->legs++] = v->particles[leg];
   }
-  whole->parts[part] = (reaction_part){(1U << whole->legs) - (1U << first), own->particles[0], {0}};
+  whole->parts[part] =
+      (reaction_part){(1U << whole->legs) - (1U << first), v->particles[0], parent};
+}
+
+reaction chain_join(pool *p, const fpe_me_model *model, const statement *s, const variant *core) {
+  const reaction *own = &core->stage->shape;
+  reaction whole = {.incoming = own->incoming, .square_count = own->square_count, .symmetry = 1};
+  memcpy(whole.squares, own->squares, sizeof whole.squares);
+  check_overlap(p, model, core);
+  add_stage(p, model, &whole, core, (polarisation){0});
+  /* MadGraph holds only each stage to a limit on WEIGHTED. */
+  for (const order_limit *l = s->overall.limits; l < s->overall.limits + s->overall.limit_count;
+       l++)
+    if (l->order != ORDER_WEIGHTED) {
+      reaction_limit(p, &whole, l->order, l->least, l->most);
+      whole.limits[whole.limit_count - 1].part = ALL_PARTS;
+    }
+  return whole;
 }
 
 reaction chain_read(pool *p, const fpe_me_model *model, const char *text) {
-  if (strnlen(text, REACTION_MAX_TEXT + 1) > REACTION_MAX_TEXT)
-    pool_fail(p, FPE_ME_TOO_LARGE, "the process is longer than %d characters", REACTION_MAX_TEXT);
-  reader r = {p, model, text, 0};
-  const stage *core = read_chain(&r, false);
-  if (take(&r, '@'))
-    r.at += strspn(r.at, SPACE "0123456789");
-  if (*r.at)
-    pool_fail(p, FPE_ME_BAD_ARGUMENT, "a decay chain cannot go on with '%.20s'", r.at);
-  reaction whole = {.incoming = core->reaction.incoming, .symmetry = 1};
-  add_stage(p, &whole, core);
-  return whole;
+  statement_list all = syntax_read(p, model, text);
+  if (all.count > 1)
+    pool_fail(p, FPE_ME_UNSUPPORTED, "there are %zu processes, and this takes one", all.count);
+  variant_list variants = variants_list(p, model, all.items->core, true);
+  if (variants.count > 1)
+    pool_fail(p, FPE_ME_UNSUPPORTED,
+              "the process has %zu subprocesses, and this takes one, such as '%s%s'",
+              variants.count, variants.items->text, all.items->ending);
+  return chain_join(p, model, all.items, variants.items);
 }

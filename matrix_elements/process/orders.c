@@ -1,128 +1,112 @@
 #include "matrix_elements/process/orders.h"
 
-#include "matrix_elements/process/skeleton.h"
+#include "matrix_elements/process/syntax.h"
 
 #include <limits.h>
-#include <stdlib.h>
+#include <string.h>
 
-enum { GLUON = 21, UNLIMITED_ORDER = 99, NO_WEIGHT = INT_MAX };
+enum { MAX_NAME = 64 };
 
-static void limit_add(pool *p, reaction *r, int order, int most) {
-  if (!reaction_limit(r, order, INT_MIN, most))
-    pool_fail(p, FPE_ME_TOO_LARGE, "the limit is %d constraints on orders, with the model's own",
-              REACTION_MAX_LIMITS);
+/* MadGraph's other names. A power of an alpha is two powers in the squared amplitude. */
+static const struct {
+  const char *name, *meaning;
+  bool is_alpha;
+} aliases[] = {{"EW", "QED", false},
+               {"QED", "EW", false},
+               {"aEW", "EW", true},
+               {"aEW", "QED", true},
+               {"aS", "QCD", true}};
+
+/* Its order is NO_ORDER if the word names none. Its power is what one of those written means. */
+static written_order find_order(const fpe_me_model *model, const char *word) {
+  char name[MAX_NAME] = "";
+  size_t length = strcspn(word, "^");
+  bool is_squared = token_is(word + length, "^2");
+  memcpy(name, word, length < MAX_NAME && (is_squared || !word[length]) ? length : 0);
+  written_order found = {model_find_order(model, name), is_squared, AT_MOST, 1};
+  for (size_t i = 0; found.order == NO_ORDER && i < sizeof aliases / sizeof *aliases; i++)
+    if (token_is(name, aliases[i].name) && !(is_squared && aliases[i].is_alpha))
+      found = (written_order){model_find_order(model, aliases[i].meaning),
+                              is_squared || aliases[i].is_alpha, AT_MOST, 1 + aliases[i].is_alpha};
+  return found;
 }
 
-/* The weight of a vertex's heaviest order. */
-static int vertex_level(const fpe_me_model *model, const vertex *v) {
-  int level = 0;
-  for (int i = 0; i < v->order_count; i++)
-    if (model->orders[v->orders[i].order].weight > level)
-      level = model->orders[v->orders[i].order].weight;
-  return level;
+bool order_starts(const fpe_me_model *model, tokens at) {
+  if (!token_is_word(*at))
+    return false;
+  return (*at[1] && strchr("<=!", *at[1])) || strchr(*at, '^') ||
+         (find_order(model, *at).order != NO_ORDER && model_find_name(model, *at) < 0);
 }
 
-/* Where MadGraph's search for the weighted order starts and ends. */
-typedef struct search {
-  int first, last;
-  bool strips_gluons; /* outgoing ones, which are each taken to cost one power of QCD */
-} search;
-
-/* The level of a particle's lightest vertex, or 0 if it has none. */
-static int particle_level(const fpe_me_model *model, int pdg) {
-  int least = INT_MAX;
-  for (const vertex *v = model->vertices; v < model->vertices + model->vertex_count; v++)
-    for (int i = 0; i < v->legs; i++)
-      if (model->particles[model->particles[v->particles[i]].antiparticle].pdg == pdg &&
-          vertex_level(model, v) < least)
-        least = vertex_level(model, v);
-  return least == INT_MAX ? 0 : least;
-}
-
-static int compare_levels(const void *a, const void *b) {
-  return *(const int *)a - *(const int *)b;
-}
-
-/* The sum of the legs' levels but the lowest two. Each required propagator may put its level in
- * place of two of the highest. */
-static int first_weight(const fpe_me_model *model, const reaction *r) {
-  int levels[FPE_ME_MAX_LEGS], plain = 0, with_required = 0, kept = r->legs;
-  for (int leg = 0; leg < r->legs; leg++)
-    levels[leg] = particle_level(model, model->particles[r->particles[leg]].pdg);
-  qsort(levels, (size_t)r->legs, sizeof *levels, compare_levels);
-  for (const route *way = r->routes; way < r->routes + r->route_count; way++) {
-    int sum = 0;
-    for (uint32_t rest = way->limits; rest; rest &= rest - 1)
-      sum += 2 * particle_level(model, r->limits[__builtin_ctz(rest)].required);
-    if (way == r->routes || sum < with_required) {
-      with_required = sum;
-      kept = r->legs - 2 * __builtin_popcount(way->limits);
-    }
+void order_read(pool *p, const fpe_me_model *model, tokens *at, written_orders *out) {
+  const char *name = (*at)[0], *mark = (*at)[1];
+  written_order x = find_order(model, name);
+  if (x.order == NO_ORDER)
+    pool_fail(p, FPE_ME_UNSUPPORTED, "the model has no coupling order '%.40s'", name);
+  x.relation = token_is(mark, "==") ? EXACTLY : token_is(mark, ">") ? ABOVE : AT_MOST;
+  int count;
+  if ((x.relation == AT_MOST && !token_is(mark, "<=") && !token_is(mark, "=")) ||
+      !token_is_number((*at)[2], &count))
+    pool_fail(p, FPE_ME_BAD_ARGUMENT, "%s needs <=, =, == or > and a count", name);
+  x.power *= count;
+  *at += 3;
+  for (size_t i = 0; i < out->count; i++) {
+    written_order y = out->items[i];
+    if (y.order == x.order && y.is_squared == x.is_squared &&
+        (x.is_squared || (y.relation == AT_MOST) == (x.relation == AT_MOST)))
+      return;
   }
-  for (int leg = 2; leg < r->legs; leg++) {
-    plain += levels[leg];
-    with_required += leg < kept ? levels[leg] : 0;
-  }
-  return plain > with_required ? plain : with_required;
+  LIST_ADD(p, *out, x);
 }
 
-/* It ends where each leg after two has the most weight that any vertex gives it. */
-static search search_for(const fpe_me_model *model, const reaction *r) {
-  int lowest = INT_MAX, most = 0;
-  for (const vertex *v = model->vertices; v < model->vertices + model->vertex_count; v++) {
-    int level = vertex_level(model, v),
-        share = vertex_order(model, v, ORDER_WEIGHTED) / (v->legs - 2);
-    most = share > most ? share : most;
-    lowest = level < lowest ? level : lowest;
-  }
-  return (search){first_weight(model, r), most * (r->legs - 2),
-                  particle_level(model, GLUON) == lowest};
+static bool has_negative_power(const fpe_me_model *model, int order) {
+  for (int i = 0; i < model->vertex_count; i++)
+    if (vertex_order(model, &model->vertices[i], order) < 0)
+      return true;
+  return false;
 }
 
-/* The least weighted order of a reaction's diagrams, if that is at most `most`. */
-static int least_weight(pool *p, const fpe_me_model *model, reaction r, int most) {
-  if (r.legs < 3) {
-    int through = r.incoming == 2 ? model->particles[r.particles[0]].antiparticle : r.particles[0];
-    return r.legs == 2 && through == r.particles[1] && r.limits->order != NO_ORDER ? 0 : NO_WEIGHT;
-  }
-  limit_add(p, &r, ORDER_WEIGHTED, most);
-  skeleton s = skeleton_build(p, model, &r);
-  int least = NO_WEIGHT;
-  for (size_t i = 0; i < s.cuts.count; i++) {
-    int weight = cut_count(s.cuts.items[i], r.limit_count - 1);
-    least = weight < least ? weight : least;
-  }
-  return least;
+/* MadGraph takes a squared order as a bound on each diagram too, if there is no other. Otherwise
+ * that bound only saves time, and is left out where it could change the result. */
+static void add_square(pool *p, const fpe_me_model *model, written_order x, bool has_bound,
+                       reaction *r) {
+  if (r->square_count == REACTION_MAX_SQUARES)
+    pool_fail(p, FPE_ME_TOO_LARGE, "the limit is %d squared orders", REACTION_MAX_SQUARES);
+  for (int i = 0; i < r->square_count; i++)
+    if (x.power < 0 && r->squares[i].power < 0)
+      pool_fail(p, FPE_ME_BAD_ARGUMENT, "only one squared order may be negative");
+  bool is_bound =
+      x.power >= 0 && x.relation != ABOVE && !(has_bound && has_negative_power(model, x.order));
+  r->squares[r->square_count++] = (square_limit){r->limit_count, x.relation, x.power};
+  reaction_limit(p, r, x.order, INT_MIN, is_bound ? x.power : INT_MAX);
 }
 
-static int default_weight(pool *p, const fpe_me_model *model, const reaction *r) {
-  const search s = search_for(model, r);
-  int strong = model_find_order(model, "QCD"), gluon_weights = 0;
-  reaction stripped = *r;
-  stripped.legs = 0;
-  for (int leg = 0; leg < r->legs; leg++)
-    if (s.strips_gluons && strong >= 0 && leg >= r->incoming &&
-        model->particles[r->particles[leg]].pdg == GLUON)
-      gluon_weights += model->orders[strong].weight;
-    else
-      stripped.particles[stripped.legs++] = r->particles[leg];
-
-  /* A low limit keeps a model's many heavy vertices out of the search. */
-  for (int most = s.first; most < s.last;
-       most = 2 * most + 2 < s.last ? 2 * most + 2 : s.last - 1) {
-    int least = least_weight(p, model, stripped, most - gluon_weights);
-    if (least <= most - gluon_weights)
-      return least + gluon_weights > s.first ? least + gluon_weights : s.first;
-    if (most == s.last - 1)
-      break;
+void orders_apply(pool *p, const fpe_me_model *model, const written_orders *orders, reaction *r) {
+  bool has_bound = false;
+  for (size_t i = 0; i < orders->count; i++)
+    has_bound |= !orders->items[i].is_squared && orders->items[i].relation != ABOVE;
+  for (size_t i = 0; i < orders->count; i++) {
+    written_order x = orders->items[i];
+    if (x.is_squared)
+      add_square(p, model, x, has_bound, r);
+    else if (x.relation == ABOVE)
+      reaction_limit(p, r, x.order, x.power + 1, INT_MAX);
+    else if (x.relation == EXACTLY)
+      reaction_limit(p, r, x.order, x.power, x.power);
+    else if (x.power >= 0) /* at tree level, MadGraph takes a negative bound as none */
+      reaction_limit(p, r, x.order, INT_MIN, x.power);
+    r->orders_given = true;
   }
-  return s.first > s.last ? s.first : s.last;
 }
 
-void reaction_settle_orders(pool *p, const fpe_me_model *model, reaction *r, bool is_in_chain) {
-  for (int order = 0; order < model->order_count; order++)
-    if (model->orders[order].most > 0 && model->orders[order].most < UNLIMITED_ORDER)
-      limit_add(p, r, order, model->orders[order].most);
-  if (!r->orders_given && (r->incoming == 2 || is_in_chain))
-    limit_add(p, r, ORDER_WEIGHTED, default_weight(p, model, r));
+const char *orders_text(pool *p, const fpe_me_model *model, const written_orders *orders) {
+  static const char *const marks[] = {[AT_MOST] = "<=", [EXACTLY] = "==", [ABOVE] = ">"};
+  const char *text = "";
+  for (size_t i = 0; i < orders->count; i++) {
+    written_order x = orders->items[i];
+    text = text_format(p, "%s %s%s%s%d", text,
+                       x.order == ORDER_WEIGHTED ? "WEIGHTED" : model->orders[x.order].name,
+                       x.is_squared ? "^2" : "", marks[x.relation], x.power);
+  }
+  return text;
 }

@@ -1,14 +1,30 @@
-/* The coupling orders that MadGraph adds to those that a process gives.
+/* The coupling orders that a process gives, as in "QED<=2 NP^2==1".
  *
- * A failure leaves through the planner's pool: see base/pool.h. */
+ * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PROCESS_ORDERS_H
 #define FPE_ME_PROCESS_ORDERS_H
 
-#include "matrix_elements/base/pool.h"
-#include "matrix_elements/process/syntax.h"
+#include "matrix_elements/process/reaction.h"
+#include "matrix_elements/process/tokens.h"
 
-/* Adds the model's own limits, and one on WEIGHTED if no orders are given. A decay gets that one
- * only within a chain. */
-void reaction_settle_orders(pool *p, const fpe_me_model *model, reaction *r, bool is_in_chain);
+typedef struct written_order {
+  int order; /* the model's, or ORDER_WEIGHTED */
+  bool is_squared;
+  relation relation;
+  int power;
+} written_order;
+
+typedef LIST(written_order) written_orders;
+
+/* Whether these tokens are meant as a constraint on an order. */
+bool order_starts(const fpe_me_model *model, tokens at);
+
+/* Reads one. As in MadGraph, it is dropped if the list has one of its kind. */
+void order_read(pool *p, const fpe_me_model *model, tokens *at, written_orders *out);
+
+void orders_apply(pool *p, const fpe_me_model *model, const written_orders *orders, reaction *r);
+
+/* Each after a space. */
+const char *orders_text(pool *p, const fpe_me_model *model, const written_orders *orders);
 
 #endif

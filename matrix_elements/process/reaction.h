@@ -28,6 +28,14 @@ static inline bool polarisation_has(polarisation p, int helicity) {
   return false;
 }
 
+/* The same for the same helicities in any order: four bits. */
+static inline unsigned polarisation_bits(polarisation p) {
+  unsigned bits = 0;
+  for (int i = 0; i < p.count; i++)
+    bits |= 1U << (p.helicities[i] == AUXILIARY ? 3 : p.helicities[i] + 1);
+  return bits;
+}
+
 enum { ALL_PARTS = -2 };
 
 /* How many powers of one coupling order a diagram may have in one part, or in ALL_PARTS. With

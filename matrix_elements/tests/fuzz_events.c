@@ -4,15 +4,20 @@
 #include "scripts/lib/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  static const fpe_me_info process = {.legs = 4, .incoming = 2, .pdg = {21, 21, 6, -6}};
+  static fpe_me_subprocesses *lists[2];
+  for (fpe_me_model *model; !lists[1]; fpe_me_model_destroy(model))
+    FUZZ_CHECK(!fpe_me_model_create(&model, NULL) &&
+               !fpe_me_subprocesses_create(model, "g g > t t~", &lists[0], NULL) &&
+               !fpe_me_subprocesses_create(
+                   model, "p p > t t~; p p > z, z > j j; p p > t t~, t > w+ b", &lists[1], NULL));
   static event_reader reader;
   const double unset = fpe_from_bits(0x7ff8123456789abcU);
   FILE *in = fuzz_open(data, size);
-  event_reader_start(&reader, in, "events", &process);
+  event_reader_start(&reader, in, "events", lists[size % 2]);
   event_result result = EVENT_READ;
   for (size_t count = 0; result == EVENT_READ || result == EVENT_OF_OTHER_PROCESS; count++) {
     FUZZ_CHECK(count <= size);
-    double momenta[16];
+    double momenta[4 * FPE_ME_MAX_LEGS];
     for (int i = 0; i < 16; i++)
       momenta[i] = unset;
     fpe_me_error error = {""};

@@ -23,19 +23,12 @@ static void bad_processes_are_refused_by_name(void **state) {
     fpe_me_code code;
     const char *reason;
   } rows[] = {
-      {"p p > t t~", FPE_ME_UNSUPPORTED, "multiparticles such as 'p'"},
       {"g g > t t~, t > b w+, w+ > e+ ve", FPE_ME_BAD_ARGUMENT, "no outgoing w+ to decay"},
       {"g g > t t~, (t > b w+", FPE_ME_BAD_ARGUMENT, "lacks its ')'"},
       {"g g > t t~, t g > b w+", FPE_ME_BAD_ARGUMENT, "one incoming particle"},
-      {"g g > t t~, t > b w+ @1 QED=1", FPE_ME_UNSUPPORTED, "whole decay chain"},
-      {"u u~ > z h, z > e+ e-, z > b b~", FPE_ME_UNSUPPORTED, "several subprocesses"},
       {"g g > t t~ [QCD]", FPE_ME_UNSUPPORTED, "loop corrections"},
-      {"u u~ > z{0} h", FPE_ME_UNSUPPORTED, "polarised"},
-      {"e+ e- > mu+ mu- $ z", FPE_ME_UNSUPPORTED, "vetoes"},
-      {"u u~ > t t~ QED^2==2", FPE_ME_UNSUPPORTED, "squared coupling orders"},
       {"g g > t t~ NP<=1", FPE_ME_UNSUPPORTED, "coupling order 'NP'"},
       {"g g > t t~ QED<=", FPE_ME_BAD_ARGUMENT, "QED needs"},
-      {"g g > t t~ QED=0 g", FPE_ME_BAD_ARGUMENT, "before the coupling orders"},
       {"g g > t1 t1~", FPE_ME_BAD_ARGUMENT, "no particle 't1'"},
       {"", FPE_ME_BAD_ARGUMENT, "one or two incoming"},
       {"g g t t~", FPE_ME_BAD_ARGUMENT, "one or two incoming"},

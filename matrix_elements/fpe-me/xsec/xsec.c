@@ -58,7 +58,7 @@ static double estimate(const integration *self, double *error) {
 static void result_print(const integration *self, FILE *out) {
   double error, value = estimate(self, &error);
   fprintf(out, "%.6e +- %.1e %s (%.2g%%, %zu events)", value, error,
-          self->info->incoming == 1 ? "GeV" : "pb", 100 * fpe_safe_div(error, value, 0),
+          self->info->incoming == 1 ? "GeV" : "pb", 100 * fpe_safe_div(error, fabs(value), 0),
           self->drawn);
 }
 
@@ -164,7 +164,8 @@ static void integrate(integration *self, size_t most_events, double accuracy) {
     size_t left = most_events - self->drawn;
     iteration_run(self, left < 2 * points ? left : points);
     double error, value = estimate(self, &error);
-    if (iteration >= LEAST_ITERATIONS && self->passed >= LEAST_EVENTS && error <= accuracy * value)
+    if (iteration >= LEAST_ITERATIONS && self->passed >= LEAST_EVENTS &&
+        error <= accuracy * fabs(value))
       break;
   }
   if (isatty(STDERR_FILENO))
@@ -236,6 +237,8 @@ static int xsec_run(int argc, char **argv) {
       {"dr", "X", "least delta R of a pair", .real = &self.cuts.distance},
       {"mass", "GEV", "least invariant mass of a pair", .real = &self.cuts.mass},
       {"legs", "LIST", "the legs to cut, by number or name: 3,4 or t,t~", .text = &legs},
+      {"bwcutoff", "WIDTHS", "how near its pole '$' vetoes a propagator (15)",
+       .text = &engine.bwcutoff},
       {"accuracy", "X", "stop at this relative error (0.001)", .real = &accuracy},
       {"events", "N", "or after so many (1e7, or fewer for a large process)",
        .count = &most_events},

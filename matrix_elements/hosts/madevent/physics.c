@@ -224,6 +224,7 @@ fpe_me_code physics_apply(physics *self, const char *directory, fpe_me_model *mo
   if (*self->obstacle)
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "%s", self->obstacle);
   fpe_me_code code = fpe_me_model_set_least_width(model, self->least_width, error);
+  fpe_me_model_set_bwcutoff(model, 0, NULL); /* madevent makes that cut itself */
   fpe_me_model_set_t_channel_widths(model, !self->drops_t_channel_widths);
   for (int i = 0; i < 2 && !code; i++)
     code = fpe_me_model_set_polarisation(model, i + 1, self->polarisation[i], error);

@@ -93,6 +93,14 @@ FPE_ME_API void fpe_me_model_set_t_channel_widths(fpe_me_model *model, bool keep
 FPE_ME_API fpe_me_code fpe_me_model_set_least_width(fpe_me_model *model, double share,
                                                     fpe_me_error *error);
 
+enum { FPE_ME_BWCUTOFF = 15 };
+
+/* In a process with "$ z", a channel that has a Z in the s channel gets the value 0 and the share 0
+ * for an event in which that Z is within so many widths of its mass: madevent's bwcutoff, and by
+ * default FPE_ME_BWCUTOFF. With 0, or for a batch without channels, "$" changes nothing. */
+FPE_ME_API fpe_me_code fpe_me_model_set_bwcutoff(fpe_me_model *model, double widths,
+                                                 fpe_me_error *error);
+
 /* Weights each helicity h of incoming leg `beam`, 1 or 2, by 1 + h * degree: madevent's polbeam is
  * 100 * degree. The degree is from -1 to 1, and 0 by default. As in madevent, it changes values and
  * the choice of helicity, but not the shares of channels and colour flows. A process is refused if
@@ -169,6 +177,7 @@ typedef struct fpe_me_options {
 typedef struct fpe_me_process fpe_me_process;
 
 /* Plans a process in MadGraph's syntax, such as "g g > t t~ g" or "u u~ > t t~ QED<=2 / h".
+ * It must have one subprocess: see fpe_me_subprocesses_create for those with more.
  * The process keeps no reference to its arguments. `options` may be NULL. */
 FPE_ME_API fpe_me_code fpe_me_process_create(const fpe_me_model *model, const char *text,
                                              const fpe_me_options *options,
@@ -196,6 +205,48 @@ typedef struct fpe_me_info {
 /* Valid until the process is destroyed. */
 FPE_ME_API const fpe_me_info *fpe_me_process_info(const fpe_me_process *process);
 
+/* ---- Processes with several subprocesses ---- */
+
+typedef struct fpe_me_subprocess {
+  const char *text; /* for fpe_me_process_create, with the orders that it has within the whole */
+  int number;       /* the N of its "@N", or else its process's place in the text, from 1 */
+  int legs, incoming;
+  int32_t pdg[FPE_ME_MAX_LEGS];
+  bool has_mirror; /* it also stands for the subprocess with the two incoming particles exchanged */
+} fpe_me_subprocess;
+
+typedef struct fpe_me_subprocesses fpe_me_subprocesses;
+
+/* Lists the subprocesses that have diagrams, of a text such as "p p > t t~ j" or
+ * "define q = u d; g q > z q; add process g q > z q g". There is at least one. Mirrors are listed
+ * apart if the model's beams differ in polarisation. The list keeps no reference to its arguments.
+ */
+FPE_ME_API fpe_me_code fpe_me_subprocesses_create(const fpe_me_model *model, const char *text,
+                                                  fpe_me_subprocesses **list, fpe_me_error *error);
+FPE_ME_API void fpe_me_subprocesses_destroy(fpe_me_subprocesses *list);
+FPE_ME_API size_t fpe_me_subprocesses_count(const fpe_me_subprocesses *list);
+
+/* From index 0, and NULL past the last. Valid until the list is destroyed. */
+FPE_ME_API const fpe_me_subprocess *fpe_me_subprocesses_get(const fpe_me_subprocesses *list,
+                                                            size_t index);
+
+/* A line of a Les Houches event. */
+typedef struct fpe_me_particle {
+  int32_t pdg;
+  int32_t status;     /* -1 if it is incoming, 1 if outgoing, and anything else for a resonance */
+  int32_t mother;     /* the first one's place in the event, from 1; 0 for none */
+  double momentum[4]; /* E, px, py, pz */
+} fpe_me_particle;
+
+/* Finds the subprocess of an event whose particles are in any order, and writes its index and the
+ * [legs][4] momenta that it takes. False if there is none. Where several subprocesses or orders of
+ * identical particles fit, these decide in turn: the event's process `number`, the order of its
+ * beams, the resonances that it lists, how near the decays are to their poles, and its own order.
+ */
+FPE_ME_API bool fpe_me_subprocesses_match(const fpe_me_subprocesses *list, int number,
+                                          const fpe_me_particle *particles, size_t count,
+                                          size_t *index, double *momenta);
+
 /* ---- Events ---- */
 
 typedef enum fpe_me_status {
@@ -206,7 +257,8 @@ typedef enum fpe_me_status {
 } fpe_me_status;
 
 /* Arrays have `count` entries, any count. Only `momenta` and `values` are required. Helicities,
- * flows and channels are numbered from 1. A flagged event still gets a valid helicity and flow. */
+ * flows and channels are numbered from 1. A flagged event still gets a valid helicity and flow.
+ * With squared orders a value may be negative, and helicities and flows share by their sizes. */
 typedef struct fpe_me_batch {
   size_t count;
   const double *momenta;         /* [count][legs][E, px, py, pz] in GeV, incoming legs first */
