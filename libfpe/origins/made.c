@@ -13,34 +13,46 @@
 
 static const struct origin_facts facts = {.source = FPE_ORIGIN_MADE, .rank = -1};
 
-// glibc's wrappers of these take their NaN from a constant.
-static bool function_needs_detour(const struct dl_phdr_info *libm, uint64_t function,
+static bool function_is(const struct dl_phdr_info *module, uint64_t function, const char *stem,
+                        const char *suffix) {
+  char buffer[16];
+  struct text name = TEXT_ON(buffer);
+  text_add(&name, stem, suffix);
+  return function && (uintptr_t)module_find_definition(module, buffer) == function;
+}
+
+// glibc's wrappers of the first take their NaN from a constant, and the second, of libgcc and
+// libquadmath, build one in software.
+static bool function_needs_detour(const struct dl_phdr_info *module, uint64_t function,
                                   enum fpe_float_type *type) {
-  static const char *const names[] = {"acos", "asin", "log", "log2",  "log10",
-                                      "y0",   "y1",   "yn",  "tgamma"};
+  static const char *const wrapped[] = {"acos", "asin", "log", "log2",  "log10",
+                                        "y0",   "y1",   "yn",  "tgamma"};
+  static const char *const soft[] = {"__addtf3", "__subtf3", "__multf3", "__divtf3", "sqrtq",
+                                     "logq",     "log10q",   "powq",     "acosq",    "asinq"};
   static const char *const suffixes[] = {
       [FPE_TYPE_FLOAT] = "f", [FPE_TYPE_DOUBLE] = "", [FPE_TYPE_EXTENDED] = "l"};
-  for (size_t i = 0; function && i < sizeof names / sizeof *names; i++)
-    for (*type = FPE_TYPE_FLOAT; *type <= FPE_TYPE_EXTENDED; ++*type) {
-      char buffer[16];
-      struct text name = TEXT_ON(buffer);
-      text_add(&name, names[i], suffixes[*type]);
-      if ((uintptr_t)module_find_definition(libm, buffer) == function)
+  for (size_t i = 0; path_is_libm(module->dlpi_name) && i < sizeof wrapped / sizeof *wrapped; i++)
+    for (*type = FPE_TYPE_FLOAT; *type <= FPE_TYPE_EXTENDED; ++*type)
+      if (function_is(module, function, wrapped[i], suffixes[*type]))
         return true;
-    }
+  *type = FPE_TYPE_QUAD;
+  for (size_t i = 0; i < sizeof soft / sizeof *soft; i++)
+    if (function_is(module, function, soft[i], ""))
+      return true;
   return false;
 }
 
+// For the outermost call within the faulting instruction's module.
 static void detour_plan(const struct fault *fault, const struct stack *stack, struct made *made) {
-  struct dl_phdr_info libm;
-  if (!module_at(fault->pc, &libm) || !path_is_libm(libm.dlpi_name))
+  struct dl_phdr_info module;
+  if (!module_at(fault->pc, &module))
     return;
   uint64_t start, end, inner = fault->pc;
-  module_bounds(&libm, &start, &end);
+  module_bounds(&module, &start, &end);
   const struct stack_slot *slot = stack->slots, *last = slot + stack->slot_count;
   for (; slot < last && (slot->value - start < end - start || module_is_ours(slot->value)); slot++)
     inner = slot->value - 1;
-  if (slot < last && function_needs_detour(&libm, stack_function_at(inner), &made->return_type)) {
+  if (slot < last && function_needs_detour(&module, stack_function_at(inner), &made->return_type)) {
     made->return_address = slot->value;
     made->return_offset = (uintptr_t)slot->address - context_sp(fault->context);
   }

@@ -62,6 +62,7 @@ FORMS = {
 CALLS = ["acos(x + 2)", "asin(x + 2)", "log(x - 1)", "log2(x - 1)", "log10(x - 1)", "log1p(x - 2)", "sqrt(x - 1)",
          "acosh(x)", "atanh(x + 2)", "pow(x - 1, 0.5)", "fmod(1, x)", "remainder(1, x)", "y0(x - 1)", "y1(x - 1)",
          "yn(2, x - 1)", "tgamma(x - 1)", "sin(x + INFINITY)", "tan(x + INFINITY)"]
+QUADRUPLE = {"sqrt", "log", "log10", "pow", "acos", "asin"}
 PAYLOAD = """
     static uint64_t payload(double x) { uint64_t bits; memcpy(&bits, &x, 8); return bits << 13; }
 """
@@ -165,15 +166,17 @@ class Making(OriginsTest):
     def test_libm(self):
         calls = [(name, call.replace("(", f"{suffix}(", 1)) for call in CALLS
                  for name, suffix in (("double", ""), ("float", "f"), ("long double", "l"))]
-        checks = "".join(f'CHECK({name}, {call}, {5 if "long" in name else 600})\n' for name, call in calls)
+        calls += [("__float128", call.replace("(", "q(", 1)) for call in CALLS if call.split("(")[0] in QUADRUPLE]
+        checks = "".join(f'CHECK({name}, {call}, {600 if name in ("double", "float") else 5})\n' for name, call in calls)
         program = self.build(PAYLOAD + """
+            #include <quadmath.h>
             #define CHECK(T, call, rounds) \\
-              for (int i = 0, told = 0; i <= rounds; i++) { \\
-                volatile T x = i < rounds ? 0 : NAN, y = call; \\
+              for (int i = 0, told = 0; i < rounds + 2; i++) { \\
+                volatile T x = i < rounds ? 0 : i % 2 ? NAN : -NAN, y = call; \\
                 if (i == 0 || i == rounds - 1) printf("%d %d %d\\n", signbit(y) != 0, isnan(y) != 0, errno); \\
                 if (!payload(y) == (i < rounds) && !told++) fprintf(stderr, "wrong: %s in round %d\\n", #call, i); \\
               }
-            int main(void) {\n""" + checks + "}", "-fno-builtin")
+            int main(void) {\n""" + checks + "}", "-fno-builtin", "-lquadmath")
         run = self.follow(program, flags=["--suppressions", self.write("all.supp", "*:under:main\n")])
         self.assertEqual(re.findall("wrong: .*", run.stderr), [])
         self.assertEqual(run.stdout, self.call(program).stdout)
@@ -186,6 +189,17 @@ class Making(OriginsTest):
               sink = angle < 1; // FAULT
               sink = digits < 1; // FAULT
             }""")
+        self.assert_traced(self.follow(program))
+
+    def test_quadruple_precision(self):
+        program = self.build("""
+            real(16), volatile :: zero = 0, ratio, root
+            real(8), volatile :: sink
+            ratio = zero / zero ! ORIGIN
+            root = sqrt(zero - 1) ! ORIGIN
+            if (real(ratio, 8) < 1) sink = 1 ! FAULT
+            if (real(root) < 1) sink = 2 ! FAULT
+            end""", name="program.f90")
         self.assert_traced(self.follow(program))
 
     def test_numpy_names_the_line_of_the_script(self):

@@ -1,6 +1,6 @@
-// Some functions of libm raise invalid with a dummy operation, and then return a constant NaN. A
-// detour takes the place of such a call's return address, and tags the result on its way out.
-// Async-signal-safe; uses only general registers. A thread has one at a time.
+// Some functions of libm and libgcc raise invalid with a dummy operation, and then return a
+// constant NaN. A detour takes the place of such a call's return address, and tags the result on
+// its way out. Async-signal-safe; uses only general registers. A thread has one at a time.
 #ifndef LIBFPE_X86_64_ORIGINS_DETOUR_H
 #define LIBFPE_X86_64_ORIGINS_DETOUR_H
 

@@ -133,6 +133,9 @@ static known_origin origin_load(const struct fpe_record *record, const host_ledg
                          .file = text_of(host, entry->texts[LEDGER_FILE], memory),
                          .variable = text_of(host, entry->texts[LEDGER_VARIABLE], memory),
                          .rank = entry->rank};
+  LIST_EACH(place, origin.frames)
+    if (!place->module)
+      *place = (frame){.module = GENERATED_MODULE};
   struct fpe_record script = *record;
   script.python_stack = text_of(host, entry->texts[LEDGER_SCRIPT], memory) ?: "";
   script_insert_frames(&script, &origin.frames, memory);
