@@ -264,7 +264,7 @@ static void x87_handle(struct fault *fault, const struct sigaction *action) {
     struct hit hit = trap_count(fault, trap_gravest(raised));
     runs_on &= hit_lets_run_on(hit);
     is_tolerated |= hit.site->is_tolerated;
-    invalid = hit.raised == TRAP_INVALID ? hit.site : invalid;
+    invalid = hit.raised == TRAP_INVALID && !fault->is_flag_only ? hit.site : invalid;
   }
   x87_fault_close(fault, is_tolerated, invalid ? made_take(&invalid->made, fault) : 0);
   if (!runs_on && program_handle(fault, action, true))

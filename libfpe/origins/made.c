@@ -47,7 +47,7 @@ static void detour_plan(const struct fault *fault, const struct stack *stack, st
   struct dl_phdr_info module;
   if (!module_at(fault->pc, &module))
     return;
-  uint64_t start, end, inner = fault->pc;
+  uint64_t start, end, inner = context_pc(fault->context);
   module_bounds(&module, &start, &end);
   const struct stack_slot *slot = stack->slots, *last = slot + stack->slot_count;
   for (; slot < last && (slot->value - start < end - start || module_is_ours(slot->value)); slot++)
@@ -73,35 +73,46 @@ static uint64_t tag_take(const struct made *made, uint64_t id, uint64_t sp) {
   return tag;
 }
 
+static bool id_recall(const struct made *made, uint64_t *id) {
+  *id = made->id;
+  return !made->id || !made->script_depth || names_recall(made->id, id);
+}
+
+// The stack pointer may be another than at the first hit, as when a trap of the x87 comes late.
 bool made_take_known(const struct made *made, uint64_t sp, uint64_t *tag) {
-  uint64_t id = made->id;
-  if (id && made->script_depth && !names_recall(made->id, &id))
+  uint64_t id;
+  if (!id_recall(made, &id) ||
+      (made->return_address &&
+       *(const uint64_t *)(sp + made->return_offset) != made->return_address))
     return false;
   *tag = tag_take(made, id, sp);
   return true;
 }
 
-struct naming {
-  const struct made *made;
+struct taking {
+  struct made made;
   const struct fault *fault;
-  uint64_t id;
+  uint64_t tag;
 };
 
-static void script_name(void *argument) {
-  struct naming *naming = argument;
+static void unknown_take(void *argument) {
+  struct taking *taking = argument;
+  struct made *made = &taking->made;
   struct stack stack;
-  stack_unwind(naming->fault, &stack);
-  if (stack.count > naming->made->script_depth)
-    stack.count = naming->made->script_depth;
-  naming->id = names_enter(naming->made->id, &stack, facts);
+  stack_unwind(taking->fault, &stack);
+  made->return_address = 0;
+  detour_plan(taking->fault, &stack, made);
+  uint64_t id;
+  if (!id_recall(made, &id)) {
+    stack.count = stack.count < made->script_depth ? stack.count : made->script_depth;
+    id = names_enter(made->id, &stack, facts);
+  }
+  taking->tag = tag_take(made, id, context_sp(taking->fault->context));
 }
 
 uint64_t made_take(const struct made *made, const struct fault *fault) {
-  const uint64_t sp = context_sp(fault->context);
-  uint64_t tag;
-  if (made_take_known(made, sp, &tag))
-    return tag;
-  struct naming naming = {made, fault, 0};
-  thread_call(script_name, &naming);
-  return tag_take(made, naming.id, sp);
+  struct taking taking = {*made, fault, 0};
+  if (!made_take_known(made, context_sp(fault->context), &taking.tag))
+    thread_call(unknown_take, &taking);
+  return taking.tag;
 }

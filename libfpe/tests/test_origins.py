@@ -167,7 +167,7 @@ class Making(OriginsTest):
         calls = [(name, call.replace("(", f"{suffix}(", 1)) for call in CALLS
                  for name, suffix in (("double", ""), ("float", "f"), ("long double", "l"))]
         calls += [("__float128", call.replace("(", "q(", 1)) for call in CALLS if call.split("(")[0] in QUADRUPLE]
-        checks = "".join(f'CHECK({name}, {call}, {600 if name in ("double", "float") else 5})\n' for name, call in calls)
+        checks = "".join(f'CHECK({name}, {call}, {600 if name in ("double", "float") else 300})\n' for name, call in calls)
         program = self.build(PAYLOAD + """
             #include <quadmath.h>
             #define CHECK(T, call, rounds) \\
