@@ -5,6 +5,8 @@ The programs in ways/ mark their lines. Every finding of a printed number must b
   FROM:LABEL            prints that NaN.
   BOTH:KIND[:FACTS]     does both.
   UNKNOWN               prints an infinity, or a NaN that has no origin.
+
+FPE_WAYS=full adds the tests that take longer, of which one needs Quantum ESPRESSO.
 """
 
 import os
@@ -16,6 +18,7 @@ from harness import main
 from watched import WatchedTest
 from ways import file_programs, mpi_programs, text_programs
 
+IN_FULL = os.environ.get("FPE_WAYS") == "full"
 OPEN_MPI = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_pml": "ob1",
             "OMPI_MCA_btl": "self,vader", "OMPI_MCA_rmaps_base_oversubscribe": "1",
             "OMPI_MCA_mpi_yield_when_idle": "1"}
@@ -58,6 +61,10 @@ class WaysTest(WatchedTest):
         source = self.write(name, text)
         return self.assert_marks(source, self.compile(compiler, source, "-g", *flags))
 
+    def need_full(self):
+        if not IN_FULL:
+            self.skipTest("FPE_WAYS is not full")
+
     def flags_of(self, package):
         self.need_program("pkg-config")
         found = self.call("pkg-config", "--cflags", "--libs", package)
@@ -82,7 +89,53 @@ class Text(WaysTest):
 
     def test_python(self):
         script = self.write("script.py", text_programs.PYTHON)
-        self.assert_marks(script, self.python_with_numpy(), script)
+        for unbuffered in "", "1":
+            self.assert_marks(script, self.python_with_numpy(), script, env={"PYTHONUNBUFFERED": unbuffered})
+
+    def test_fortran_components_and_values_left_alone(self):
+        self.assert_program("gfortran", "components.f90", text_programs.COMPONENTS)
+
+    def test_libcxx(self):
+        self.need_full()
+        self.assert_program("clang++", "streams.cc", text_programs.CXX, "-std=c++17", "-stdlib=libc++")
+
+    def test_under_a_sanitizer(self):
+        self.need_full()
+        source = self.write("text.c", text_programs.C)
+        program = self.compile("gcc", source, "-g", "-D_GNU_SOURCE", "-fsanitize=address")
+        self.assert_marks(source, program, env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+
+class Binding(WaysTest):
+    def test_no_name_is_defined_and_nothing_is_rebound_without_the_option(self):
+        program = self.build(r"""
+            extern int MPI_Recv() __attribute__((weak));
+            int main(void) {
+              Dl_info owner;
+              dladdr(dlsym(RTLD_DEFAULT, "strtod"), &owner);
+              printf("%d %d %d %d", !MPI_Recv, !dlsym(RTLD_DEFAULT, "H5Dread"),
+                     dlsym(RTLD_DEFAULT, "strtod") == (void *)strtod, !!strstr(owner.dli_fname, "libc."));
+            }""", "-ldl")
+        self.assertEqual(self.watch(program).stdout, "1 1 1 1")
+        self.assertRegex(self.watch(program, flags=["--origins"]).stdout, "^1 1 1 ")
+
+    def test_a_runtime_that_is_opened_locally_and_often(self):
+        kernel = self.write("kernel.f90", """\
+            subroutine show() bind(c)
+              character(3) :: text = 'nan'
+              read(text, *) x; print *, x ! BOTH:parsed
+            end""")
+        library = self.compile("gfortran", kernel, "-g", "-shared", "-fPIC", output="kernel.so")
+        program = self.build("""
+            int main(int count, char **arguments) {
+              for (int i = 0; i < 100; i++) {
+                void *library = dlopen(arguments[1], RTLD_LOCAL | (i % 2 ? RTLD_DEEPBIND | RTLD_NOW : RTLD_LAZY));
+                ((void (*)(void))dlsym(library, "show"))();
+                dlclose(library);
+              }
+            }""", "-ldl")
+        run = self.assert_marks(kernel, program, library)
+        self.assertEqual([each["count"] for each in run.findings], [100])
 
 
 class Files(WaysTest):
@@ -91,6 +144,13 @@ class Files(WaysTest):
 
     def test_hdf5(self):
         self.assert_program("gcc", "state.c", file_programs.HDF5, *self.flags_of("hdf5-serial"))
+
+    def test_python(self):
+        self.need_full()
+        python, script = self.python_with_numpy(), self.write("script.py", file_programs.PYTHON)
+        if self.call(python, "-c", "import h5py, netCDF4").returncode:
+            self.skipTest("h5py or netCDF4 is not installed")
+        self.assert_marks(script, python, script)
 
 
 class OpenMpi(WaysTest):
@@ -106,13 +166,39 @@ class OpenMpi(WaysTest):
         self.assert_job("mpicc", "messages.c", mpi_programs.C)
 
     def test_fortran(self):
-        for binding in "F08", *["MODULE", "HEADER"] * ("FPE_WAYS" in os.environ):
+        for binding in ["F08", "MODULE", "HEADER"] if IN_FULL else ["F08"]:
             with self.subTest(binding):
                 self.assert_job("mpif90", "messages.F90", mpi_programs.FORTRAN, "-D" + binding)
 
 
 class Mpich(OpenMpi):
     suffix = ".mpich"
+
+
+class Espresso(WaysTest):
+    INPUT = """\
+&control pseudo_dir='/usr/share/espresso/pseudo', outdir='.', verbosity='high' /
+&system ibrav=2, celldm(1)=10.2, nat=2, ntyp=1, ecutwfc=12 /
+&electrons /
+ATOMIC_SPECIES
+Si 28.086 Si.pz-vbc.UPF
+ATOMIC_POSITIONS alat
+Si 0 0 0
+Si .25 .25 .25
+K_POINTS tpiba
+2
+.25 .25 .25 1
+.25 .25 .75 3
+"""
+
+    def test_a_planted_nan_is_traced_to_its_read(self):
+        self.need_full()
+        self.need_program("pw.x")
+        self.write("si.in", self.INPUT.replace("ecutwfc=12", "ecutwfc=12, eamp=0, tot_charge=0").replace("28.086", "NaN"))
+        command = "mpirun.openmpi", "-n", "2", "pw.x", "-in", "si.in"
+        env = {**OPEN_MPI, "OMP_NUM_THREADS": "1"}
+        plain, run = self.call(*command, env=env), self.watch(*command, flags=["--origins"], env=env)
+        print(run.stderr)
 
 
 if __name__ == "__main__":

@@ -127,14 +127,9 @@ static void number_serve(struct call *call) {
   text_note_formatted(type, number, 1, &made);
 }
 
-// libgfortran's output has been seen item by item.
-static bool write_matters(const struct call *call) {
-  return texts_waiting && !family_has(&family_gfortran, call->caller);
-}
-
 // The form: the sink. A stream is the second argument.
 static void put_serve(struct call *call) {
-  if (!write_matters(call))
+  if (!texts_waiting)
     return;
   call_make(call, 0);
   if ((int)call->result >= 0)
@@ -143,16 +138,16 @@ static void put_serve(struct call *call) {
 }
 
 static void fwrite_serve(struct call *call) {
-  if (!write_matters(call))
+  if (!texts_waiting)
     return;
   call_make(call, 0);
   text_pass(passage_to(TO_STREAM, call_argument(call, 3)), call_pointer(call, 0),
             call->result * *call_argument(call, 1));
 }
 
-// The form: 'v' for a list of parts.
+// The form: 'v' for a list of parts. libgfortran's output has been seen item by item.
 static void write_serve(struct call *call) {
-  if (!write_matters(call))
+  if (!texts_waiting || family_has(&family_gfortran, call->caller))
     return;
   call_make(call, 0);
   const struct iovec whole = {call_pointer(call, 1), call->result};

@@ -220,13 +220,21 @@ static void waiting_report(struct waiting *entry, size_t count, const char *dest
 // their own documentation while they are imported.
 enum choice { CHOICE_ALL, CHOICE_NOT_IMPORTING, CHOICE_THIS_STATEMENT, CHOICES };
 
+static char statement[sizeof stacks->python]; // the one that is writing
+
+static void statement_find(void *unused) {
+  (void)unused;
+  struct text lines = TEXT_ON(statement);
+  if (python_is_loaded())
+    python_add_stack(&lines);
+}
+
 static bool waiting_is_chosen(const struct waiting *entry, const struct waiting *newest,
                               enum choice choice) {
-  uint64_t place;
   if (!entry->count || !wordings_are_same(entry, newest))
     return false;
   if (choice == CHOICE_THIS_STATEMENT)
-    return python_find_place(&place) && place && place == entry->stack->python_place;
+    return *statement && strcmp(statement, entry->stack->python) == 0;
   return choice == CHOICE_ALL || !strstr(entry->stack->python, "<frozen importlib");
 }
 
@@ -254,7 +262,8 @@ static bool choice_settle(struct waiting *newest, enum choice choice, const char
 static void wording_settle(struct waiting *newest, const char *destination) {
   enum choice choice = CHOICE_ALL;
   while (choice < CHOICES && !choice_settle(newest, choice, destination))
-    choice++;
+    if (++choice == CHOICE_THIS_STATEMENT)
+      thread_call(statement_find, NULL);
   const struct numbers unknown =
       numbers_at(&blank_specials[newest->wording.is_nan], FPE_TYPE_DOUBLE, 1);
   if (choice == CHOICES)

@@ -75,3 +75,21 @@ int main(void) {
   SHOW(got[2]); // UNKNOWN
 }
 """
+
+# Python opens these libraries with RTLD_LOCAL.
+PYTHON = r"""
+import h5py
+import netCDF4
+import numpy as np
+
+with h5py.File("state.h5", "w") as file:
+    file["p"] = [1, np.nan]
+    values = file["p"][:]  # ORIGIN:h5:state.h5:/p
+print(values)  # FROM:h5
+with netCDF4.Dataset("wind.nc", "w") as file:
+    file.set_auto_mask(False)
+    file.createDimension("x", 2)
+    file.createVariable("u", "f4", "x")[:] = [1, np.nan]
+    values = file["u"][:]  # ORIGIN:nc:wind.nc:u
+print(values[1])  # FROM:nc
+"""

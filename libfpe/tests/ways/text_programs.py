@@ -175,7 +175,31 @@ program units
 end program
 """
 
+COMPONENTS = r"""
+program components
+  type layer
+    integer :: id = 0
+    real :: depth(2) = 1
+  end type
+  type(layer) :: layers(3)
+  real(8) :: row(3)
+  character(40) :: line
+  namelist /soil/ layers
+  line = '&soil layers(3)%depth(2)=nan /'
+  read(line, nml=soil) ! ORIGIN:depth:layers%depth
+  write(*, nml=soil) ! FROM:depth
+  row = transfer(int(z'7ff8000000000000', 8), row(1))
+  row(2) = 0
+  line = '1,nan/'
+  read(line, *) row ! ORIGIN:row
+  print *, row(2) ! FROM:row
+  print *, row(3) ! UNKNOWN
+end program
+"""
+
 PYTHON = r"""
+import sys
+
 import numpy as np
 
 a = float("nan")  # ORIGIN:a
@@ -196,4 +220,7 @@ print(large)
 large[-1] = a
 print(large)  # FROM:a
 hidden = str(float("inf"))
+sys.stdout.flush()
+hidden = str(table[0, 1])
+print(f"a is {a}", flush=True)  # FROM:a
 """
