@@ -178,12 +178,8 @@ def blocks(scale: int) -> Iterator[Row]:
     yield f"`--poison` with {16 * scale} blocks of 200 MB that are never touched", cost
 
 
-def espresso(scale: int) -> Iterator[Row]:
-    if not shutil.which("pw.x"):
-        print("pw.x is not installed", file=sys.stderr)
-        return
-    grid = 2 if scale == 1 else 10
-    Path("si.in").write_text(f"""\
+def silicon_input(grid: int) -> str:
+    return f"""\
 &control pseudo_dir='/usr/share/espresso/pseudo', outdir='.', tprnfor=.true., tstress=.true. /
 &system ibrav=2, celldm(1)=10.2, nat=2, ntyp=1, ecutwfc=18 /
 &electrons conv_thr=1d-10 /
@@ -194,7 +190,15 @@ Si 0 0 0
 Si .25 .25 .25
 K_POINTS automatic
 {grid} {grid} {grid} 1 1 1
-""")
+"""
+
+
+def espresso(scale: int) -> Iterator[Row]:
+    if not shutil.which("pw.x"):
+        print("pw.x is not installed", file=sys.stderr)
+        return
+    grid = 2 if scale == 1 else 10
+    Path("si.in").write_text(silicon_input(grid))
     command = ["pw.x", "-in", "si.in"]
 
     def cost(fpe: str) -> str:

@@ -81,8 +81,18 @@ class Text(WaysTest):
         self.assert_program("gcc", "text.c", text_programs.C, "-D_GNU_SOURCE", "-O1", "-fno-inline", "-D_FORTIFY_SOURCE=2",
                             "-no-pie", "-Wl,-z,now")
 
+    def assert_streams(self, compiler, *flags):
+        self.need_program(compiler)
+        macros = self.call(compiler, "-std=c++17", *flags, "-dM", "-E", self.write("probe.cc", "#include <charconv>"))
+        if macros.returncode:
+            self.skipTest(f"{compiler} {' '.join(flags)} has no C++17 library")
+        text = text_programs.CXX
+        if "__cpp_lib_to_chars" not in macros.stdout:
+            text = re.sub(r"(?s)#ifdef __cpp.*#endif", "", text)
+        self.assert_program(compiler, "streams.cc", text, "-std=c++17", *flags)
+
     def test_cxx(self):
-        self.assert_program("g++", "streams.cc", text_programs.CXX, "-std=c++17")
+        self.assert_streams("g++")
 
     def test_fortran(self):
         self.assert_program("gfortran", "units.f90", text_programs.FORTRAN)
@@ -97,7 +107,7 @@ class Text(WaysTest):
 
     def test_libcxx(self):
         self.need_full()
-        self.assert_program("clang++", "streams.cc", text_programs.CXX, "-std=c++17", "-stdlib=libc++")
+        self.assert_streams("clang++", "-stdlib=libc++")
 
     def test_under_a_sanitizer(self):
         self.need_full()
@@ -177,11 +187,11 @@ class Mpich(OpenMpi):
 
 class Espresso(WaysTest):
     INPUT = """\
-&control pseudo_dir='/usr/share/espresso/pseudo', outdir='.', verbosity='high' /
+&control pseudo_dir='/usr/share/espresso/pseudo', outdir='.', disk_io='none' /
 &system ibrav=2, celldm(1)=10.2, nat=2, ntyp=1, ecutwfc=12 /
 &electrons /
 ATOMIC_SPECIES
-Si 28.086 Si.pz-vbc.UPF
+Si NaN Si.pz-vbc.UPF
 ATOMIC_POSITIONS alat
 Si 0 0 0
 Si .25 .25 .25
@@ -194,11 +204,19 @@ K_POINTS tpiba
     def test_a_planted_nan_is_traced_to_its_read(self):
         self.need_full()
         self.need_program("pw.x")
-        self.write("si.in", self.INPUT.replace("ecutwfc=12", "ecutwfc=12, eamp=0, tot_charge=0").replace("28.086", "NaN"))
+        self.write("si.in", self.INPUT)
         command = "mpirun.openmpi", "-n", "2", "pw.x", "-in", "si.in"
-        env = {**OPEN_MPI, "OMP_NUM_THREADS": "1"}
+        env = {**OPEN_MPI, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         plain, run = self.call(*command, env=env), self.watch(*command, flags=["--origins"], env=env)
-        print(run.stderr)
+        self.assertIn("NaN", plain.stdout)
+        self.assertIn("JOB DONE", plain.stdout)
+        clocks = re.compile(r"(?m)^.*(starts on|cpu time|WALL|terminated on|available memory).*\n")
+        self.assertEqual(clocks.sub("", run.stdout), clocks.sub("", plain.stdout))
+        self.assertIn("printed", [each["kind"] for each in run.findings])
+        origins = {(each["origin"]["kind"], each["origin"]["frames"][0]["offset"]) for each in run.findings}
+        self.assertEqual([kind for kind, _ in origins], ["parsed"])
+        # pw.x has no line numbers. A rank that reads no input has the same origin as the one that does.
+        self.assertEqual(max(each["process_count"] for each in run.findings), 2)
 
 
 if __name__ == "__main__":

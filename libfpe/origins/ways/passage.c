@@ -31,6 +31,10 @@ bool stream_has_file(const void *stream) {
   return fd >= 0;
 }
 
+bool description_is_void(const struct description *description) {
+  return strcmp(description->file.start, "/dev/null") == 0;
+}
+
 static bool value_is_news_in_file(struct fpe_special value) {
   return value.class == FPE_INFINITE || fpe_tag_is_in(value);
 }
@@ -67,7 +71,7 @@ __attribute__((noinline)) static void specials_take(const struct numbers *number
   if (comes_in) {
     origin_tag(numbers, &(struct entrance){sources[passage->kind], *file ? file : NULL,
                                            *variable ? variable : NULL, description.rank});
-  } else {
+  } else if (!description_is_void(&description)) {
     if (*variable)
       text_add(&description.file, " (", variable, ")");
     outputs_note(numbers, passage->kind, *file ? file : NULL);

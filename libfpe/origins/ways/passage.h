@@ -38,6 +38,9 @@ static inline void passage_take_one(struct passage passage, enum fpe_float_type 
 // Describers, whose data is a pointer to a file descriptor, and a FILE.
 describer descriptor_describe, stream_describe;
 
+// Whether the program has sent this output to nowhere, as ranks do that are not the first.
+bool description_is_void(const struct description *description);
+
 // Whether the stream leads out of the process. Keeps errno.
 bool stream_has_file(const void *stream);
 

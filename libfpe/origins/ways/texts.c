@@ -210,8 +210,16 @@ static struct waiting *waiting_find(const struct string *text, const char *word,
   return best;
 }
 
-static void waiting_report(struct waiting *entry, size_t count, const char *destination) {
-  origin_note_printed_at(&entry->number, entry->stack, destination);
+static void number_report(const struct fpe_raw_number *number, const struct past_stack *stack,
+                          const struct description *destination) {
+  if (!description_is_void(destination))
+    origin_note_printed_at(number, stack,
+                           destination->file.length ? destination->file.start : NULL);
+}
+
+static void waiting_report(struct waiting *entry, size_t count,
+                           const struct description *destination) {
+  number_report(&entry->number, entry->stack, destination);
   entry->count -= count < entry->count ? count : entry->count;
   entry->seen = 0;
 }
@@ -239,7 +247,8 @@ static bool waiting_is_chosen(const struct waiting *entry, const struct waiting 
 }
 
 // It is known which were written if all that are chosen were, or if all are one number.
-static bool choice_settle(struct waiting *newest, enum choice choice, const char *destination) {
+static bool choice_settle(struct waiting *newest, enum choice choice,
+                          const struct description *destination) {
   const size_t seen = newest->seen;
   size_t count = 0;
   bool are_alike = waiting_is_chosen(newest, newest, choice);
@@ -259,15 +268,15 @@ static bool choice_settle(struct waiting *newest, enum choice choice, const char
 }
 
 // If nothing tells which it was, that is a finding with no origin.
-static void wording_settle(struct waiting *newest, const char *destination) {
+static void wording_settle(struct waiting *newest, const struct description *destination) {
   enum choice choice = CHOICE_ALL;
   while (choice < CHOICES && !choice_settle(newest, choice, destination))
     if (++choice == CHOICE_THIS_STATEMENT)
       thread_call(statement_find, NULL);
-  const struct numbers unknown =
-      numbers_at(&blank_specials[newest->wording.is_nan], FPE_TYPE_DOUBLE, 1);
+  struct fpe_raw_number unknown = {.type = FPE_TYPE_DOUBLE};
+  memcpy(unknown.bytes, &blank_specials[newest->wording.is_nan], sizeof *blank_specials);
   if (choice == CHOICES)
-    origin_note_printed(&unknown, destination);
+    number_report(&unknown, NULL, destination);
   newest->seen = 0;
 }
 
@@ -276,7 +285,7 @@ __attribute__((noinline)) static void words_settle(struct string text, describer
   char file[1024], variable[1];
   struct description description = {TEXT_ON(file), TEXT_ON(variable), -1};
   describe(data, &description);
-  const char *destination = *file ? file : NULL;
+  const struct description *destination = &description;
   sigset_t saved;
   lock(&saved);
   bool is_nan;

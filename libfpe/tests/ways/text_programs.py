@@ -63,6 +63,7 @@ static void scans(void) {
   if (fscanf(file, "%lf", &a) == 1) // ORIGIN:listed:input.txt
     say("%s %.*f\n", "listed", 2, a);
   fclose(file);
+  fprintf(fopen("/dev/null", "w"), "%g\n", a);
 }
 
 static void strings(void) {
@@ -109,11 +110,13 @@ int main() {
   std::cout << line.str();
   const std::string text = std::to_string(-a); // FROM:a
   std::cout << text << '\n';
-#ifdef __cpp_lib_to_chars
+#ifdef __GLIBCXX__
   std::ostringstream unused;
   unused << hidden;
+#endif
   std::ofstream file("out.txt");
   file << 1.5 << ' ' << a << std::endl; // FROM:a
+#ifdef __cpp_lib_to_chars
   char buffer[32] = "nan";
   float b = 0;
   std::from_chars(buffer, buffer + 3, b); // ORIGIN:b
