@@ -56,7 +56,8 @@ KERNEL_INLINE truth state_write(kernel which, int out_slots, const gpu_arguments
   const real *constants = (const real *)arguments->constants + constant;
   const real unit = SLOT_READ(inputs[SLOT_UNIT]);
   state_input in;
-  slots_load(in.p, momentum, 4);
+  in.p[3] = 0;
+  slots_load(in.p, momentum, which == KERNEL_NUMBERS ? 3 : 4); /* whose inputs are not aligned */
   UNROLLED for (int i = 0; i < 4; i++) in.p[i] *= sign;
   in.mass = READ(constants[0]) * unit;
   in.width = READ(constants[1]) * unit;
