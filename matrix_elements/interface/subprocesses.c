@@ -18,7 +18,7 @@ static subprocess_entry describe(pool *p, const request *wanted, const reaction 
   for (int part = 1; part < r->part_count; part++) {
     const particle *parent = &particles[r->parts[part].parent];
     fpe_me_error cause;
-    fpe_me_code code = particle_check(parent, true, &cause);
+    fpe_me_code code = particle_check(parent, false, &cause);
     if (code)
       pool_fail(p, code, "%s", cause.message);
     decays[part - 1] = (resonance){r->parts[part].legs, parent->pdg, parent->mass, parent->width};

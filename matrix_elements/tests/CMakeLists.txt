@@ -10,7 +10,7 @@ target_link_libraries(fpeme_oracle PUBLIC m)
 add_library(fpeme_test_support STATIC support.c)
 target_link_libraries(fpeme_test_support PUBLIC fpeme_oracle fpeme_command PkgConfig::CMOCKA)
 
-foreach(name closed_forms diagrams extras kinematics planner reference robustness)
+foreach(name closed_forms diagrams extras kinematics planner reference robustness subprocesses syntax)
   fpe_add_unit_test(me_${name} SOURCES test_${name}.c LIBRARIES fpeme_test_support Threads::Threads)
 endforeach()
 fpe_add_unit_test(me_text SOURCES test_text.c LIBRARIES fpeme_test_support fpeme_core)
@@ -23,12 +23,13 @@ foreach(form igraph plain)
 endforeach()
 target_compile_definitions(stand_in_igraph PRIVATE HAS_IGRAPH)
 
-foreach(name aarch64 attach bridge bridge_physics command compilers fortran madevent ufo)
+foreach(name aarch64 attach bridge bridge_physics command compilers fortran madevent processes ufo)
   fpe_add_command_test(me_${name} test_${name}.py)
 endforeach()
 
 fpe_add_fuzz_test(process SOURCES fuzz_process.c LIBRARIES fpeme_core
-                  ROUNDS 5000 SEEDS seeds/bosons.process seeds/chain.process seeds/orders.process seeds/weighted.process)
+                  ROUNDS 5000 SEEDS seeds/bosons.process seeds/chain.process seeds/many.process
+                  seeds/orders.process seeds/squared.process seeds/weighted.process)
 fpe_add_fuzz_test(card SOURCES fuzz_card.c LIBRARIES fpeme fpeme_core
                   ROUNDS 3000 SEEDS seeds/card.dat)
 fpe_add_fuzz_test(events SOURCES fuzz_events.c LIBRARIES fpeme_command
