@@ -8,24 +8,24 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool is_folder(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* Reads FOLDER/KIND_RESTRICTION.dat. `*is_there` says whether it exists. */
-static fpe_me_code card_read(fpe_me_model *model, const char *folder, const char *kind,
-                             const char *restriction, bool *is_there, fpe_me_error *error) {
-  char path[2 * PATH_MAX];
-  snprintf(path, sizeof path, "%s/%s_%s.dat", folder, kind, restriction);
+static fpe_me_code card_read(fpe_me_model *model, const char *path, fpe_me_error *error) {
   FILE *file = fopen(path, "re");
-  *is_there = file || errno != ENOENT;
   if (!file)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "cannot open %s: %s", path, strerror(errno));
   fpe_me_code code = card_read_restriction(model, file, path, error);
   fclose(file);
   return code;
+}
+
+static bool is_absent(const char *path) {
+  return access(path, F_OK) != 0 && errno == ENOENT;
 }
 
 static fpe_me_code masses_choose(fpe_me_model *model, fpe_me_masses masses, fpe_me_error *error) {
@@ -37,20 +37,18 @@ static fpe_me_code masses_choose(fpe_me_model *model, fpe_me_masses masses, fpe_
 static fpe_me_code restriction_apply(fpe_me_model *model, const char *folder,
                                      const char *restriction, fpe_me_masses masses,
                                      fpe_me_error *error) {
-  if (restriction && strcmp(restriction, "full") == 0)
-    return masses_choose(model, masses, error);
   const char *name = restriction ? restriction : "default";
-  bool is_there;
-  fpe_me_code code = card_read(model, folder, "restrict", name, &is_there, error);
-  if (!is_there && !restriction)
+  char path[2 * PATH_MAX];
+  snprintf(path, sizeof path, "%s/restrict_%s.dat", folder, name);
+  if (restriction ? strcmp(restriction, "full") == 0 : is_absent(path))
     return masses_choose(model, masses, error);
-  if (code || (code = masses_choose(model, masses, error)) ||
-      (model->ufo->has_free_w_mass &&
-       (code = card_read(model, folder, "restrict", name, &is_there, error))) ||
+  fpe_me_code code;
+  if ((code = card_read(model, path, error)) || (code = masses_choose(model, masses, error)) ||
+      (model->ufo->has_free_w_mass && (code = card_read(model, path, error))) ||
       (code = ufo_restrict(model, error)))
     return code;
-  code = card_read(model, folder, "param", name, &is_there, error);
-  return is_there ? code : FPE_ME_OK;
+  snprintf(path, sizeof path, "%s/param_%s.dat", folder, name);
+  return is_absent(path) ? FPE_ME_OK : card_read(model, path, error);
 }
 
 static fpe_me_code model_read(fpe_me_model *model, const char *name, fpe_me_masses masses,
@@ -98,12 +96,12 @@ fpe_me_code fpe_me_model_open(const char *name, fpe_me_masses masses, fpe_me_mod
       name ? model_read(made, name, masses, error) : standard_model_parse(made, error);
   if (!code && !name)
     code = masses_choose(made, masses, error);
+  if (!code && made->ufo && (name || made->has_complex_masses))
+    defaults_round(made);
   if (code) {
     fpe_me_model_destroy(made);
     return code;
   }
-  if (name || made->has_complex_masses)
-    defaults_round(made);
   *model = made;
   return FPE_ME_OK;
 }

@@ -30,6 +30,26 @@ int model_find_name(const fpe_me_model *model, const char *name) {
   return rest && !*rest ? model_find_pdg(model, pdg) : -1;
 }
 
+/* The quantity that MadGraph puts in the place of one, or NO_QUANTITY for its ZERO. */
+static int stand_in(const ufo *u, int index) {
+  const quantity *q = &u->quantities.items[index];
+  if (q->is_restricted || quantity_is_named(q, "ZERO") || (q->is_tied && q->factor == 0))
+    return NO_QUANTITY;
+  return q->is_tied && q->factor == 1 && q->other != NO_QUANTITY ? q->other : index;
+}
+
+int model_first_alike(const fpe_me_model *model, int pdg) {
+  const ufo *u = model->ufo;
+  const particle_source *sources = u->particle_sources.items;
+  int own = model_find_pdg(model, pdg);
+  for (int i = 0; i < own; i++)
+    if (model->particles[i].colour == model->particles[own].colour &&
+        stand_in(u, sources[i].mass) == stand_in(u, sources[own].mass) &&
+        stand_in(u, sources[i].width) == stand_in(u, sources[own].width))
+      return i;
+  return own;
+}
+
 int model_find_order(const fpe_me_model *model, const char *name) {
   for (int pass = 0; pass < 2; pass++)
     for (int i = 0; i < model->order_count; i++)
@@ -140,6 +160,11 @@ fpe_me_code fpe_me_model_restrict(fpe_me_model *model, const char *block, int in
 void fpe_me_model_set_t_channel_widths(fpe_me_model *model, bool keep) {
   if (model)
     model->has_t_channel_widths = keep;
+}
+
+void fpe_me_model_set_shared_channels(fpe_me_model *model, bool share) {
+  if (model)
+    model->has_shared_channels = share;
 }
 
 fpe_me_code fpe_me_model_set_least_width(fpe_me_model *model, double share, fpe_me_error *error) {

@@ -57,7 +57,7 @@ struct fpe_me_model {
   particle *particles;
   vertex *vertices;
   double gs;
-  bool has_t_channel_widths;
+  bool has_t_channel_widths, has_shared_channels;
   double least_width;     /* over the mass */
   double bwcutoff;        /* in widths */
   double polarisation[2]; /* of each beam, from -1 to 1 */
@@ -69,6 +69,10 @@ struct fpe_me_model {
 /* The index of the particle that users mean by a PDG code or a name, or -1. */
 int model_find_pdg(const fpe_me_model *model, int pdg);
 int model_find_name(const fpe_me_model *model, const char *name);
+
+/* The index of the first particle that has this one's colour, and its parameters for the mass and
+ * the width. -1 if there is no such PDG code. */
+int model_first_alike(const fpe_me_model *model, int pdg);
 
 /* The index of a coupling order, ORDER_WEIGHTED, or NO_ORDER. */
 int model_find_order(const fpe_me_model *model, const char *name);

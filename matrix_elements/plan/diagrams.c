@@ -2,6 +2,9 @@
 
 #include "matrix_elements/plan/structures.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 /* A density matrix in parts. A vector has a real and an imaginary one; a fermion has left-left,
  * right-right and left-right; a scalar has one number. */
 enum { DENSITY_PARTS = 3 };
@@ -82,20 +85,102 @@ static void add_traces(recursion *r, cut c, diagram_list *out) {
   pool_return(g->pool, sources.items);
 }
 
+/* Sums the terms of each key, and then the squares of the sums that differ only in their sector. */
+static keyed_value_list sum_squares(graph *g, keyed_term_list *terms) {
+  keyed_value_list sectors = sum_by_key(g, terms);
+  for (size_t i = 0; i < sectors.count; i++) {
+    keyed_value s = sectors.items[i];
+    LIST_ADD(g->pool, *terms,
+             (keyed_term){s.key ^ pair_sector(s.key), term_norm(g, graph_as_complex(g, s.value))});
+  }
+  return sum_by_key(g, terms);
+}
+
 static void add_squares(recursion *r, cut c, diagram_list *out) {
   graph *g = r->feynman->graph;
   keyed_term_list terms = recursion_contract(r, c, BY_DIAGRAM);
-  keyed_value_list sectors = sum_by_key(g, &terms);
-  for (size_t i = 0; i < sectors.count; i++) {
-    keyed_value s = sectors.items[i];
-    LIST_ADD(g->pool, terms,
-             (keyed_term){s.key ^ pair_sector(s.key), term_norm(g, graph_as_complex(g, s.value))});
-  }
-  keyed_value_list squares = sum_by_key(g, &terms);
+  keyed_value_list squares = sum_squares(g, &terms);
   for (size_t i = 0; i < squares.count; i++) {
     keyed_value s = squares.items[i];
     LIST_ADD(g->pool, *out, (diagram){pair_current(s.key), pair_source(s.key), s.value});
   }
+}
+
+int signatures_compare(const void *a, const void *b) {
+  return memcmp(a, b, offsetof(signature, diagram));
+}
+
+signature diagram_sign(const skeleton *s, const fpe_me_propagator *propagators, size_t index) {
+  signature result = {.diagram = index};
+  for (int i = 0; i < s->legs - 3; i++) {
+    fpe_me_propagator p = propagators[i];
+    uint64_t legs = p.legs & 1 ? p.legs ^ ((1U << s->legs) - 1) : p.legs;
+    uint64_t key = legs << 32 | (uint64_t)llabs(p.pdg);
+    int at = i;
+    for (; at > 0 && result.propagators[at - 1] > key; at--)
+      result.propagators[at] = result.propagators[at - 1];
+    result.propagators[at] = key;
+  }
+  return result;
+}
+
+/* What madevent tells apart. It takes a Z or a Higgs boson in the t channel for a photon. */
+static signature sign_loosely(const recursion *r, const diagram *d, size_t index) {
+  enum { PHOTON = 22, Z = 23, HIGGS = 25 };
+  const skeleton *s = r->feynman->skeleton;
+  fpe_me_propagator lines[FPE_ME_MAX_LEGS];
+  diagram_list_propagators(r, d, lines);
+  for (fpe_me_propagator *x = lines; x < lines + s->legs - 3; x++) {
+    bool is_t_channel = s->incoming == 2 && __builtin_parity(x->legs & 3);
+    bool is_photon = is_t_channel && (x->pdg == Z || x->pdg == HIGGS);
+    x->pdg = model_first_alike(s->model, is_photon ? PHOTON : x->pdg);
+  }
+  return diagram_sign(s, lines, index);
+}
+
+static uint64_t pair_of(const diagram *d) {
+  return (uint64_t)d->source << TREE_BITS | (uint64_t)d->current;
+}
+
+/* Diagrams that look alike become one, whose weight is the square of their sum. */
+static diagram_list share_channels(recursion *r, const diagram_list *all) {
+  graph *g = r->feynman->graph;
+  signature *signs = pool_take(g->pool, all->count, sizeof *signs);
+  for (size_t i = 0; i < all->count; i++)
+    signs[i] = sign_loosely(r, &all->items[i], i);
+  qsort(signs, all->count, sizeof *signs, signatures_compare);
+  diagram_list shared = {0};
+  map channels = {0}; /* of the diagrams that are not alone */
+  for (size_t i = 0; i < all->count; i++) {
+    bool is_first = i == 0 || signatures_compare(&signs[i - 1], &signs[i]) != 0;
+    if (is_first)
+      LIST_ADD(g->pool, shared, all->items[signs[i].diagram]);
+    for (size_t k = i - 1; !is_first && k <= i; k++)
+      map_put(g->pool, &channels, pair_of(&all->items[signs[k].diagram]),
+              (int32_t)shared.count - 1);
+  }
+  if (shared.count == all->count)
+    return *all;
+
+  keyed_term_list terms = {0};
+  for (size_t i = 0; i < r->feynman->skeleton->cuts.count; i++) {
+    keyed_term_list own = recursion_contract(r, r->feynman->skeleton->cuts.items[i], BY_DIAGRAM);
+    for (size_t k = 0; k < own.count; k++) {
+      keyed_term t = own.items[k];
+      int32_t channel = map_get(&channels, t.key >> PAIR_SECTOR_BITS);
+      if (channel != MAP_ABSENT)
+        LIST_ADD(g->pool, terms,
+                 (keyed_term){(uint64_t)channel << PAIR_SECTOR_BITS | pair_sector(t.key), t.term});
+    }
+    pool_return(g->pool, own.items);
+  }
+  for (size_t i = 0; i < shared.count; i++)
+    if (map_get(&channels, pair_of(&shared.items[i])) != MAP_ABSENT)
+      shared.items[i].weight = zero_value; /* if they cancel */
+  keyed_value_list squares = sum_squares(g, &terms);
+  for (size_t i = 0; i < squares.count; i++)
+    shared.items[squares.items[i].key >> PAIR_SECTOR_BITS].weight = squares.items[i].value;
+  return shared;
 }
 
 diagram_list diagrams_build(recursion *r) {
@@ -103,7 +188,7 @@ diagram_list diagrams_build(recursion *r) {
   diagram_list diagrams = {0};
   for (size_t i = 0; i < s->cuts.count; i++)
     (r->method == SUM_CURRENTS ? add_traces : add_squares)(r, s->cuts.items[i], &diagrams);
-  return diagrams;
+  return s->model->has_shared_channels && diagrams.count ? share_channels(r, &diagrams) : diagrams;
 }
 
 static fpe_me_propagator *write_propagators(const recursion *r, int32_t index,

@@ -16,10 +16,20 @@ typedef struct diagram {
 
 typedef LIST(diagram) diagram_list;
 
+/* If the model has shared channels, a "diagram" is one of those that share one. */
 diagram_list diagrams_build(recursion *r);
 
 /* Writes the legs - 3 propagators. */
 void diagram_list_propagators(const recursion *r, const diagram *d, fpe_me_propagator *out);
+
+/* A diagram's propagators, each from the side without leg 0, in order. */
+typedef struct signature {
+  uint64_t propagators[FPE_ME_MAX_LEGS];
+  size_t diagram;
+} signature;
+
+signature diagram_sign(const skeleton *s, const fpe_me_propagator *propagators, size_t index);
+int signatures_compare(const void *a, const void *b);
 
 /* Two orders at each vertex of three gluons. */
 enum { DIAGRAM_MAX_FLOWS = 1 << (FPE_ME_MAX_LEGS - 2) };

@@ -121,30 +121,6 @@ static map number_flows(const recursion *r, const amplitudes *a, const fpe_me_nu
 
 /* ---- Channels ---- */
 
-/* A diagram's propagators, each from the side without leg 0, in order. */
-typedef struct signature {
-  uint64_t propagators[FPE_ME_MAX_LEGS];
-  size_t diagram;
-} signature;
-
-static int compare_signatures(const void *a, const void *b) {
-  return memcmp(a, b, offsetof(signature, diagram));
-}
-
-static signature sign(const skeleton *s, const fpe_me_propagator *propagators, size_t index) {
-  signature result = {.diagram = index};
-  for (int i = 0; i < s->legs - 3; i++) {
-    fpe_me_propagator p = propagators[i];
-    uint64_t legs = p.legs & 1 ? p.legs ^ ((1U << s->legs) - 1) : p.legs;
-    uint64_t key = legs << 32 | (uint64_t)llabs(p.pdg);
-    int at = i;
-    for (; at > 0 && result.propagators[at - 1] > key; at--)
-      result.propagators[at] = result.propagators[at - 1];
-    result.propagators[at] = key;
-  }
-  return result;
-}
-
 /* The diagram behind each channel. Puts the caller's propagators in place of ours. */
 static size_t *match_channels(const recursion *r, const fpe_me_numbering *given, numbering *n) {
   const skeleton *s = r->feynman->skeleton;
@@ -162,16 +138,16 @@ static size_t *match_channels(const recursion *r, const fpe_me_numbering *given,
 
   signature *known = pool_take(p, count, sizeof *known);
   for (size_t i = 0; i < count; i++)
-    known[i] = sign(s, &n->propagators[i * row], i);
-  qsort(known, count, sizeof *known, compare_signatures);
+    known[i] = diagram_sign(s, &n->propagators[i * row], i);
+  qsort(known, count, sizeof *known, signatures_compare);
   for (size_t i = 1; i < count; i++)
-    if (compare_signatures(&known[i - 1], &known[i]) == 0)
+    if (signatures_compare(&known[i - 1], &known[i]) == 0)
       pool_fail(p, FPE_ME_UNSUPPORTED,
                 "a table cannot name the channels: some diagrams differ only in their couplings");
   memcpy(n->propagators, given->channels, count * row * sizeof *n->propagators);
   for (size_t i = 0; i < count; i++) {
-    signature wanted = sign(s, &n->propagators[i * row], i);
-    signature *found = bsearch(&wanted, known, count, sizeof *known, compare_signatures);
+    signature wanted = diagram_sign(s, &n->propagators[i * row], i);
+    signature *found = bsearch(&wanted, known, count, sizeof *known, signatures_compare);
     if (!found || found->diagram == SIZE_MAX)
       pool_fail(p, FPE_ME_BAD_ARGUMENT, "channel %zu is repeated, or not a diagram of this process",
                 i + 1);

@@ -201,9 +201,57 @@ static void vector_boson_scattering_stays_bounded(void **state) {
   }
 }
 
+static fpe_me_process *plan_sharing(const char *text, bool share) {
+  fpe_me_model *model = model_with(NULL);
+  fpe_me_process *process;
+  fpe_me_error error;
+  assert_succeeds(fpe_me_model_set(model, "yukawa", 15, 0, &error), &error);
+  fpe_me_model_set_shared_channels(model, share);
+  const fpe_me_options options = {.channels = true};
+  assert_succeeds(fpe_me_process_create(model, text, &options, &process, &error), &error);
+  fpe_me_model_destroy(model);
+  return process;
+}
+
+/* The sum of the squares of its channels' shares, which does not depend on their order. */
+static double concentration(const char *text, bool share, size_t channels, double *momenta) {
+  fpe_me_process *process = plan_sharing(text, share);
+  const fpe_me_info *info = fpe_me_process_info(process);
+  assert_int_equal(info->numbering.channel_count, channels);
+  fpe_me_rambo(&(fpe_me_random){5}, info, 200, momenta);
+  double whole = evaluate_one(process, momenta), sum = 0, part;
+  for (int32_t channel = 1; (size_t)channel <= channels; channel++) {
+    evaluate(process, (fpe_me_batch){1, momenta, .channels = &channel, .values = &part});
+    sum += sq(part / whole);
+  }
+  fpe_me_process_destroy(process);
+  return sum;
+}
+
+static void diagrams_that_look_alike_share_a_channel(void **state) {
+  (void)state;
+  double momenta[4 * FPE_ME_MAX_LEGS], sum = 0, squares = 0;
+  const double found = concentration("e+ e- > e+ e-", true, 3, momenta);
+  const char *const channels[] = {"e+ mu- > e+ mu-", "e+ e- > mu+ mu- / z", "e+ e- > mu+ mu- / a"};
+  for (size_t i = 0; i < COUNT(channels); i++) {
+    fpe_me_process *process = plan(channels[i], (fpe_me_options){0}, NULL);
+    sum += evaluate_one(process, momenta);
+    squares += sq(evaluate_one(process, momenta));
+    fpe_me_process_destroy(process);
+  }
+  assert_close("Bhabha scattering", found, squares / sq(sum), 1e-12);
+
+  /* The Higgs boson adds nothing to the Z's channels. Seven legs take another way to the others'.
+   */
+  const char *text = "ta+ ta- > ta+ ta- a a a / a";
+  assert_close(text, concentration(text, true, 360, momenta),
+               concentration(text, false, 480, momenta), 1e-10);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(closed_forms_hold),
                                      cmocka_unit_test(amplitudes_are_gauge_invariant),
+                                     cmocka_unit_test(diagrams_that_look_alike_share_a_channel),
                                      cmocka_unit_test(vector_boson_scattering_stays_bounded)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -88,6 +88,11 @@ FPE_ME_API fpe_me_code fpe_me_model_restrict(fpe_me_model *model, const char *bl
  * in madevent. With `keep` it has, as in cudacpp and MadGraph's `output standalone`. */
 FPE_ME_API void fpe_me_model_set_t_channel_widths(fpe_me_model *model, bool keep);
 
+/* With `share`, diagrams whose propagators have the same colours, masses and widths are one
+ * channel, weighted by the square of their sum, as in madevent's grouped subprocesses. A Z or a
+ * Higgs boson in the t channel counts as a photon. One of the diagrams names the channel. */
+FPE_ME_API void fpe_me_model_set_shared_channels(fpe_me_model *model, bool share);
+
 /* In a propagator, a width that is not zero counts as at least this share of its mass: madevent's
  * small_width_treatment. The share is from 0, the default, to 1. */
 FPE_ME_API fpe_me_code fpe_me_model_set_least_width(fpe_me_model *model, double share,

@@ -79,7 +79,7 @@ class Drawer:
         if kind == "squared" and self.is_effective:
             limits.append(self.rng.choice(["NP^2==1", "NP^2==1", "NP^2<=1", "NP^2==2", "NP^2>0"]))
         elif kind == "squared":
-            name = self.rng.choice(main)
+            name = self.rng.choice(main or sorted(diagram.orders))
             limits.append(f"{name}^2{self.rng.choice(['==', '<='])}{diagram.orders[name] * self.rng.choice([1, 2])}")
         return limits
 
