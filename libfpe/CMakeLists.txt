@@ -52,7 +52,9 @@ add_library(fpe_preload OBJECT
   origins/origin.c
   origins/ways/cxx.c
   origins/ways/formats.c
-  origins/ways/gfortran.c
+  origins/ways/fortran/flang.c
+  origins/ways/fortran/gfortran.c
+  origins/ways/fortran/transfers.c
   origins/ways/hdf5.c
   origins/ways/mpi/datatypes.c
   origins/ways/mpi/receives.c
@@ -62,6 +64,7 @@ add_library(fpe_preload OBJECT
   origins/ways/parsing.c
   origins/ways/passage.c
   origins/ways/printing.c
+  origins/ways/program.c
   origins/ways/python.c
   origins/ways/texts.c
   origins/ways/ways.c
@@ -74,6 +77,7 @@ add_library(fpe_preload OBJECT
   x86_64/context.c
   x86_64/origins/detour.c
   x86_64/origins/tagging.c
+  x86_64/detours.c
   x86_64/frames.c
   x86_64/modes.c
   x86_64/replay.c

@@ -123,14 +123,11 @@ void fortran_explain_abort(struct fault *fault) {
   fault->message = last_words;
 }
 
-static bool module_has_runtime(uint64_t address) {
+bool module_has_fortran_runtime(const struct dl_phdr_info *module) {
   static const char sign[] = "ERROR STOP";
-  struct dl_phdr_info module;
-  if (!module_at(address, &module))
-    return false;
-  for (const Elf64_Phdr *at = module.dlpi_phdr; at < module.dlpi_phdr + module.dlpi_phnum; at++)
+  for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum; at++)
     if (at->p_type == PT_LOAD && (at->p_flags & PF_R) && !(at->p_flags & PF_W) &&
-        memmem((const void *)(module.dlpi_addr + at->p_vaddr), at->p_filesz, sign, strlen(sign)))
+        memmem((const void *)(module->dlpi_addr + at->p_vaddr), at->p_filesz, sign, strlen(sign)))
       return true;
   return false;
 }
@@ -139,9 +136,11 @@ static bool module_has_runtime(uint64_t address) {
 // Only the reporter has the names that tell a STOP from other calls of exit().
 __attribute__((noinline)) static void exit_check(int status, uint64_t caller) {
   int error = errno;
+  struct dl_phdr_info module;
   if ((status != 0 || process.class == PROGRAM_INTERPRETER ||
        (process.options.strict && class_of_this_program() == PROGRAM_INTERPRETER)) &&
-      ending != ERROR_REPORTED && !process_is_borrowed() && module_has_runtime(caller))
+      ending != ERROR_REPORTED && !process_is_borrowed() && module_at(caller, &module) &&
+      module_has_fortran_runtime(&module))
     ending_report(FPE_EVENT_FORTRAN_EXIT, status, ending == STOP_SAID ? last_words : NULL);
   errno = error;
 }

@@ -97,6 +97,18 @@ class Text(WaysTest):
     def test_fortran(self):
         self.assert_program("gfortran", "units.f90", text_programs.FORTRAN)
 
+    def test_fortran_with_its_runtime_linked_in(self):
+        self.assert_program("gfortran", "units.f90", text_programs.FORTRAN, "-static-libgfortran")
+
+    def test_a_stripped_runtime_gets_a_warning(self):
+        source = self.write("units.f90", "print *, 1.5; if (command_argument_count() > 0) error stop; end")
+        program = self.compile("gfortran", source, "-static-libgfortran", "-s")
+        self.assertIn("in a way that is not followed", self.watch(program, flags=["--origins"]).stderr)
+
+    def test_flang(self):
+        compiler = str(max(Path("/usr/lib").glob("llvm-*/bin/flang-new"), default="flang"))
+        self.assert_program(compiler, "units.f90", text_programs.FORTRAN)
+
     def test_python(self):
         script = self.write("script.py", text_programs.PYTHON)
         for unbuffered in "", "1":

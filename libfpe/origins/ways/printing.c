@@ -145,9 +145,9 @@ static void fwrite_serve(struct call *call) {
             call->result * *call_argument(call, 1));
 }
 
-// The form: 'v' for a list of parts. libgfortran's output has been seen item by item.
+// The form: 'v' for a list of parts. A Fortran runtime's output has been seen item by item.
 static void write_serve(struct call *call) {
-  if (!texts_waiting || family_has(&family_gfortran, call->caller))
+  if (!texts_waiting || fortran_runtime_has(call->caller))
     return;
   call_make(call, 0);
   const struct iovec whole = {call_pointer(call, 1), call->result};

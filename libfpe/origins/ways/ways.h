@@ -28,6 +28,7 @@ struct family {
   const char *helpers;  // what the ways use of the module, which must have those that lack a '?'
   bool (*is_known)(const struct provider *); // whether this build can be followed; or NULL
   void (*start)(const struct provider *);    // once its symbols lead to us; or NULL
+  bool may_be_linked_in; // a Fortran runtime, which is looked for in the executable too
   const struct way *ways;
   size_t way_count;
 };
@@ -38,7 +39,7 @@ struct family {
 #define C_LIBRARY_MARKS "gnu_get_libc_version strtoflt128 __interceptor_printf"
 
 extern const struct family family_parsing, family_printing, family_cxx, family_gfortran,
-    family_python, family_netcdf, family_hdf5, family_mpi;
+    family_flang, family_python, family_netcdf, family_hdf5, family_mpi;
 
 // One loaded library of a family.
 struct provider {
@@ -67,8 +68,8 @@ static inline const char *form_of(const struct call *call) {
 // Follows the module's ways, if it has any. Needs the loader's lock, once the module is relocated.
 void ways_meet(const struct dl_phdr_info *module);
 
-// Whether this code belongs to a library of the family.
-bool family_has(const struct family *family, uint64_t address);
+// Whether this code belongs to a module that has a Fortran runtime which is followed.
+bool fortran_runtime_has(uint64_t address);
 
 // As call_make(), but the ways that this call itself takes are not followed: it knows more than
 // they do. Only for functions that always return.
