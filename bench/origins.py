@@ -18,7 +18,8 @@ import tempfile
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from costs import FPE, measure, silicon_input  # noqa: E402
+from costs import measure, silicon_input  # noqa: E402
+from harness import FPE  # noqa: E402
 
 NUMBERS = 2_000_000
 TWO_RANKS = ["mpirun", "--oversubscribe", "-n", "2"]

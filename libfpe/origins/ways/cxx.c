@@ -14,9 +14,9 @@ enum { SYNCED_BUFFER_FILE = 64, FILE_BUFFER_FILE = 104 };
 static const void *stream_file(const char *stream) {
   const char *ios = stream + (*(const ptrdiff_t *const *)stream)[VTABLE_BASE_OFFSET];
   const char *buffer = *(const char *const *)(ios + IOS_BUFFER);
-  const char *const *type = buffer && !*(const int *)(ios + IOS_STATE)
-                                ? (*(void *const *const *)buffer)[VTABLE_TYPE]
-                                : NULL;
+  if (!buffer || *(const int *)(ios + IOS_STATE))
+    return NULL;
+  const char *const *type = (*(void *const *const *)buffer)[VTABLE_TYPE];
   const char *name = type ? type[1] : "";
   if (string_starts_with(name, "N9__gnu_cxx18stdio_sync_filebufI"))
     return *(const void *const *)(buffer + SYNCED_BUFFER_FILE);
@@ -47,7 +47,7 @@ static void to_chars_serve(struct call *call) {
   if (!(int)call->second_result)
     text_note_formatted(
         type, number, 1,
-        &(struct string){call_pointer(call, 0), call->result - call->integers[0], 0});
+        &(struct string){call_pointer(call, 0), call->result - call->integers[0], 0}, false);
 }
 
 static void from_chars_serve(struct call *call) {

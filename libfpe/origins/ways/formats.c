@@ -29,7 +29,7 @@ static inline bool take(struct reader *reader, int letter) {
 #define LETTER(letter) (1ULL << ((letter) - 'A'))
 
 static inline bool is_in(int letter, int first, uint64_t set) {
-  return (unsigned)(letter - first) < 64 && (set >> (letter - first) & 1);
+  return letter >= first && letter - first < 64 && (set >> ((letter - first) & 63) & 1);
 }
 
 static inline size_t digits_take(struct reader *reader) {

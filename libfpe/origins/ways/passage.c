@@ -47,8 +47,8 @@ static void outputs_note(const struct numbers *numbers, enum passage_kind kind, 
     size_t count = 1;
     while ((other = special_find(numbers, &next)) && number_equals(type, number, other))
       count++;
-    if (kind == PASSAGE_FORMATTED)
-      text_note_formatted(type, number, count, NULL);
+    if (kind >= PASSAGE_FORMATTED)
+      text_note_formatted(type, number, count, NULL, kind == PASSAGE_CAPITALISED);
     else if (kind == PASSAGE_PRINTED || value_is_news_in_file(fpe_special_read(type, number)))
       origin_note_printed(&(struct numbers){.type = type, .first = (void *)number, .count = 1},
                           file);

@@ -19,8 +19,9 @@ struct passage {
     PASSAGE_RECEIVED,
     PASSAGE_READ,
     PASSAGE_PRINTED,
-    PASSAGE_STORED,   // in a binary file, where a NaN that nothing made is a mark for "no value"
-    PASSAGE_FORMATTED // into a string, which may never be shown
+    PASSAGE_STORED,     // in a binary file, where a NaN that nothing made is a mark for "no value"
+    PASSAGE_FORMATTED,  // into a string, which may never be shown
+    PASSAGE_CAPITALISED // the same, by Fortran
   } kind;
   describer *describe; // or NULL
   const void *data;

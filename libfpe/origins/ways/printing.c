@@ -85,7 +85,7 @@ __attribute__((noinline)) static void print_follow(struct call *call, const stru
     } else if (!made.start) {
       passage_take_one(passage, argument->type, value);
     } else if (!number_is_finite(argument->type, value)) {
-      text_note_formatted(argument->type, value, 1, &made);
+      text_note_formatted(argument->type, value, 1, &made, false);
     }
   }
 }
@@ -124,7 +124,7 @@ static void number_serve(struct call *call) {
   const char *buffer = (const char *)call->result;
   struct string made = form[1] == TO_BUFFER ? (struct string){buffer, strlen(buffer), 0}
                                             : string_made(call, TO_SIZED_BUFFER);
-  text_note_formatted(type, number, 1, &made);
+  text_note_formatted(type, number, 1, &made, false);
 }
 
 // The form: the sink. A stream is the second argument.

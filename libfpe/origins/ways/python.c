@@ -201,7 +201,7 @@ static void array_note(const struct grid *grid, struct string text) {
   }
   for (int is_nan = 0; is_nan < 2; is_nan++)
     if (counts[is_nan])
-      text_note_formatted(FPE_TYPE_DOUBLE, &blank_specials[is_nan], counts[is_nan], NULL);
+      text_note_formatted(FPE_TYPE_DOUBLE, &blank_specials[is_nan], counts[is_nan], NULL, false);
 }
 
 static bool grid_find(const struct view *view, struct grid *grid) {

@@ -15,18 +15,18 @@ enum { MOST_WAITING = 256, WORD_LENGTH = 3, CONTEXT_LENGTH = 8, BINARY_PROBE = 2
 
 // The word, with what stood around it. Blanks at the ends are left out, since programs trim them.
 struct wording {
-  bool is_nan;
+  bool is_nan, is_capitalised;
   uint8_t before, after;
   char around[2 * CONTEXT_LENGTH];
 };
 
 // From the oldest. One that does not fit takes the place of the oldest.
 static struct waiting {
-  struct wording wording;
   const char *address; // of the word, if known
   size_t count, seen;  // of words; the second in the text at hand
-  struct fpe_raw_number number;
   struct past_stack *stack;
+  struct fpe_raw_number number;
+  struct wording wording;
 } waiting[MOST_WAITING];
 static struct past_stack stacks[MOST_WAITING];   // a free one is empty
 static size_t waiting_count, reported_counts[2]; // by whether it is a NaN
@@ -103,8 +103,9 @@ static bool wording_fits(const struct wording *wording, const struct string *tex
                          bool is_nan) {
   const size_t start = (size_t)(word - text->start), rest = text->length - start - WORD_LENGTH;
   const size_t before = wording->before, after = wording->after;
-  return wording->is_nan == is_nan && before <= start && after <= rest &&
-         memcmp(word - before, wording->around, before) == 0 &&
+  const bool is_capitalised = word[0] < 'a' && word[1] >= 'a';
+  return wording->is_nan == is_nan && wording->is_capitalised == is_capitalised &&
+         before <= start && after <= rest && memcmp(word - before, wording->around, before) == 0 &&
          memcmp(word + WORD_LENGTH, wording->around + before, after) == 0;
 }
 
@@ -120,6 +121,14 @@ static bool numbers_are_same(const struct waiting *one, const struct waiting *ot
 
 static bool wordings_are_same(const struct waiting *one, const struct waiting *other) {
   return memcmp(&one->wording, &other->wording, sizeof one->wording) == 0;
+}
+
+// numpy and others format NaNs for their own documentation then.
+static bool script_is_importing_package(const char *calls) {
+  const char *importer = strstr(calls, "\n  File \"<frozen importlib"), *module = importer;
+  while (module && module > calls && module[-1] != '\n')
+    module--;
+  return module && memmem(module, (size_t)(importer - module), "-packages/", strlen("-packages/"));
 }
 
 struct arrival {
@@ -154,6 +163,8 @@ static void waiting_add(void *argument) {
   }
   if (!python.length && python_is_loaded())
     python_add_stack(&python);
+  if (script_is_importing_package(past.python))
+    return;
   if (waiting_count == MOST_WAITING)
     waiting_remove(waiting);
   for (fresh.stack = stacks; fresh.stack->count;)
@@ -167,8 +178,9 @@ void text_expect_reported(void) {
 }
 
 void text_note_formatted(enum fpe_float_type type, const void *number, size_t count,
-                         struct string *string) {
-  struct arrival arrival = {.entry = {.count = count, .number.type = type}};
+                         struct string *string, bool is_capitalised) {
+  struct arrival arrival = {
+      .entry = {.wording.is_capitalised = is_capitalised, .count = count, .number.type = type}};
   struct waiting *entry = &arrival.entry;
   const bool is_reported = next_is_reported;
   next_is_reported = false;
@@ -224,9 +236,8 @@ static void waiting_report(struct waiting *entry, size_t count,
   entry->seen = 0;
 }
 
-// Ever narrower choices among those that wait with one wording. Python's modules format NaNs for
-// their own documentation while they are imported.
-enum choice { CHOICE_ALL, CHOICE_NOT_IMPORTING, CHOICE_THIS_STATEMENT, CHOICES };
+// Ever narrower choices among those that wait with one wording.
+enum choice { CHOICE_ALL, CHOICE_THIS_STATEMENT, CHOICES };
 
 static char statement[sizeof stacks->python]; // the one that is writing
 
@@ -241,9 +252,7 @@ static bool waiting_is_chosen(const struct waiting *entry, const struct waiting 
                               enum choice choice) {
   if (!entry->count || !wordings_are_same(entry, newest))
     return false;
-  if (choice == CHOICE_THIS_STATEMENT)
-    return *statement && strcmp(statement, entry->stack->python) == 0;
-  return choice == CHOICE_ALL || !strstr(entry->stack->python, "<frozen importlib");
+  return choice == CHOICE_ALL || (*statement && strcmp(statement, entry->stack->python) == 0);
 }
 
 // It is known which were written if all that are chosen were, or if all are one number.

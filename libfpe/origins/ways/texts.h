@@ -21,8 +21,9 @@ const char *string_next_word(struct string *string, bool *is_nan);
 extern const uint64_t blank_specials[2];
 
 // The number has become `count` words. They are the next of their kind in `string`, unless NULL.
+// Fortran capitalises them, as in "NaN"; C and Python never do.
 void text_note_formatted(enum fpe_float_type type, const void *number, size_t count,
-                         struct string *string);
+                         struct string *string, bool is_capitalised);
 
 // The number that this thread formats next has been reported: its text is bound for a file.
 void text_expect_reported(void);

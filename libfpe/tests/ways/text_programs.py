@@ -76,6 +76,7 @@ static void strings(void) {
   strcpy(copy, shown);
   printf("[%s]\n", copy);
   snprintf(hidden, sizeof hidden, "%g", a);
+  puts("a NaN is not spelled so by printf()");
   snprintf(shown, sizeof shown, "%f", b); // FROM:b
   fwrite(shown, 1, strlen(shown), stdout);
   fflush(stdout);
@@ -205,6 +206,7 @@ import sys
 
 import numpy as np
 
+print("nan is a word", flush=True)
 a = float("nan")  # ORIGIN:a
 print(a)  # FROM:a
 print(f"{a:.2f}")  # FROM:a

@@ -25,7 +25,7 @@ struct namelist {
   const struct {
     const char *name;
     const struct descriptor *descriptor;
-  } *members;
+  } * members;
 };
 
 // A function in a statement's list may have statements of its own.
@@ -57,8 +57,9 @@ static void begin_serve(struct call *call) {
   size_t index = cookie_find(call->result);
   index = index < REMEMBERED ? index : begun.next++ % REMEMBERED;
   begun.cookies[index] = call->result;
-  begun.transfers[index] = (struct transfer){is_internal ? 0 : call_int(call, (size_t)(form[1] - '0')),
-                                             is_internal, (enum transfer_form)(*form - '0')};
+  begun.transfers[index] =
+      (struct transfer){is_internal ? 0 : call_int(call, (size_t)(form[1] - '0')), is_internal,
+                        (enum transfer_form)(*form - '0')};
 }
 
 // A new unit's number is known only after its name.
@@ -69,8 +70,8 @@ static _Thread_local struct opening {
   size_t length;
 } opening;
 
-// The form: 'u' for a unit that is given, 'n' for a new one; then 'f', 's' and 'g' for the file, the
-// status and the new unit's number.
+// The form: 'u' for a unit that is given, 'n' for a new one; then 'f', 's' and 'g' for the file,
+// the status and the new unit's number.
 static void open_serve(struct call *call) {
   const char step = *form_of(call), *text = call_pointer(call, 1);
   call_make_alone(call, 0);
@@ -175,7 +176,10 @@ static void namelist_serve(struct call *call) {
 }
 
 #define BOTH_WAYS(name) " Begin" name "Input Begin" name "Output"
-#define ITEMS(name, form) {"Input" name, read_serve, form}, {"Output" name, write_serve, form}
+#define ITEMS(name, form)                                                                          \
+  {"Input" name, read_serve, form}, {                                                              \
+    "Output" name, write_serve, form                                                               \
+  }
 
 static const struct way ways[] = {
     {"BeginInquireIoLength", begin_serve, "00"},

@@ -93,7 +93,8 @@ static inline void element_set(struct numbers *element, void *first, int type, i
 
 static void axis_add(struct grid *grid, ptrdiff_t stride, ptrdiff_t lower, ptrdiff_t upper) {
   if (grid->rank < MOST_AXES)
-    grid->axes[grid->rank++] = (struct axis){upper < lower ? 0 : (size_t)(upper - lower + 1), stride};
+    grid->axes[grid->rank++] =
+        (struct axis){upper < lower ? 0 : (size_t)(upper - lower + 1), stride};
 }
 
 // The form: 'r' for a real, 'c' for a complex, or 'a' for an array.
@@ -103,7 +104,8 @@ static inline void item_find(struct call *call, struct item *item) {
   item->name = NULL;
   item->grid.rank = 0;
   if (shape != 'a') {
-    element_set(&item->grid.element, array, shape == 'c' ? TYPE_COMPLEX : TYPE_REAL, call_int(call, 2));
+    element_set(&item->grid.element, array, shape == 'c' ? TYPE_COMPLEX : TYPE_REAL,
+                call_int(call, 2));
     return;
   }
   element_set(&item->grid.element, array->first, array->element.type, call_int(call, 2));
@@ -198,6 +200,8 @@ static const struct way ways[] = {
     {"st_write_done", end_serve, "w"},
 };
 
-// Earlier versions, which lack the mark, have other descriptors.
-const struct family family_gfortran = {
-    .marks = "_gfortran_st_wait_async", .may_be_linked_in = true, .prefixes = "_gfortran_", FAMILY_WAYS(ways)};
+// Versions before 8, which lack both marks, have other descriptors.
+const struct family family_gfortran = {.marks = "_gfortran_st_wait_async _gfortran_maxloc0_4_s1",
+                                       .may_be_linked_in = true,
+                                       .prefixes = "_gfortran_",
+                                       FAMILY_WAYS(ways)};

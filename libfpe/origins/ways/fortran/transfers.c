@@ -116,7 +116,8 @@ static void newcomers_take(const struct numbers *numbers, void *data) {
       passage_take_one(old->passage, numbers->type, number);
 }
 
-void list_read(struct call *call, struct transfer transfer, const struct item *items, size_t count) {
+void list_read(struct call *call, struct transfer transfer, const struct item *items,
+               size_t count) {
   struct place place = {transfer, NULL};
   struct leftovers old = {.passage = {PASSAGE_PARSED, place_describe, &place}};
   for (size_t i = 0; i < count; i++)
@@ -145,7 +146,7 @@ static void output_take(const struct numbers *numbers, void *data) {
     return;
   const struct unit *unit = transfer->is_internal ? NULL : unit_find(transfer->unit);
   if (!unit || *unit->name)
-    passage_take(numbers, &(struct passage){transfer->is_internal                ? PASSAGE_FORMATTED
+    passage_take(numbers, &(struct passage){transfer->is_internal ? PASSAGE_CAPITALISED
                                             : transfer->form == FORM_UNFORMATTED ? PASSAGE_STORED
                                                                                  : PASSAGE_PRINTED,
                                             place_describe, data});

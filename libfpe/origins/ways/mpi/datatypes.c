@@ -144,7 +144,7 @@ static void derived_take(const struct mpi *mpi, mpi_handle type, char *first, si
   struct pattern pattern;
   const size_t size = size_of(mpi, type);
   ptrdiff_t lower, extent;
-  if (!size || !pattern_find(mpi, type, &pattern) ||
+  if (!size || !mpi_has_world(mpi) || !pattern_find(mpi, type, &pattern) ||
       (pattern.count == 1 && pattern.stretches->type == NO_FLOAT_TYPE) ||
       mpi->type_extent(type, &lower, &extent) != 0)
     return;

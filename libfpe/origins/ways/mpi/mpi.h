@@ -41,6 +41,7 @@ struct mpi {
   int (*comm_remote_group)(mpi_handle, mpi_handle *);
   int (*group_translate)(mpi_handle, int count, const int *, mpi_handle, int *);
   int (*group_free)(mpi_handle *);
+  int (*is_initialized)(int *);
   mpi_handle (*comm_from_fortran)(int); // Open MPI's
   const void *open_mpi_mark, *mpich_mark;
 };
@@ -50,7 +51,8 @@ struct mpi {
   "PMPI_Type_get_extent PMPI_Type_contiguous PMPI_Type_commit PMPI_Type_free PMPI_Pack "           \
   "PMPI_Unpack PMPI_Get_count PMPI_Test_cancelled PMPI_Request_get_status PMPI_Comm_rank "         \
   "PMPI_Comm_size PMPI_Comm_test_inter PMPI_Comm_group PMPI_Comm_remote_group "                    \
-  "PMPI_Group_translate_ranks PMPI_Group_free ?PMPI_Comm_f2c ?ompi_mpi_comm_world ?MPIR_Dup_fn"
+  "PMPI_Group_translate_ranks PMPI_Group_free PMPI_Initialized "                                   \
+  "?PMPI_Comm_f2c ?ompi_mpi_comm_world ?MPIR_Dup_fn"
 
 static inline const struct mpi *mpi_of(const struct call *call) {
   return (const void *)route_of(call)->provider->helpers;
@@ -72,6 +74,12 @@ static inline const struct mpi_abi *mpi_abi_of(const struct mpi *mpi) {
 static inline mpi_handle mpi_handle_at(const struct mpi *mpi, const void *handles, size_t index) {
   return mpi->open_mpi_mark ? ((const uint64_t *)handles)[index]
                             : ((const uint32_t *)handles)[index];
+}
+
+// A program that uses only sessions has none.
+static inline bool mpi_has_world(const struct mpi *mpi) {
+  int is_initialized = 0;
+  return mpi->is_initialized(&is_initialized) == 0 && is_initialized;
 }
 
 static inline mpi_handle mpi_world(const struct mpi *mpi) {

@@ -15,7 +15,8 @@ static void sending_describe(const void *data, struct description *description) 
   const mpi_handle comm = sending->receipt->comm;
   mpi_handle group = 0, world = 0;
   int is_inter = 0, rank = -1;
-  if (!comm || sending->sender < 0 || mpi->comm_is_inter(comm, &is_inter) != 0 ||
+  if (!comm || !mpi_has_world(mpi) || sending->sender < 0 ||
+      mpi->comm_is_inter(comm, &is_inter) != 0 ||
       (is_inter ? mpi->comm_remote_group : mpi->comm_group)(comm, &group) != 0)
     return;
   if (mpi->comm_group(mpi_world(mpi), &world) == 0) {
@@ -30,7 +31,7 @@ void receipt_take(struct receipt *receipt, const void *status) {
   const struct mpi *mpi = receipt->mpi;
   for (size_t i = 0; i < receipt->block_count; i++) {
     struct block block = receipt->blocks[i];
-    if (receipt->has_status) {
+    if (receipt->has_status && status) {
       int count = 0, is_cancelled = 0;
       if (mpi->status_count(status, receipt->type.handle, &count) != 0 || count <= 0 ||
           (receipt->request && (mpi->status_is_cancelled(status, &is_cancelled) || is_cancelled)))

@@ -164,7 +164,7 @@ void completion_serve(struct call *call) {
   if (!receipt_count)
     return;
   const struct completion given = completion_read(call);
-  if (!given.requests)
+  if (!given.requests || !given.statuses)
     return;
   if (given.count <= LOCAL_REQUESTS) {
     struct receipt *receipts[LOCAL_REQUESTS];
