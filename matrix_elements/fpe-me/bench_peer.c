@@ -56,7 +56,7 @@ static void round_time(const bench_settings *settings, contender *side, const su
                            events->helicity_random + first, events->flow_random + first,
                            events->channels + first,        no_graphs,
                            side->results.values + first,    side->results.helicities + first,
-                           side->results.flows + first};
+                           side->results.flows + first,     NULL};
     fbridge_library_evaluate(&side->library, &side->handle, sub->has_igraph, &call);
   }
   side->seconds += bench_clock_and_traps(settings, false) - start;
@@ -115,6 +115,8 @@ double bench_peer(const bench_settings *settings, const char *library, const cha
   fpe_me_process *process;
   fpe_me_error error;
   succeed(subprocess_plan(&sub, ".", NULL, *options, &process, &error), &error);
+  if (sub.has_flavours)
+    die(EXIT_FAILURE, "a peer with flavour grouping cannot be timed");
   fpe_me_info info = *fpe_me_process_info(process); /* for its numbers; not for its tables */
   fpe_me_process_destroy(process);
 

@@ -1,6 +1,7 @@
 # What the hosts share with each other, and with fpe-me.
 add_library(fpeme_hosts STATIC agreement.c bad_events.c option_words.c fbridge/library.c
             attached/routine.c madevent/compiled.c madevent/job.c madevent/matrix_file.c
+            madevent/flavours.c madevent/likeness.c
             madevent/fortran.c madevent/physics.c madevent/proc_card.c madevent/subprocess_plan.c
             madevent/subprocess_read.c)
 target_link_libraries(fpeme_hosts PUBLIC fpeme_base fpeme ${CMAKE_DL_LIBS})

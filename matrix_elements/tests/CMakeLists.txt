@@ -15,15 +15,17 @@ foreach(name closed_forms diagrams extras kinematics planner reference robustnes
 endforeach()
 fpe_add_unit_test(me_text SOURCES test_text.c LIBRARIES fpeme_test_support fpeme_core)
 
-foreach(form igraph plain)
+foreach(form flavours igraph plain)
   add_library(stand_in_${form} SHARED madevent/stand_in.c)
   target_link_libraries(stand_in_${form} PRIVATE fpeme_oracle)
   set_target_properties(stand_in_${form} PROPERTIES NO_SONAME ON # like cudacpp's
                         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 endforeach()
 target_compile_definitions(stand_in_igraph PRIVATE HAS_IGRAPH)
+target_compile_definitions(stand_in_flavours PRIVATE HAS_FLAVOURS)
 
-foreach(name aarch64 attach bridge bridge_physics command compilers fortran madevent processes ufo)
+foreach(name aarch64 attach bridge bridge_physics bridge_processes command compilers fortran madevent processes
+        stock_madgraph ufo)
   fpe_add_command_test(me_${name} test_${name}.py)
 endforeach()
 

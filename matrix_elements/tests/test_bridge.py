@@ -36,7 +36,7 @@ class BridgeTest(CommandTest):
         self.tree = shutil.copytree(TREE, self.dir / "a tree", symlinks=True)
         self.process = self.tree / "SubProcesses/P1_uux_ttxg"
         self.stand_in = BUILD / f"tests/libstand_in_{self.form}.so"
-        if self.form == "plain":
+        if self.form != "igraph":
             self.edit("fbridge.inc", r".*IGRAPH.*\n", "")
         self.program = self.link(self.stand_in, "madevent")
 

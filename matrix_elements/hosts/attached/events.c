@@ -7,6 +7,7 @@
 #include "fpe/robust.h"
 #include "matrix_elements/base/error.h"
 #include "matrix_elements/hosts/madevent/job.h"
+#include "matrix_elements/hosts/madevent/likeness.h"
 
 enum { HELICITY_TEXT_SIZE = 101, HELICITY_COLUMNS = 5 };
 
@@ -39,10 +40,11 @@ fpe_me_code events_prepare(const attached_job *job, running_routine *self,
     if (!job->options.channels || self->routine.engine_channels[channel - 1])
       continue;
     bool is_exact;
-    const fpe_me_code code =
-        routine_channel_find(&self->routine, job->model, channel, &is_exact, error);
-    if (code)
-      return code;
+    routine *r = &self->routine;
+    if (!(r->engine_channels[channel - 1] =
+              channel_like(&r->sub, channel, r->process, job->model, &is_exact)))
+      return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "the engine has no diagram like its number %d",
+                         diagram_of(job, call, i));
     *doubtful = is_exact ? end : i;
   }
   return FPE_ME_OK;

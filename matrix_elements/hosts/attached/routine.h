@@ -24,11 +24,6 @@ fpe_me_code routine_plan(routine *self, const char *directory, int number, const
                          fpe_me_error *error);
 void routine_free(routine *self);
 
-/* Fills in the engine's channel for one of the subprocess's, from 1. `is_exact` says that no
- * particle had to be guessed. It needs a plan with channels. */
-fpe_me_code routine_channel_find(routine *self, const fpe_me_model *model, int32_t channel,
-                                 bool *is_exact, fpe_me_error *error);
-
 /* subprocess_model_open, with the directory's own cache: so a job needs no Python, wherever it
  * runs.
  */

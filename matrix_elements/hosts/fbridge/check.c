@@ -7,7 +7,7 @@
 typedef struct sample {
   double momenta[CHECK_EVENTS * FPE_ME_MAX_LEGS * 4];
   double gs[CHECK_EVENTS], helicity_random[CHECK_EVENTS], flow_random[CHECK_EVENTS];
-  int32_t channels[CHECK_EVENTS], igraph[CHECK_EVENTS];
+  int32_t channels[CHECK_EVENTS], igraph[CHECK_EVENTS], flavours[CHECK_EVENTS];
 } sample;
 
 /* A shorter batch is repeated, which keeps each SIMD vector on one channel as cudacpp demands. */
@@ -20,6 +20,7 @@ static void sample_fill(sample *to, const fbridge_events *batch, size_t count, s
     to->flow_random[i] = batch->flow_random[from];
     to->channels[i] = batch->channels ? batch->channels[from] : 0;
     to->igraph[i] = batch->igraph ? batch->igraph[from] : 0;
+    to->flavours[i] = batch->flavours ? batch->flavours[from] : 0;
   }
 }
 
@@ -48,7 +49,8 @@ void check_ask(check_sample *theirs, const fbridge_library *library, void **hand
                            is_gpu ? NULL : given.igraph,
                            results->values,
                            results->helicities,
-                           results->flows};
+                           results->flows,
+                           batch->flavours ? given.flavours : NULL};
   fenv_t environment;
   feholdexcept(&environment);
   fbridge_library_evaluate(library, handle, sub->has_igraph, &events);
@@ -68,7 +70,8 @@ agreement check_compare(const check_sample *theirs, fpe_me_precision precision,
     /* cudacpp makes no choice where all weights are zero. */
     bool same_helicity = !r->helicities[i] || r->helicities[i] == ours->helicities[i];
     bool same_flow = !r->flows[i] || r->flows[i] == ours->flows[i];
-    agreement_add(&tally, ours->values[i], r->values[i], same_helicity && same_flow);
+    agreement_add(&tally, ours->values[i], r->values[i],
+                  r->values[i] == 0 || (same_helicity && same_flow));
   }
   return tally;
 }

@@ -20,10 +20,16 @@ bool fbridge_library_find(fbridge_library *library, void *handle) {
 void fbridge_library_evaluate(const fbridge_library *library, void **handle, bool has_igraph,
                               const fbridge_events *events) {
   int32_t helicities_only = 0;
-  void *arguments[] = {(void *)events->igraph, events->values,   events->helicities,
-                       events->flows,          &helicities_only, NULL};
-  void **rest = arguments + !has_igraph;
-  library->sequence(handle, events->momenta, events->gs, events->helicity_random,
-                    events->flow_random, events->channels, rest[0], rest[1], rest[2], rest[3],
-                    rest[4]);
+  const void *a[9] = {events->flavours}, **next = a + (events->flavours != NULL);
+  *next++ = events->helicity_random;
+  *next++ = events->flow_random;
+  *next++ = events->channels;
+  if (has_igraph)
+    *next++ = events->igraph;
+  *next++ = events->values;
+  *next++ = events->helicities;
+  *next++ = events->flows;
+  *next = &helicities_only;
+  library->sequence(handle, events->momenta, events->gs, a[0], a[1], a[2], a[3], a[4], a[5], a[6],
+                    a[7], a[8]);
 }

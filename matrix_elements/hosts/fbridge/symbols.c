@@ -110,13 +110,18 @@ void fbridgedelete_(PARAMETERS) {
     FORWARD();
 }
 
-/* Returns whether the engine has done the call. `tail` is what follows the channels. */
-static bool sequence_run(void **handle, fbridge_events events, void *const tail[5]) {
+/* Returns whether the engine has done the call. `tail` is what follows gs. */
+static bool sequence_run(void **handle, fbridge_events events, bool has_channels,
+                         void *const *tail) {
   bridge *self = bridge_find(handle, false);
   if (!self)
     return false;
-  if (self->process) {
-    events.igraph = self->sub.has_igraph ? *tail++ : NULL;
+  if (self->first.process) {
+    events.flavours = self->first.sub.has_flavours ? *tail++ : NULL;
+    events.helicity_random = *tail++;
+    events.flow_random = *tail++;
+    events.channels = has_channels ? *tail++ : NULL;
+    events.igraph = self->first.sub.has_igraph ? *tail++ : NULL;
     events.values = tail[0];
     events.helicities = tail[1];
     events.flows = tail[2];
@@ -132,13 +137,14 @@ static bool sequence_run(void **handle, fbridge_events events, void *const tail[
 }
 
 void fbridgesequence_(PARAMETERS) {
-  if (!sequence_run(handle, (fbridge_events){a, b, c, d, .channels = e}, (void *[]){f, g, h, i, j}))
+  if (!sequence_run(handle, (fbridge_events){a, .gs = b}, true,
+                    (void *[]){c, d, e, f, g, h, i, j, k}))
     FORWARD();
 }
 
 void fbridgesequence_nomultichannel_(PARAMETERS) {
-  if (!sequence_run(handle, (fbridge_events){a, b, c, d, .channels = NULL},
-                    (void *[]){e, f, g, h, i}))
+  if (!sequence_run(handle, (fbridge_events){a, .gs = b}, false,
+                    (void *[]){c, d, e, f, g, h, i, j}))
     FORWARD();
 }
 
@@ -146,8 +152,8 @@ void fbridgegetngoodhel_(PARAMETERS) {
   bridge *self = bridge_find(handle, false);
   if (!self) {
     FORWARD();
-  } else if (self->process) {
-    const fpe_me_info *info = fpe_me_process_info(self->process);
+  } else if (self->first.process) {
+    const fpe_me_info *info = fpe_me_process_info(self->first.process);
     *(int32_t *)a = (int32_t)info->nonzero_helicities;
     *(int32_t *)b = (int32_t)info->numbering.helicity_count;
   } else {

@@ -88,7 +88,11 @@ int fortran_data_start(fortran_data *data, const fortran_reader *reader, const c
     text = subscripts_parse(data, text);
   if (loops) {
     text = integer_skip(literal_skip(text, ",I="), &data->loop_next);
-    text = literal_skip(integer_skip(literal_skip(text, ","), &data->loop_last), ")");
+    const char *legs = literal_skip(text, ",NEXTERNAL");
+    text = literal_skip(legs ? legs : integer_skip(literal_skip(text, ","), &data->loop_last), ")");
+    data->loop_last += legs != NULL;
+    for (; legs && *legs; legs++) /* as many as it lists */
+      data->loop_last += *legs == ',';
   }
   data->rest = literal_skip(text, "/");
   data->malformed = !data->rest || reader->cut || loops != (data->loop_position >= 0) ||

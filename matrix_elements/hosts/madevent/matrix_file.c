@@ -105,30 +105,71 @@ fpe_me_code process_text_read(line_reader *lines, char text[PROCESS_TEXT_SIZE],
                                       : line_reader_fail(lines, error, "the process is too long");
 }
 
-static const char separators[] = " ,()";
+typedef struct word {
+  const char *start;
+  size_t length;
+} word;
+
+/* Adds the legs of the core process or of a decay, and moves past it and its own decays. A decay's
+ * products take the place of the first leg of its parent's name that has not decayed. Returns the
+ * number of legs, or more than FPE_ME_MAX_LEGS if they do not fit or a parent is missing. */
+static int part_read(const char **text, word legs[FPE_ME_MAX_LEGS], int *incoming, int depth) {
+  enum { TOO_MANY = FPE_ME_MAX_LEGS + 1 };
+  const char *at = *text, *end = at + strcspn(at, ",)");
+  int count = 0;
+  *incoming = 0;
+  /* Words between two arrows are propagators. The first order or veto ends the particles. */
+  for (size_t length; (at = text_skip_blanks(at)) < end; at += length) {
+    length = strcspn(at, " \t,)");
+    if (length == 1 && *at == '>')
+      count = *incoming = *incoming ? *incoming : count;
+    else if (strcspn(at, "/$=<>[") < length)
+      break;
+    else if (count == FPE_ME_MAX_LEGS)
+      return TOO_MANY;
+    else
+      legs[count++] = (word){at, length};
+  }
+  for (*text = end; (at = text_after(*text, ", (")); *text += **text == ')') {
+    word decay[FPE_ME_MAX_LEGS];
+    int parents = 0, leg = *incoming;
+    const int added = depth < FPE_ME_MAX_LEGS ? part_read(&at, decay, &parents, depth + 1) - 2 : 0;
+    if (parents != 1 || added < 0 || count + added > FPE_ME_MAX_LEGS)
+      return TOO_MANY;
+    while (leg < count && (legs[leg].start >= end || legs[leg].length != decay->length ||
+                           memcmp(legs[leg].start, decay->start, decay->length) != 0))
+      leg++;
+    if (leg == count)
+      return TOO_MANY;
+    memmove(legs + leg + added, legs + leg, (size_t)(count - leg) * sizeof *legs);
+    memcpy(legs + leg, decay + 1, (size_t)(added + 1) * sizeof *legs);
+    count += added;
+    *text = at;
+  }
+  return count;
+}
 
 int process_text_legs(const char *text) {
-  int legs = 0;
-  for (bool is_decay = false; *text; is_decay = true) {
-    /* Words between two arrows are propagators. The first order or veto ends the particles. */
-    const char *end = text + strcspn(text, ",");
-    int incoming = 0, outgoing = 0, arrows = 0;
-    while ((text += strspn(text, " ()")) < end) {
-      const size_t length = strcspn(text, separators);
-      if (length == 1 && *text == '>') {
-        arrows++;
-        outgoing = 0;
-      } else if (strcspn(text, "/$=<>[") < length) {
-        break;
-      } else {
-        ++*(arrows ? &outgoing : &incoming);
-      }
-      text += length;
-    }
-    legs += is_decay ? outgoing - 1 : incoming + outgoing;
-    text = end + (*end == ',');
+  word legs[FPE_ME_MAX_LEGS];
+  return part_read(&text, legs, &(int){0}, 0);
+}
+
+bool process_text_rename(char text[PROCESS_TEXT_SIZE], const char *const *names, int legs) {
+  word words[FPE_ME_MAX_LEGS];
+  if (part_read(&(const char *){text}, words, &(int){0}, 0) != legs)
+    return false;
+  char renamed[PROCESS_TEXT_SIZE] = "";
+  writing out = {.text = renamed};
+  for (const char *at = text; *at;) {
+    int leg = 0;
+    while (leg < legs && words[leg].start != at)
+      leg++;
+    piece_add(&out, leg < legs ? names[leg] : at, leg < legs ? strlen(names[leg]) : 1);
+    at += leg < legs ? words[leg].length : 1;
   }
-  return legs;
+  if (out.used < PROCESS_TEXT_SIZE)
+    memcpy(text, renamed, sizeof renamed);
+  return out.used < PROCESS_TEXT_SIZE;
 }
 
 void process_text_drop_cuts(char *text) {

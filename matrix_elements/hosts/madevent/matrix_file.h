@@ -38,6 +38,10 @@ fpe_me_code process_text_read(line_reader *lines, char text[PROCESS_TEXT_SIZE],
 /* The legs of such a process, where a decay's products stand for their parent. */
 int process_text_legs(const char *text);
 
+/* Gives the legs of such a process other names. False, with the text unchanged, if it has another
+ * number of legs or would be too long. */
+bool process_text_rename(char text[PROCESS_TEXT_SIZE], const char *const *names, int legs);
+
 /* Takes out each `$` and its particles. */
 void process_text_drop_cuts(char *text);
 

@@ -17,12 +17,14 @@ typedef struct row_table {
 typedef struct subprocess {
   char text[PROCESS_TEXT_SIZE]; /* the process, in MadGraph's syntax */
   bool has_igraph;              /* the sequence calls take MLM graphs, as from cudacpp 1.01.02 */
+  bool has_flavours;            /* they take a flavour for each event: see flavours.h */
   int legs, denominator;
   int32_t pdg[FPE_ME_MAX_LEGS];
 
   /* The engine's channels are the configurations that own a diagram here, in order. */
   row_table helicities, flows, propagators, allowed_flows; /* as in fpe_me_numbering */
   row_table diagram_of_channel, channel_of_diagram, channel_of_configuration; /* int32_t; 0: none */
+  row_table particle_rows, flavours; /* with flavours: IDUP and FLAVOR, int32_t[FPE_ME_MAX_LEGS] */
 } subprocess;
 
 /* The entry of one of the three tables above for a number that counts from 1. */
@@ -71,8 +73,13 @@ fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model 
 
 /* Reads the directory, its model and the parameter card that cudacpp would read, and plans the
  * process with MadGraph's numbering, and with the given physics, or cudacpp's if that is NULL.
- * Free `sub` whether or not this succeeds. */
+ * Free `sub` whether or not this succeeds. Where flavours are grouped it plans the first. */
 fpe_me_code subprocess_plan(subprocess *sub, const char *directory, physics *wanted,
                             fpe_me_options options, fpe_me_process **process, fpe_me_error *error);
+
+/* Likewise for any flavour, from 1. */
+fpe_me_code subprocess_plan_flavour(subprocess *sub, const char *directory, int flavour,
+                                    physics *wanted, fpe_me_options options,
+                                    fpe_me_process **process, fpe_me_error *error);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "matrix_elements/base/error.h"
 #include "matrix_elements/base/lines.h"
+#include "matrix_elements/hosts/madevent/flavours.h"
 #include "matrix_elements/hosts/madevent/proc_card.h"
 #include "matrix_elements/hosts/madevent/subprocess.h"
 
@@ -151,6 +152,12 @@ fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model 
 
 fpe_me_code subprocess_plan(subprocess *sub, const char *directory, physics *wanted,
                             fpe_me_options options, fpe_me_process **process, fpe_me_error *error) {
+  return subprocess_plan_flavour(sub, directory, 1, wanted, options, process, error);
+}
+
+fpe_me_code subprocess_plan_flavour(subprocess *sub, const char *directory, int flavour,
+                                    physics *wanted, fpe_me_options options,
+                                    fpe_me_process **process, fpe_me_error *error) {
   fpe_me_model *model;
   fpe_me_code code = subprocess_model_open(directory, cudacpp_card_read, NULL, &model, error);
   if (code)
@@ -158,6 +165,9 @@ fpe_me_code subprocess_plan(subprocess *sub, const char *directory, physics *wan
   fpe_me_model_set_t_channel_widths(model, true);
   if (!(code = subprocess_read(sub, subprocess_file_open, directory, error)) && wanted)
     code = physics_apply(wanted, directory, model, error);
+  process_text_drop_cuts(sub->text);
+  if (!code && sub->has_flavours)
+    code = flavour_choose(sub, flavour, model, error);
   if (!code)
     code = subprocess_create_process(sub, model, options, process, error);
   fpe_me_model_destroy(model);

@@ -13,6 +13,7 @@ typedef enum array {
   ICOLUP,
   NHEL,
   IDEN,
+  FLAVOR,
   CONFSUB,
   MAPCONFIG,
   IFOREST,
@@ -20,9 +21,9 @@ typedef enum array {
   TPRID,
   ICOLAMP
 } array;
-static const char *const array_names[] = {"IDUP",    "ICOLUP",    "NHEL",    "IDEN",
-                                          "CONFSUB", "MAPCONFIG", "IFOREST", "SPROP",
-                                          "TPRID",   "ICOLAMP",   NULL};
+static const char *const array_names[] = {"IDUP",   "ICOLUP",  "NHEL",      "IDEN",
+                                          "FLAVOR", "CONFSUB", "MAPCONFIG", "IFOREST",
+                                          "SPROP",  "TPRID",   "ICOLAMP",   NULL};
 
 typedef struct reading {
   subprocess *sub;
@@ -59,6 +60,14 @@ static bool number_put(row_table *numbers, int number, int value) {
   int32_t *row = table_row(numbers, number, sizeof *row);
   if (row)
     *row = value;
+  return row;
+}
+
+static bool leg_put(row_table *table, int number, int leg, int value) {
+  int32_t *row =
+      within(leg, FPE_ME_MAX_LEGS) ? table_row(table, number, FPE_ME_MAX_LEGS * sizeof *row) : NULL;
+  if (row)
+    row[leg - 1] = value;
   return row;
 }
 
@@ -118,6 +127,8 @@ static bool element_put(reading *in, array name, const int *at, int value) {
     return !in->has_one_routine;
   switch (name) {
   case IDUP: /* later rows share the first one's matrix element */
+    if (sub->has_flavours && !leg_put(&sub->particle_rows, at[1], at[0], value))
+      return false;
     if (at[1] != 1)
       return true;
     if (at[0] != sub->legs + 1 || legs == FPE_ME_MAX_LEGS || sub->flows.count)
@@ -141,6 +152,8 @@ static bool element_put(reading *in, array name, const int *at, int value) {
   case IDEN:
     sub->denominator = value;
     return true;
+  case FLAVOR:
+    return leg_put(&sub->flavours, at[1], at[0], value);
   case CONFSUB:
     return channel_add(sub, at[1], value);
   case MAPCONFIG: /* entry 0 is their number */
@@ -167,7 +180,7 @@ static fpe_me_code arrays_read(reading *in, array first, array last, fpe_me_erro
     if (data.malformed)
       return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "%s has %s data that cannot be used: %.60s",
                          in->fortran.lines.name, array_names[name], in->fortran.statement);
-    if (name == IDEN) /* The rest of matrix1.f is long, and is code. */
+    if (name == IDEN && !in->sub->has_flavours) /* The rest of the file is long, and is code. */
       break;
   }
   return FPE_ME_OK;
@@ -183,8 +196,9 @@ static fpe_me_code form_read(reading *in, fpe_me_error *error) {
     for (const char *c = text_after(in->fortran.statement, "SUBROUTINEFBRIDGESEQUENCE("); c && *c;
          c++)
       arguments += *c == ',' || *c == ')';
-  in->sub->has_igraph = arguments == 11;
-  if (arguments == 10 || (arguments == 11 && strstr(in->fortran.statement, ",IGRAPH,")))
+  in->sub->has_igraph = strstr(in->fortran.statement, ",IGRAPH,");
+  in->sub->has_flavours = strstr(in->fortran.statement, ",GS,IFLAV_VEC,");
+  if (arguments == 10 + in->sub->has_igraph + in->sub->has_flavours)
     return FPE_ME_OK;
   return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "fbridge.inc declares no known FBRIDGESEQUENCE");
 }
@@ -248,7 +262,7 @@ fpe_me_code subprocess_read(subprocess *sub, subprocess_opener *open, const void
                             fpe_me_error *error) {
   static const struct source sources[] = {{"fbridge.inc", form_read, ICOLAMP, IDUP},
                                           {"leshouche.inc", NULL, IDUP, ICOLUP},
-                                          {"matrix1.f", text_read, NHEL, IDEN},
+                                          {"matrix1.f", text_read, NHEL, FLAVOR},
                                           {"config_subproc_map.inc", NULL, CONFSUB, CONFSUB},
                                           {"configs.inc", NULL, IFOREST, TPRID},
                                           {"coloramps.inc", NULL, ICOLAMP, ICOLAMP},
@@ -259,7 +273,7 @@ fpe_me_code subprocess_read(subprocess *sub, subprocess_opener *open, const void
 fpe_me_code subprocess_read_routine(subprocess *sub, const char *directory, routine_source source,
                                     fpe_me_error *error) {
   struct source sources[] = {{"leshouche.inc", NULL, IDUP, ICOLUP},
-                             {source.file, text_read, NHEL, IDEN},
+                             {source.file, text_read, NHEL, FLAVOR},
                              {"config_subproc_map.inc", NULL, CONFSUB, CONFSUB},
                              {"configs.inc", NULL, IFOREST, TPRID},
                              {0}};
@@ -273,6 +287,8 @@ fpe_me_code subprocess_read_routine(subprocess *sub, const char *directory, rout
 void subprocess_free(subprocess *sub) {
   row_table *tables[] = {&sub->helicities,
                          &sub->flows,
+                         &sub->particle_rows,
+                         &sub->flavours,
                          &sub->propagators,
                          &sub->allowed_flows,
                          &sub->diagram_of_channel,

@@ -5,6 +5,12 @@
 #else
 #define GRAPHS
 #endif
+! That form has no igraph, whose column then gives one of three flavours.
+#ifdef HAS_FLAVOURS
+#define FLAVOURS 1 + mod(igraph, 3),
+#else
+#define FLAVOURS
+#endif
 program driver
   implicit none
   integer(8) :: handle
@@ -22,15 +28,15 @@ program driver
     if (status /= 0) exit
     if (first) then
       values = -1
-      call fbridgesequence_nomultichannel(handle, p, gs, rhel, rcol, GRAPHS values, hels, cols, .true.)
+      call fbridgesequence_nomultichannel(handle, p, gs, FLAVOURS rhel, rcol, GRAPHS values, hels, cols, .true.)
       call fbridgegetngoodhel(handle, good, total)
       print *, good, total, count(values >= 0)
       first = .false.
     end if
     if (channels(1) == 0) then
-      call fbridgesequence_nomultichannel(handle, p, gs, rhel, rcol, GRAPHS values, hels, cols, .false.)
+      call fbridgesequence_nomultichannel(handle, p, gs, FLAVOURS rhel, rcol, GRAPHS values, hels, cols, .false.)
     else
-      call fbridgesequence(handle, p, gs, rhel, rcol, channels, GRAPHS values, hels, cols, .false.)
+      call fbridgesequence(handle, p, gs, FLAVOURS rhel, rcol, channels, GRAPHS values, hels, cols, .false.)
     end if
     print '(es25.16e3, 2i5)', (values(i), hels(i), cols(i), i = 1, events)
   end do

@@ -13,10 +13,15 @@
 #else
 #define GRAPHS(...)
 #endif
+#ifdef HAS_FLAVOURS
+#define FLAVOURS(...) __VA_ARGS__,
+#else
+#define FLAVOURS(...)
+#endif
 #define RESULTS double *values, int32_t *helicities, int32_t *flows, const bool *helicities_only
 #define EVENTS                                                                                     \
-  stand_in **handle, const double *momenta, const double *gs, const double *helicity_random,       \
-      const double *flow_random
+  stand_in **handle, const double *momenta, const double *gs,                                      \
+      FLAVOURS(const int32_t *flavours) const double *helicity_random, const double *flow_random
 
 enum { LEGS = 5, HELICITIES = 32, SIGNATURE = 0x57a9d };
 
@@ -90,6 +95,10 @@ void fbridgesequence_(EVENTS, const int32_t *channels, GRAPHS(const int32_t *igr
                                    propagators[0], allowed_flows[0]};
   for (int i = 0; i < self->events && !*helicities_only; i++, self->evaluated++) {
     int configuration = channels ? configuration_of_diagram[channels[i]] : 0;
+#ifdef HAS_FLAVOURS
+    if (flavours[i] < 1 || flavours[i] > 3)
+      abort();
+#endif
     double p[LEGS * 4];
     memcpy(p, momenta + (size_t)i * LEGS * 4, sizeof p);
     p[0] = fault_is("finite") || fault_is("finite-float") ? fabs(p[0]) : p[0];
@@ -115,8 +124,8 @@ void fbridgesequence_(EVENTS, const int32_t *channels, GRAPHS(const int32_t *igr
 /* Through the dynamic linker, as in cudacpp: with the bridge preloaded, this call reaches it. */
 void fbridgesequence_nomultichannel_(EVENTS, GRAPHS(const int32_t *igraph) RESULTS) {
   static __typeof__(fbridgesequence_) *volatile sequence = fbridgesequence_;
-  sequence(handle, momenta, gs, helicity_random, flow_random, NULL, GRAPHS(igraph) values,
-           helicities, flows, helicities_only);
+  sequence(handle, momenta, gs, FLAVOURS(flavours) helicity_random, flow_random, NULL,
+           GRAPHS(igraph) values, helicities, flows, helicities_only);
 }
 
 void fbridgegetngoodhel_(stand_in **handle, int *good, int *total) {
