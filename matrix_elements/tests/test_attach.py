@@ -198,6 +198,8 @@ class Attach(CommandTest):
         self.command("attach")
         self.make()
         self.tree = self.tree.rename(self.dir / "an other's place")
+        (self.tree / P / "fpe_hook.o").unlink()
+        self.make()
         for source in (self.tree / P).glob("*.f"):
             source.unlink()
         traps = (FPE, "run", "--engine", "--") if FPE.exists() else ()
@@ -252,6 +254,14 @@ class Attach(CommandTest):
             if status != 9:
                 break
         self.assertGreater(stop, 8)
+
+    def test_a_veto_is_a_cut_of_madevent_unless_the_propagators_have_it(self):
+        self.lay_out(has_archive=False)
+        self.edit(f"{P}/matrix1.f", "<=2 @1", "<=2 $ z h / a @1")
+        self.edit(f"{P}/matrix2.f", "      END\n", "      CALL FFV2_3(A,B,BWCUTOFF,C)\n      END\n")
+        said = self.command("attach")
+        self.assertIn("matrix1.f: u u~ > u u~ WEIGHTED<=2 $ z h / a\n", said)
+        self.assertIn("matrix2.f stays with the Fortran: it vetoes a resonance", said)
 
     def test_what_cannot_be_attached_is_named(self):
         self.lay_out()

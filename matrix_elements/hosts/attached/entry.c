@@ -84,8 +84,11 @@ static fpe_me_code job_start(bool is_grouped, fpe_me_error *error) {
            : variable_is("FPE_ME_CHECK", "all") ? CHECKS_ALL
                                                 : CHECKS_SOME;
   const bool has_strategy = is_grouped && program->strategy;
-  job.options.channels =
-      program->sums->weighs_channels && (!has_strategy || program->strategy->number == 1);
+  /* The run that finds helicities weighs no channels. But it must see what the jobs will lack, so
+   * that their Fortran is recycled. */
+  const bool will_weigh =
+      program->sums->weighs_channels || (program->finds_helicities && *program->finds_helicities);
+  job.options.channels = will_weigh && (!has_strategy || program->strategy->number == 1);
   /* madevent then computes a factor from a variable that it has not set. */
   if (job.options.channels && has_strategy && program->strategy->least_t != -1)
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED,

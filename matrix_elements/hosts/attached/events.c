@@ -108,12 +108,14 @@ fpe_me_code events_evaluate(attached_job *job, running_routine *self, const made
   const size_t size = 4 * (size_t)r->sub.legs;
   int32_t channels[EVENTS_AT_ONCE], helicities[EVENTS_AT_ONCE];
   uint8_t statuses[EVENTS_AT_ONCE];
-  for (size_t i = 0; job->options.channels && i < count; i++)
+  const bool weighs = job->program->sums->weighs_channels,
+             weighs_diagrams = weighs && job->options.channels;
+  for (size_t i = 0; weighs_diagrams && i < count; i++)
     channels[i] = r->engine_channels[channel_of(job, r, call, first + i) - 1];
   const fpe_me_batch batch = {.count = count,
                               .momenta = call->momenta + first * size,
                               .gs = job->program->couplings + call->place + first,
-                              .channels = job->options.channels ? channels : NULL,
+                              .channels = weighs_diagrams ? channels : NULL,
                               .helicity_random =
                                   call->place ? call->helicity_randoms + first : &random,
                               .values = call->values + first,
@@ -127,11 +129,10 @@ fpe_me_code events_evaluate(attached_job *job, running_routine *self, const made
     return code;
   flagged_drop(&batch, r->sub.legs, &job->flagged_count);
 
-  const bool weighs_denominators = job->program->sums->weighs_channels && !job->options.channels;
   const double average = fpe_me_process_info(r->process)->denominator / r->sub.denominator;
   for (size_t i = 0; i < count; i++) {
     batch.values[i] *= average;
-    if (weighs_denominators && batch.values[i] != 0)
+    if (weighs && !weighs_diagrams && batch.values[i] != 0)
       batch.values[i] *=
           denominators_share(job, r, batch.momenta + i * size, channel_of(job, r, call, first + i));
     choices_write(job, self, call, first + i, helicities[i], self->flow_weights + i, count);

@@ -68,8 +68,10 @@ fpe_me_code routine_plan(routine *self, const char *directory, int number, const
   if (!self->traits.helicity_lists)
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
                        "its list of good helicities is of an unknown kind");
-  if (!self->traits.vetoes_resonance)
-    process_text_drop_cuts(self->sub.text);
+  if (self->traits.vetoes_resonance)
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
+                       "it vetoes a resonance ($) inside its propagators");
+  process_text_drop_cuts(self->sub.text);
   fpe_me_model_set_t_channel_widths(model, !self->traits.drops_t_channel_widths);
   if ((code = polarisations_apply(self, polarisations, model, error)) ||
       (code = subprocess_create_process(&self->sub, model, options, &self->process, error)))

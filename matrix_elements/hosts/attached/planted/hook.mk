@@ -5,7 +5,7 @@
 #   fpe_options  for the hook
 
 fpe_folder := ../../lib/fpe-engine
-fpe_original := $(fpe_folder)/original/SubProcesses/$(notdir $(CURDIR))
+fpe_original := $(fpe_folder)/original/SubProcesses/$(lastword $(notdir $(CURDIR)))
 fpe_number = $(patsubst matrix%,%,$(subst _orig,,$(basename $1)))
 fpe_sources = $(wildcard $1 template_matrix$(call fpe_number,$1).f)
 
