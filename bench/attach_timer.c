@@ -1,5 +1,5 @@
-/* Linked into madevent in place of its integration, by --wrap=sample_full_: it times SMATRIX1 on the
- * momenta in the file $FPE_BENCH_MOMENTA, whose first number is the count of legs. */
+/* Linked into madevent in place of its integration, by --wrap=sample_full_: it times SMATRIX1 on
+ * the momenta in the file $FPE_BENCH_MOMENTA, whose first number is the count of legs. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -8,9 +8,11 @@ enum { MOST_NUMBERS = 1 << 16 };
 
 extern int to_sub_diag_[], to_mirror_[];
 void smatrix1_(const double *momenta, double *value);
-void __wrap_sample_full_(void); /* NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
+void __wrap_sample_full_(
+    void); /* NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
 
-void __wrap_sample_full_(void) { /* NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
+void __wrap_sample_full_(
+    void) { /* NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
   static double numbers[MOST_NUMBERS];
   const char *path = getenv("FPE_BENCH_MOMENTA");
   FILE *file = path ? fopen(path, "rb") : NULL;
@@ -30,6 +32,7 @@ void __wrap_sample_full_(void) { /* NOLINT(bugprone-reserved-identifier, cert-dc
   while (clock() - start < (clock_t)2 * CLOCKS_PER_SEC)
     for (size_t i = 0; i < events; i++, calls++)
       smatrix1_(numbers + 1 + size * i, &value);
-  printf("timed %.3f %.12g\n", 1e6 * (double)(clock() - start) / CLOCKS_PER_SEC / (double)calls, sum);
+  printf("timed %.3f %.12g\n", 1e6 * (double)(clock() - start) / CLOCKS_PER_SEC / (double)calls,
+         sum);
   exit(EXIT_SUCCESS);
 }

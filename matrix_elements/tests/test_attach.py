@@ -10,6 +10,7 @@ from pathlib import Path
 from harness import FPE, FPE_ME, CommandTest, main
 
 PARTS = Path(__file__).parent / "attached"
+MODEL = Path(__file__).parent / "ufo/toy"
 P = "SubProcesses/P1_qq_qq"
 SCALAR = {"ARGUMENTS": "ANS", "PLACE": "0", "CHOOSE": "WRITE(TEXT, '(20I5)') NHEL(:,H)"}
 FORMS = {
@@ -254,6 +255,14 @@ class Attach(CommandTest):
             if status != 9:
                 break
         self.assertGreater(stop, 8)
+
+    def test_a_ufo_model_needs_no_python_in_a_job(self):
+        self.lay_out("vector")
+        shutil.copytree(MODEL, self.tree / "bin/internal/ufomodel")
+        self.write("vector/Cards/proc_card_mg5.dat", "import model mine\n")
+        self.assertIn("takes 1 of 1", self.command("attach"))
+        self.make()
+        self.assertIn("running u u~ > u u~", self.job(env={"FPE_ME_PYTHON": "false"})[2])
 
     def test_a_veto_is_a_cut_of_madevent_unless_the_propagators_have_it(self):
         self.lay_out(has_archive=False)

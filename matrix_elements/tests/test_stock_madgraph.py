@@ -51,7 +51,8 @@ class StockMadGraph(CommandTest):
         if (tree / "run_01_gridpack.tar.gz").exists():
             elsewhere = self.dir / f"{tree.name}-elsewhere"
             shutil.unpack_archive(tree / "run_01_gridpack.tar.gz", elsewhere)
-            madgraph.run("bin/clean4grid", cwd=elsewhere / "madevent")
+            madgraph.run("bin/clean4grid", cwd=elsewhere / "madevent", may_fail=True)
+            self.assertFalse(list(elsewhere.glob("madevent/SubProcesses/P*/*.f")))
             hidden = tree.rename(tree.with_name("hidden"))
             madgraph.run("./run.sh", str(EVENTS), "5", cwd=elsewhere)
             hidden.rename(tree)
@@ -83,7 +84,7 @@ class StockMadGraph(CommandTest):
     def subprocess_check(self, folder):
         """The jobs ran the engine, and under the trap it agrees with the Fortran on every event of one more."""
         logs = {path.parent.name: path.read_text() for path in sorted(folder.glob("G*/*log.txt"))}
-        self.assertNotIn("stays with the Fortran", "".join(logs.values()))
+        self.assertEqual(re.findall(".*stays with the Fortran.*", "".join(logs.values())), [])
         for copy in folder.glob("matrix*_optim.f"):
             self.assertEqual(copy.read_text(), Path(str(copy).replace("_optim", "_orig")).read_text())
         channel = next(name for name, log in logs.items() if "libfpeme: running" in log)[1:]

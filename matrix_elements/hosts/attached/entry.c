@@ -26,7 +26,8 @@ typedef struct supervised {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static attached_job job;
-static fpe_me_error job_failure; /* why no routine can run */
+static fpe_me_code job_code; /* whether any routine can run */
+static fpe_me_error job_failure;
 static enum { CHECKS_SOME, CHECKS_NONE, CHECKS_ALL } checks;
 static supervised **routines; /* by number */
 
@@ -110,8 +111,8 @@ static fpe_me_code routine_start(supervised *self, const madevent_call *call, fp
   self->tally.precision = job.options.precision == FPE_ME_FLOAT ? FPE_ME_FLOAT : FPE_ME_MIXED;
   if (*call->edited)
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "%s has been edited", call->edited);
-  if (*job_failure.message)
-    return fpe_me_fail(error, FPE_ME_UNSUPPORTED, "%s", job_failure.message);
+  if (job_code)
+    return fpe_me_fail(error, job_code, "%s", job_failure.message);
   const fpe_me_code code = routine_plan(r, job.directory, call->number, call->file, job.model,
                                         job.program->polarisations, job.options, error);
   if (code)
@@ -147,7 +148,7 @@ static supervised *routine_find(const madevent_program *program, const madevent_
   if (!job.program) {
     job.program = program;
     routines = (supervised **)calloc(ROUTINE_LIMIT + 1, sizeof(supervised *));
-    job_start(call->number, &job_failure);
+    job_code = job_start(call->number, &job_failure);
   }
   if (!routines || call->number > ROUTINE_LIMIT)
     return NULL;

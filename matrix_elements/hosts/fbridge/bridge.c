@@ -216,14 +216,14 @@ bool bridge_evaluate(bridge *self, const fbridge_events *events) {
       end++;
 #define FROM_FIRST(array) .array = events->array ? events->array + first : NULL
     const fbridge_events run = {.momenta = events->momenta + 4 * (size_t)self->legs * first,
-                                FROM_FIRST(gs),
-                                FROM_FIRST(helicity_random),
-                                FROM_FIRST(flow_random),
+                                .gs = events->gs + first,
+                                .helicity_random = events->helicity_random + first,
+                                .flow_random = events->flow_random + first,
                                 FROM_FIRST(channels),
                                 FROM_FIRST(igraph),
-                                FROM_FIRST(values),
-                                FROM_FIRST(helicities),
-                                FROM_FIRST(flows),
+                                .values = events->values + first,
+                                .helicities = events->helicities + first,
+                                .flows = events->flows + first,
                                 FROM_FIRST(flavours)};
     if (run_evaluate(self, &run, end - first, &self->failure))
       return false;
