@@ -1,7 +1,9 @@
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "fpe/robust.h"
 #include "matrix_elements/fpe-me/command.h"
 #include "matrix_elements/fpe-me/sample.h"
 #include "matrix_elements/hosts/agreement.h"
@@ -52,8 +54,14 @@ static void bad_event_judge(const fpe_me_replay *bad, void *text) {
         precision_names[bad->precision]);
 }
 
-static agreement back_end_compare(engine_settings engine, const char *text,
-                                  const sample *expected) {
+/* An effective theory has diagrams that vanish. The shares of their channels are rounding alone. */
+static bool are_both_noise(double got, double expected, double whole) {
+  return fpe_isfinite(got) && fpe_isfinite(expected) && fpe_isfinite(whole) &&
+         fabs(expected) < 1e-24 * fabs(whole) && fabs(got) < 1e-9 * fabs(whole);
+}
+
+static agreement back_end_compare(engine_settings engine, const char *text, const sample *expected,
+                                  const double *wholes) {
   agreement tally = {.precision = engine.options.precision};
   engine.options.on_replay = bad_event_judge;
   engine.options.replay_context = (void *)text;
@@ -63,6 +71,8 @@ static agreement back_end_compare(engine_settings engine, const char *text,
   batches_evaluate(process, &got);
   for (size_t i = 0; i < got.count; i++) {
     bool flagged = expected->statuses[i] >= FPE_ME_EVENT_SINGULAR;
+    if (are_both_noise(got.values[i], expected->values[i], wholes[i]))
+      got.values[i] = expected->values[i];
     agreement_add(&tally, got.values[i], expected->values[i],
                   flagged ? got.statuses[i] == expected->statuses[i]
                           : got.helicities[i] == expected->helicities[i] &&
@@ -84,6 +94,10 @@ static int process_test(engine_settings engine, const char *text) {
   const fpe_me_info *info = fpe_me_process_info(process);
   sample expected = sample_create(info, events_choose(info, engine.options.device));
   events_draw(&expected, info);
+  double *wholes = allocate(expected.count, sizeof *wholes);
+  fpe_me_batch all = sample_batch(&expected, 0, expected.count);
+  all.values = wholes;
+  process_evaluate(process, &all);
   batches_evaluate(process, &expected);
   fpe_me_process_destroy(process);
 
@@ -98,7 +112,7 @@ static int process_test(engine_settings engine, const char *text) {
         continue;
       engine.options.precision = precision;
       engine.options.isa = isa;
-      agreement tally = back_end_compare(engine, text, &expected);
+      agreement tally = back_end_compare(engine, text, &expected, wholes);
       worst[precision] = tally.worst > worst[precision] ? tally.worst : worst[precision];
       if (agreement_holds(&tally))
         continue;
@@ -110,6 +124,7 @@ static int process_test(engine_settings engine, const char *text) {
   printf("%-22s %7zu %8.0e %8.0e %8.0e  %s\n", text, expected.count, worst[0], worst[1], worst[2],
          failures ? "FAILED" : "ok");
   fflush(stdout);
+  free(wholes);
   sample_free(&expected);
   return failures;
 }

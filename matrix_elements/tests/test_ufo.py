@@ -126,6 +126,12 @@ class Values(ModelTest):
         result = self.engine("selftest", "g g > h g", "t t~ > go go", "e+ e- > t t~ NEW=1", "g g > g g QED=2")
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
 
+    def test_selftest_with_a_diagram_that_vanishes(self):
+        """The operator is a total derivative, so its channels get only rounding."""
+        model = self.edited("vertices.py", "", 'vertex([z, W, w], ("1", "Epsilon(1,2,3,-1)*(P(-1,1) + P(-1,2) + P(-1,3))", "I"), NEW=1)')
+        result = self.engine("selftest", "e+ e- > w+ w- NEW=1", model=model)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
     def test_emulated_gpu(self):
         process = "g g > h g"
         self.assertAlmostEqual(self.value(process, "--device", "cuda-emulated") / self.value(process), 1, 11)

@@ -80,7 +80,8 @@ def load(folder: str) -> ModuleType:
         try:
             importlib.import_module(name)
         except SyntaxError as fault:
-            raise Damaged(f"{fault.filename or path}, line {fault.lineno}: {fault.msg}") from None
+            line = f", line {fault.lineno}" if fault.lineno else ""
+            raise Damaged(f"{fault.filename or path}{line}: {fault.msg}") from None
         except Exception as fault:
             frames = [x for x in traceback.extract_tb(fault.__traceback__) if x.filename.startswith(folder)]
             place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
