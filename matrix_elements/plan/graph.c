@@ -194,6 +194,20 @@ static bool has_terms(const node *n, const term *terms, size_t count) {
   return true;
 }
 
+static bool term_vanishes(const graph *g, const term *t) {
+  return t->coefficient == 0 || graph_node(g, t->operands[0])->vanishes ||
+         graph_node(g, t->operands[1])->vanishes;
+}
+
+/* Keeps the first term if all vanish. */
+static size_t drop_vanishing_terms(const graph *g, term *terms, size_t count) {
+  size_t kept = 0;
+  for (size_t i = 0; i < count; i++)
+    if (!term_vanishes(g, &terms[i]))
+      terms[kept++] = terms[i];
+  return kept ? kept : 1;
+}
+
 static node_id intern(graph *g, const term *terms, size_t count, unsigned width) {
   const uint64_t multiplier = 0x100000001b3U;
   uint64_t hash = 0;
@@ -208,6 +222,7 @@ static node_id intern(graph *g, const term *terms, size_t count, unsigned width)
   node n = {.shape = terms->shape, .width = width, .term_count = count, .owner = NO_NODE};
   if (kernel_traits_of(terms->kernel)->kind != KIND_SUM)
     n.legs = graph_node(g, terms->operands[0])->legs | graph_node(g, terms->operands[1])->legs;
+  n.vanishes = term_vanishes(g, terms);
   n.terms = pool_copy(g->pool, terms, count, sizeof *terms);
   node_id id = add_node(g, n).node;
   map_put(g->pool, &g->sums, hash, id);
@@ -218,6 +233,7 @@ value graph_sum(graph *g, term *terms, size_t count) {
   count = count ? merge_like_terms(terms, count) : 0;
   if (count == 0)
     return zero_value;
+  count = drop_vanishing_terms(g, terms, count);
   /* The first term is the unit, unless that would make the node large. */
   double factor = terms->coefficient;
   for (size_t i = 1; i < count; i++)

@@ -49,6 +49,7 @@ typedef struct node {
   /* A node without terms is part of another, at `offset`; or, with no owner, the input slot. */
   node_id owner;
   unsigned offset;
+  bool vanishes; /* see graph_vanishing */
 } node;
 
 typedef struct graph {
@@ -99,7 +100,8 @@ value graph_selector(graph *g, int leg, unsigned state);
 value graph_sum(graph *g, term *terms, size_t count);
 value graph_value(graph *g, term t);
 
-/* `any` times a zero that the graph does not see, so that what is made of it goes on existing. */
+/* `any` times a zero that stays a node, so that what is made of it goes on existing, with its flows
+ * and channels. A sum drops such terms, unless it has no others. */
 value graph_vanishing(graph *g, value any);
 
 /* The same scalar, with an imaginary part even if that is zero. */

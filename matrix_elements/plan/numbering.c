@@ -189,7 +189,9 @@ numbering numbering_build(const recursion *r, const amplitudes *a, const diagram
   for (size_t i = 0; i < n.channel_count; i++) {
     const diagram *d = &diagrams->items[matches[i]];
     uint8_t *allowed = &n.allowed[(1 + i) * n.flow_count];
-    n.weights[i] = d->weight;
+    bool vanishes =
+        d->weight.node == NO_NODE || graph_node(r->feynman->graph, d->weight.node)->vanishes;
+    n.weights[i] = vanishes ? zero_value : d->weight;
     n.order[matches[i]] = i;
     if (!given->allowed_flows)
       allow_leading_flows(r, d, &flow_indices, allowed);
