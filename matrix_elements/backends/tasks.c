@@ -137,12 +137,16 @@ static void state_add(builder *b, const operation *op) {
   t->flops = traits->flops;
 }
 
+/* Its term has the number of corners in `c`, and where their offsets start in `d`. */
 static void rotation_add(builder *b, const operation *op) {
   task *t = task_add(b, op, op->kernel, op->a_count);
-  uint32_t reach = op->c + (op->kernel == KERNEL_ROTATE_TWO ? op->d : 0) + 2;
+  task_term x = term_of(op, op->a_table, 0);
+  x.term.c = 1U << op->b_count;
+  x.term.d = op->b_table;
+  const uint32_t reach = table_max(b, op->b_table, x.term.c) + 2;
   t->out = slots_use(b, t, op->out, UPDATES, table_max(b, op->a_table, op->a_count) + reach);
-  LIST_ADD(b->graph.pool, t->terms, term_of(op, op->a_table, 0));
-  t->flops = 16.0 * op->a_count;
+  LIST_ADD(b->graph.pool, t->terms, x);
+  t->flops = 2.0 * op->b_count * x.term.c * op->a_count;
 }
 
 /* A term for each row, from its first operand to its second. */
@@ -205,7 +209,6 @@ static void operation_add(builder *b, const operation *op) {
     cells_task(b, op, op->a_count, false);
     break;
   case KERNEL_ROTATE:
-  case KERNEL_ROTATE_TWO:
     rotation_add(b, op);
     break;
   case KERNEL_MIX:

@@ -1,85 +1,53 @@
 #include "matrix_elements/plan/diagrams.h"
 
+#include "matrix_elements/plan/densities.h"
 #include "matrix_elements/plan/structures.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A density matrix in parts. A vector has a real and an imaginary one; a fermion has left-left,
- * right-right and left-right; a scalar has one number. */
-enum { DENSITY_PARTS = 3 };
-
 typedef struct side {
   int32_t tree;
-  value parts[DENSITY_PARTS];
+  density density;
 } side;
 
 typedef LIST(side) side_list;
 
-/* One field's terms, keyed by part. `left` is the other chirality in its sector, if any. */
-static void add_density_terms(graph *g, spin s, const field *f, const field *left,
-                              keyed_term_list *out) {
-  static const kernel kernels[] = {[SPIN_SCALAR] = KERNEL_NORM,
-                                   [SPIN_FERMION] = KERNEL_DENSITY_SPINOR,
-                                   [SPIN_VECTOR] = KERNEL_DENSITY_REAL};
-  value v = f->value;
-  LIST_ADD(g->pool, *out, (keyed_term){f->chirality, term_over_states(g, kernels[s], v, v)});
-  if (s == SPIN_VECTOR && graph_is_complex(g, v))
-    LIST_ADD(g->pool, *out, (keyed_term){1, term_over_states(g, KERNEL_DENSITY_IMAGINARY, v, v)});
-  if (left)
-    LIST_ADD(g->pool, *out,
-             (keyed_term){2, term_over_states(g, KERNEL_DENSITY_CROSS, left->value, v)});
-}
-
 /* The density matrix of each tree of one of a cut's branches. */
-static side_list list_sides(recursion *r, cut c, const branch *b) {
+static side_list list_sides(recursion *r, splitter *cores, cut c, const branch *b) {
   graph *g = r->feynman->graph;
-  spin s = r->feynman->skeleton->model->particles[b->particle].spin;
   const component_list *components = recursion_expand(r, b, BY_DIAGRAM);
+  value(*sectors)[2] = pool_take(g->pool, components->count, sizeof *sectors);
   side_list sides = {0};
-  for (size_t i = 0; i < components->count;) {
-    uint64_t tag = components->items[i].tag;
-    keyed_term_list terms = {0};
-    field previous = {0};
-    for (size_t first = i; i < components->count && components->items[i].tag == tag; i++) {
-      const component *x = &components->items[i];
-      field f = b->is_source ? x->field : recursion_couple(r, c, x->field, BY_DIAGRAM);
-      add_density_terms(g, s, &f, i > first && x[-1].sector == x->sector ? &previous : NULL,
-                        &terms);
-      previous = f;
+  for (const component *x = components->items, *end = x + components->count; x != end;) {
+    const uint64_t tag = x->tag;
+    size_t count = 0;
+    for (; x != end && x->tag == tag; x++) {
+      if (count == 0 || x[-1].sector != x->sector) {
+        sectors[count][LEFT] = sectors[count][RIGHT] = zero_value;
+        count++;
+      }
+      sectors[count - 1][x->field.chirality] =
+          (b->is_source ? x->field : recursion_couple(r, c, x->field, BY_DIAGRAM)).value;
     }
-    side next = {(int32_t)tag, {zero_value, zero_value, zero_value}};
-    keyed_value_list sums = sum_by_key(g, &terms);
-    for (size_t part = 0; part < sums.count; part++)
-      next.parts[sums.items[part].key] = sums.items[part].value;
-    pool_return(g->pool, sums.items);
-    LIST_ADD(g->pool, sides, next);
+    LIST_ADD(g->pool, sides,
+             (side){(int32_t)tag, density_of(cores, r->feynman->skeleton, b, sectors, count)});
   }
+  pool_return(g->pool, sectors);
   return sides;
 }
 
-static value trace(graph *g, spin s, const side *a, const side *b) {
-  if (s == SPIN_SCALAR)
-    return graph_value(g, term_scale(g, a->parts[0], b->parts[0]));
-  static const kernel vector[DENSITY_PARTS] = {KERNEL_TRACE_REAL, KERNEL_TRACE_IMAGINARY};
-  static const kernel fermion[DENSITY_PARTS] = {KERNEL_TRACE_SPINOR, KERNEL_TRACE_SPINOR,
-                                                KERNEL_TRACE_CROSS};
-  term terms[DENSITY_PARTS];
-  for (int part = 0; part < DENSITY_PARTS; part++)
-    terms[part] = term_over_states(g, (s == SPIN_VECTOR ? vector : fermion)[part], a->parts[part],
-                                   b->parts[part]);
-  return graph_sum(g, terms, DENSITY_PARTS);
-}
-
-static void add_traces(recursion *r, cut c, diagram_list *out) {
+static void add_traces(recursion *r, splitter *cores, cut c, diagram_list *out) {
   graph *g = r->feynman->graph;
   spin exchanged = r->feynman->skeleton->model->particles[c.current->particle].spin;
-  side_list currents = list_sides(r, c, c.current), sources = list_sides(r, c, c.source);
+  side_list currents = list_sides(r, cores, c, c.current),
+            sources = list_sides(r, cores, c, c.source);
   for (size_t j = 0; j < sources.count; j++)
     for (size_t i = 0; i < currents.count; i++) {
       const side *current = &currents.items[i], *source = &sources.items[j];
       LIST_ADD(g->pool, *out,
-               (diagram){current->tree, source->tree, trace(g, exchanged, current, source)});
+               (diagram){current->tree, source->tree,
+                         density_trace(g, exchanged, &current->density, &source->density)});
     }
   pool_return(g->pool, currents.items);
   pool_return(g->pool, sources.items);
@@ -186,8 +154,12 @@ static diagram_list share_channels(recursion *r, const diagram_list *all) {
 diagram_list diagrams_build(recursion *r) {
   const skeleton *s = r->feynman->skeleton;
   diagram_list diagrams = {0};
+  splitter cores = {.graph = r->feynman->graph};
   for (size_t i = 0; i < s->cuts.count; i++)
-    (r->method == SUM_CURRENTS ? add_traces : add_squares)(r, s->cuts.items[i], &diagrams);
+    if (r->method == SUM_CURRENTS)
+      add_traces(r, &cores, s->cuts.items[i], &diagrams);
+    else
+      add_squares(r, s->cuts.items[i], &diagrams);
   return s->model->has_shared_channels && diagrams.count ? share_channels(r, &diagrams) : diagrams;
 }
 

@@ -101,6 +101,21 @@ static value times_number(graph *g, double complex number, value scalar) {
   return graph_value(g, term_scale(g, graph_constant(g, number), scalar));
 }
 
+/* Whether a vector is made straight from two massless legs, so that its momentum times it is 0. */
+static bool is_conserved(const graph *g, const branch *b, value source) {
+  if (source.node == NO_NODE || __builtin_popcount(b->legs) != 2 || graph_states(g, b->legs) != 1)
+    return false;
+  const node *n = graph_node(g, source.node);
+  for (const term *t = n->terms; t != n->terms + n->term_count; t++)
+    for (int i = 0; i < 2; i++) {
+      const node *x = graph_node(g, t->operands[i]);
+      if (t->kernel != KERNEL_CURRENT || x->terms ||
+          graph_node(g, x->owner)->terms->kernel != KERNEL_MASSLESS_SPINORS)
+        return false;
+    }
+  return true;
+}
+
 void feynman_propagate(feynman *f, const branch *b, value parts[2]) {
   graph *g = f->graph;
   const particle *p = particle_of(f, b);
@@ -113,7 +128,7 @@ void feynman_propagate(feynman *f, const branch *b, value parts[2]) {
   value d_momentum = graph_value(g, term_scale(g, d, momentum));
   term terms[2] = {term_scale(g, d, parts[LEFT])};
   size_t count = 1;
-  if (particle_states(p) == 3) {
+  if (particle_states(p) == 3 && !is_conserved(g, b, parts[LEFT])) {
     value over_mass2 = times_number(g, -1 / (mass * mass), g->inverse_unit2);
     value scaled = graph_value(g, term_scale(g, over_mass2, momentum));
     terms[count++] = term_scale(g, graph_value(g, term_dot(g, scaled, parts[LEFT])), d_momentum);

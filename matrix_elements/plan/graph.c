@@ -43,6 +43,10 @@ unsigned graph_states(const graph *g, unsigned legs) {
   return states;
 }
 
+unsigned graph_slots(const graph *g, node_id id) {
+  return graph_node(g, id)->width * graph_states(g, graph_node(g, id)->legs);
+}
+
 bool graph_is_complex(const graph *g, value v) {
   if (v.node == NO_NODE)
     return false;
@@ -73,9 +77,8 @@ static term make_term(const graph *g, kernel k, shape s, value a, value b) {
 static term make_ordered_term(const graph *g, kernel k, shape s, value a, value b, int sign) {
   if (a.node == NO_NODE || b.node == NO_NODE)
     return zero_term;
-  const node *x = graph_node(g, a.node), *y = graph_node(g, b.node);
-  unsigned x_size = x->width * graph_states(g, x->legs),
-           y_size = y->width * graph_states(g, y->legs);
+  const unsigned x_size = 2 * graph_slots(g, a.node) + (graph_node(g, a.node)->legs != 0);
+  const unsigned y_size = 2 * graph_slots(g, b.node) + (graph_node(g, b.node)->legs != 0);
   if (x_size < y_size || (x_size == y_size && a.node < b.node))
     return make_term(g, k, s, a, b);
   return term_times(sign, make_term(g, k, s, b, a));
@@ -85,9 +88,13 @@ term term_scale(const graph *g, value scalar, value any) {
   if (any.node == NO_NODE)
     return zero_term;
   shape s = graph_node(g, any.node)->shape;
+  const bool is_complex = graph_is_complex(g, scalar);
+  if (s == SHAPE_SCALAR && is_complex != graph_is_complex(g, any))
+    return make_term(g, KERNEL_SCALE_TWO, s, is_complex ? any : scalar, is_complex ? scalar : any);
   if (s == SHAPE_SCALAR)
-    return make_ordered_term(g, KERNEL_SCALE_SCALAR, s, scalar, any, 1);
-  if (!graph_is_complex(g, scalar) || !graph_is_complex(g, any))
+    return make_ordered_term(g, is_complex ? KERNEL_COMPLEX_SCALE_SCALAR : KERNEL_SCALE_SCALAR, s,
+                             scalar, any, 1);
+  if (!is_complex || !graph_is_complex(g, any))
     return make_term(g, KERNEL_SCALE_FOUR, s, scalar, any);
   return make_term(g, s == SHAPE_SPINOR ? KERNEL_COMPLEX_SCALE_SPINOR : KERNEL_COMPLEX_SCALE_VECTOR,
                    s, scalar, any);
@@ -140,6 +147,44 @@ term term_again(graph *g, value any) {
   return term_scale(g, graph_constant(g, 1), any);
 }
 
+static term product_remade(const graph *g, const term *t, value a, value b) {
+  switch (t->kernel) {
+  case KERNEL_DOT:
+  case KERNEL_MIXED_DOT:
+  case KERNEL_COMPLEX_DOT:
+    return term_dot(g, a, b);
+  case KERNEL_BRACKET:
+    return term_bracket(g, a, b);
+  case KERNEL_SLASH_LEFT:
+  case KERNEL_COMPLEX_SLASH_LEFT:
+    return term_slash(g, a, b, false);
+  case KERNEL_SLASH_RIGHT:
+  case KERNEL_COMPLEX_SLASH_RIGHT:
+    return term_slash(g, a, b, true);
+  case KERNEL_CURRENT:
+    return term_current(g, a, b);
+  case KERNEL_TRIPLE: {
+    term made = make_ordered_term(g, KERNEL_TRIPLE, SHAPE_VECTOR, a, b, -1);
+    const bool is_swapped = made.operands[0] != a.node;
+    made.operands[2] = t->operands[2 + is_swapped];
+    made.operands[3] = t->operands[3 - is_swapped];
+    return made;
+  }
+  case KERNEL_WEDGE:
+    return term_wedge(g, a, b);
+  case KERNEL_DUAL:
+    return term_dual(g, a, b);
+  case KERNEL_COMBINE:
+    return term_linear(g, a);
+  default:
+    return term_scale(g, a, b);
+  }
+}
+
+term term_remade(const graph *g, const term *t, value a, value b) {
+  return term_times(t->coefficient, product_remade(g, t, a, b));
+}
+
 term term_over_states(const graph *g, kernel k, value a, value b) {
   return make_term(g, k, kernel_traits_of(k)->out_slots == 1 ? SHAPE_SCALAR : SHAPE_DENSITY, a, b);
 }
@@ -184,12 +229,13 @@ static size_t merge_like_terms(term *terms, size_t count) {
   return kept;
 }
 
+/* The same ratios, reached in another order, differ in their last bits. */
 static bool has_terms(const node *n, const term *terms, size_t count) {
   if (n->term_count != count)
     return false;
   for (size_t i = 0; i < count; i++)
     if (compare_terms(&n->terms[i], &terms[i]) != 0 ||
-        n->terms[i].coefficient != terms[i].coefficient)
+        fabs(n->terms[i].coefficient - terms[i].coefficient) > 0x1p-50 * fabs(terms[i].coefficient))
       return false;
   return true;
 }
@@ -212,7 +258,7 @@ static node_id intern(graph *g, const term *terms, size_t count, unsigned width)
   const uint64_t multiplier = 0x100000001b3U;
   uint64_t hash = 0;
   for (const term *t = terms; t < terms + count; t++) {
-    hash = (hash ^ t->kernel ^ fpe_to_bits(t->coefficient) >> 8) * multiplier;
+    hash = (hash ^ t->kernel ^ (fpe_to_bits(t->coefficient) + (1U << 23)) >> 24) * multiplier;
     hash = (hash ^ (uint64_t)t->operands[0] << 28 ^ (uint64_t)t->operands[1]) * multiplier;
   }
   for (node_id found; (found = map_get(&g->sums, hash)) != MAP_ABSENT; hash++)

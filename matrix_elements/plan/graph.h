@@ -70,6 +70,10 @@ typedef struct kernel_traits {
 /* For the kernels of the three tables in operations.h, and COMBINE. */
 const kernel_traits *kernel_traits_of(kernel k);
 
+static inline bool kernel_is_slash(kernel k) {
+  return k >= KERNEL_SLASH_LEFT && k <= KERNEL_COMPLEX_SLASH_RIGHT;
+}
+
 void graph_start(graph *g, pool *p, int legs, int incoming);
 
 static inline const node *graph_node(const graph *g, node_id id) {
@@ -79,7 +83,16 @@ static inline const node *graph_node(const graph *g, node_id id) {
 /* How many states a node that depends on these legs has. */
 unsigned graph_states(const graph *g, unsigned legs);
 
+unsigned graph_slots(const graph *g, node_id id);
+
+/* Of a scalar, a vector or a spinor. */
 bool graph_is_complex(const graph *g, value v);
+
+/* Of any value that is not zero. */
+static inline bool graph_is_real(const graph *g, value v) {
+  const node *n = graph_node(g, v.node);
+  return n->shape == SHAPE_BIVECTOR ? n->width == 6 : !graph_is_complex(g, v);
+}
 
 /* The sum of the legs' momenta, all taken as incoming. */
 value graph_momentum(graph *g, unsigned legs);
@@ -118,6 +131,8 @@ term term_wedge(const graph *g, value a, value b);
 term term_dual(const graph *g, value bivector, value c);
 /* A value as a term. One that is a single product is that product again. */
 term term_again(graph *g, value any);
+/* A product or a linear term, on other operands of the same shapes. */
+term term_remade(const graph *g, const term *t, value a, value b);
 /* A kernel that sums over states. `b` is `a` again for one with a single operand. */
 term term_over_states(const graph *g, kernel k, value a, value b);
 

@@ -21,7 +21,9 @@
 #define PRODUCT_KERNELS(X)                                                                         \
   X(ADD, add, 4, 4, 4, 4)                                                                          \
   X(SCALE_SCALAR, scale_scalar, 1, 1, 1, 2)                                                        \
+  X(SCALE_TWO, scale_two, 1, 2, 2, 4)                                                              \
   X(SCALE_FOUR, scale_four, 1, 4, 4, 8)                                                            \
+  X(COMPLEX_SCALE_SCALAR, complex_scale_scalar, 2, 2, 2, 8)                                        \
   X(COMPLEX_SCALE_SPINOR, complex_scale_spinor, 2, 4, 4, 16)                                       \
   X(COMPLEX_SCALE_VECTOR, complex_scale_vector, 2, 8, 8, 32)                                       \
   X(DOT, dot, 4, 4, 1, 8)                                                                          \
@@ -50,6 +52,11 @@
   X(DENSITY_IMAGINARY, density_imaginary, 8, 0, 6, 24)                                             \
   X(DENSITY_SPINOR, density_spinor, 4, 0, 4, 16)                                                   \
   X(DENSITY_CROSS, density_cross, 4, 4, 8, 32)                                                     \
+  X(SLASHED_LEFT, slashed_left, 10, 4, 4, 48)                                                      \
+  X(SLASHED_RIGHT, slashed_right, 10, 4, 4, 48)                                                    \
+  X(TWISTED_LEFT, twisted_left, 6, 4, 4, 28)                                                       \
+  X(TWISTED_RIGHT, twisted_right, 6, 4, 4, 28)                                                     \
+  X(SLASHED_CROSS, slashed_cross, 10, 8, 8, 88)                                                    \
   X(TRACE_REAL, trace_real, 10, 10, 1, 22)                                                         \
   X(TRACE_IMAGINARY, trace_imaginary, 6, 6, 1, 13)                                                 \
   X(TRACE_SPINOR, trace_spinor, 4, 4, 1, 10)                                                       \
@@ -73,7 +80,7 @@
 
 #define KERNEL_ENUMERATOR(KERNEL, ...) KERNEL_##KERNEL,
 
-/* The last five work on rows: one colour flow's complex amplitudes for all helicities, `b_count`
+/* The last work on rows: one colour flow's complex amplitudes for all helicities, `b_count`
  * slots long, which is a multiple of ROW_GRAIN. MIX converts rows to the precision of the colour
  * sum, which SQUARE keeps and COLLECT converts back; in mixed precision a row then fills only the
  * first half of its slots. */
@@ -89,11 +96,10 @@ typedef enum kernel {
   KERNEL_COMBINE,
   /* `a_count` slots at `out` become 0. */
   KERNEL_ZERO,
-  /* Linear polarisations to helicities, in place. At each of `a_count` offsets from `out` in
-   * `a_table`, the amplitudes x and y that lie `c` slots apart become x - i y and x + i y. */
+  /* Linear polarisations to helicities, in place, for `b_count` legs at once: amplitudes x and y
+   * become x - i y and x + i y, but for a phase that all rows share. At each of `a_count` offsets
+   * from `out` in `a_table`, it takes the amplitudes at the 2^b_count offsets in `b_table`. */
   KERNEL_ROTATE,
-  /* The same for two legs at once, whose strides are `c` and `d`. */
-  KERNEL_ROTATE_TWO,
   /* The Walsh-Hadamard transform of the `a_count` rows in `a_table`, into those in `b_table`, which
    * follows it. */
   KERNEL_MIX,
@@ -105,14 +111,18 @@ typedef enum kernel {
   KERNEL_COLLECT
 } kernel;
 
-enum { ROW_GRAIN = 8, MAX_MIXED_ROWS = 16, AXIS_MASS_FACTOR = 32 };
+enum { ROW_GRAIN = 8, MAX_MIXED_ROWS = 16, MAX_ROTATED_LEGS = 4, AXIS_MASS_FACTOR = 32 };
 
 typedef struct operation {
   unsigned char kernel;
   unsigned char accumulate;
   unsigned char a_step, b_step; /* slots from one state to the next */
   unsigned a_count, b_count;
-  unsigned out, a, b, c, d;
+  unsigned out, a, b, c;
+  union {
+    unsigned d;
+    unsigned followers; /* of a product but TRIPLE, on the CPU: see backends/cpu/followers.h */
+  };
   unsigned a_table, b_table;
   double coefficient;
 } operation;

@@ -1,6 +1,8 @@
 /* The planner's steps, in order. */
 #include "matrix_elements/plan/plan.h"
 
+#include "matrix_elements/plan/factors.h"
+#include "matrix_elements/plan/mirror.h"
 #include "matrix_elements/plan/range.h"
 #include "matrix_elements/plan/rows.h"
 #include "matrix_elements/plan/windows.h"
@@ -88,11 +90,11 @@ static void keep_schedule(pool *p, const schedule *s, plan *out) {
   out->info.currents = s->currents;
 }
 
-static void schedule_all(const recursion *r, const amplitudes *a, const numbering *n,
+static void schedule_all(const recursion *r, const columns *c, const numbering *n,
                          const colour_matrix *m, plan *out) {
   schedule s;
   schedule_start(&s, r->feynman->graph);
-  rows_schedule(&s, r->feynman->skeleton, a, n, m, out);
+  rows_schedule(&s, r->feynman->skeleton, c, n, m, out);
   out->amplitude_operations = s.operations.count;
   out->channel_weights = schedule_take(&s, n->channel_count);
   for (size_t i = 0; i < n->channel_count; i++)
@@ -151,11 +153,15 @@ static void build(pool *p, void *argument) {
         p, FPE_ME_UNSUPPORTED,
         "the process has no channels: each of its diagrams has a vertex of four or more legs");
 
+  if (wanted->method == FINISH_DIAGRAMS)
+    factors_take_out(&g, &a, &diagrams);
   numbering n = numbering_build(&r, &a, &diagrams, &options->numbering);
+  columns c = columns_plain(&r, &a, &n);
+  mirror_halve(&r, &a, &n, &c);
   colour_matrix m = colour_matrix_build(p, &s.colour, n.flows, n.flow_count, colours);
   /* Colour flows use generators that are sqrt(2) times the usual ones. */
-  range_set_guards(&r, &a, &n, ldexp(m.norm, polarised - s.least_qcd) / out->info.denominator, out);
-  schedule_all(&r, &a, &n, &m, out);
+  range_set_guards(&r, &c, &n, ldexp(m.norm, polarised - s.least_qcd) / out->info.denominator, out);
+  schedule_all(&r, &c, &n, &m, out);
   out->windows = pool_move(p, &out->memory, windows_build(&r, &diagrams, &n));
   keep_numbering(p, &n, out);
 }
@@ -174,9 +180,18 @@ static fpe_me_code create(request *wanted, plan **out, fpe_me_error *error) {
   return code;
 }
 
+/* A product that adds to the one before it is cheaper to start. Scaling waits for memory, and not
+ * for arithmetic. */
 double plan_cost(const plan *p) {
-  const double flops_per_operation = 32; /* what starting one takes */
-  return p->info.flops + flops_per_operation * (double)p->operation_count;
+  const double cost_of_operation = 48, cost_of_scaled_slot = 4;
+  double cost = p->info.flops;
+  for (const operation *op = p->operations; op != p->operations + p->operation_count; op++) {
+    cost += op->accumulate && op->a_count == 1 ? cost_of_operation / 3 : cost_of_operation;
+    if (op->kernel >= KERNEL_SCALE_SCALAR && op->kernel <= KERNEL_COMPLEX_SCALE_VECTOR)
+      cost +=
+          cost_of_scaled_slot * kernel_traits_of(op->kernel)->out_slots * op->a_count * op->b_count;
+  }
+  return cost;
 }
 
 fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,

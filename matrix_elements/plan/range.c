@@ -92,6 +92,13 @@ static bound bound_term(survey *s, const term *t, double factor) {
   case KERNEL_DUAL:
     growth = M_SQRT2;
     break;
+  case KERNEL_SLASHED_LEFT:
+  case KERNEL_SLASHED_RIGHT:
+  case KERNEL_TWISTED_LEFT:
+  case KERNEL_TWISTED_RIGHT:
+  case KERNEL_SLASHED_CROSS:
+    growth = 8;
+    break;
   case KERNEL_TRIPLE:
     growth = 4 * (double)(s->bounds[t->operands[2]].size + s->bounds[t->operands[3]].size);
     break;
@@ -135,10 +142,11 @@ static bound bound_node(survey *s, node_id id) {
 
 /* The colour matrix is normalised, so no entry exceeds 1 by much, and a weight is at most the
  * square of the sum of all amplitudes. Each rotation may double a square. */
-static void survey_results(survey *s, const amplitudes *a, const numbering *n) {
+static void survey_results(survey *s, const columns *c, const numbering *n) {
   bound amplitude = {0}, channels = {0};
-  for (size_t i = 0; i < a->sums.count; i++)
-    amplitude = plus(amplitude, bound_sum(s, a->sums.items[i].value));
+  for (const value *v = c->panels; v != c->panels + c->row_count * c->panel_count; v++)
+    if (v->node != NO_NODE)
+      amplitude = plus(amplitude, bound_sum(s, *v));
   note(s, scaled(ldexp((double)n->helicity_count, s->graph->legs), times(amplitude, amplitude)));
   for (size_t i = 0; i < n->channel_count; i++)
     if (n->weights[i].node != NO_NODE)
@@ -169,7 +177,7 @@ static guard choose_guard(const survey *s, const struct limits *l, const plan *p
   return g;
 }
 
-void range_set_guards(const recursion *r, const amplitudes *a, const numbering *n,
+void range_set_guards(const recursion *r, const columns *c, const numbering *n,
                       double normalisation, plan *out) {
   const graph *g = r->feynman->graph;
   survey *s = pool_take(g->pool, 1, sizeof *s);
@@ -179,7 +187,7 @@ void range_set_guards(const recursion *r, const amplitudes *a, const numbering *
     s->bounds[id] = bound_node(s, id);
     note(s, s->bounds[id]);
   }
-  survey_results(s, a, n);
+  survey_results(s, c, n);
   for (int precision = 0; precision < PRECISION_COUNT; precision++)
     out->guards[precision] = choose_guard(s, &limits[precision], out,
                                           r->feynman->skeleton->divides_by_unit, normalisation);

@@ -8,11 +8,11 @@
 #ifndef FPE_ME_PLAN_RANGE_H
 #define FPE_ME_PLAN_RANGE_H
 
-#include "matrix_elements/plan/numbering.h"
+#include "matrix_elements/plan/columns.h"
 #include "matrix_elements/plan/plan.h"
 
 /* `normalisation` is the constant that takes the colour sum to |M|^2. */
-void range_set_guards(const recursion *r, const amplitudes *a, const numbering *n,
+void range_set_guards(const recursion *r, const columns *c, const numbering *n,
                       double normalisation, plan *out);
 
 #endif

@@ -6,55 +6,73 @@ typedef struct row_writer {
   schedule *schedule;
   pool *pool;
   const skeleton *skeleton;
-  const amplitudes *amplitudes;
+  const columns *layout;
   const numbering *numbering;
-  unsigned all_legs;
-  unsigned states;  /* in one sector */
-  unsigned columns; /* states in all sectors */
+  unsigned states;  /* in one panel */
+  unsigned columns; /* states in all panels */
   unsigned length;  /* slots in a row */
   unsigned pitch;   /* from one row of a block to the next */
   LIST(operation) rotations;
 } row_writer;
 
-static unsigned position_of(const row_writer *w, unsigned column, int leg) {
-  return column / schedule_stride(w->schedule, w->all_legs, leg) % w->schedule->graph->radix[leg];
+/* The two amplitudes that a rotation takes are `stride` * (`radix` - 1) columns apart. */
+typedef struct rotation_axis {
+  unsigned stride, radix;
+} rotation_axis;
+
+static int list_axes(const row_writer *w, rotation_axis *axes) {
+  int count = 0;
+  if (w->layout->has_halves)
+    axes[count++] = (rotation_axis){w->columns / 2, 2};
+  for (int leg = 0; leg < w->skeleton->legs; leg++)
+    if (skeleton_is_linear(w->skeleton, leg) && w->layout->legs >> leg & 1)
+      axes[count++] = (rotation_axis){schedule_stride(w->schedule, w->layout->legs, leg),
+                                      w->schedule->graph->radix[leg]};
+  return count;
 }
 
-/* Slots from a vector leg's first linear polarisation to its second, which is its last state. */
-static unsigned distance_of(const row_writer *w, int leg) {
-  return 2 * schedule_stride(w->schedule, w->all_legs, leg) * (w->schedule->graph->radix[leg] - 1);
+static void rotation_add(row_writer *w, const rotation_axis *axes, unsigned count) {
+  schedule *s = w->schedule;
+  operation op = {.kernel = KERNEL_ROTATE, .b_count = count, .b_table = (unsigned)s->tables.count};
+  for (unsigned corner = 0; corner < 1U << count; corner++) {
+    unsigned column = 0;
+    for (unsigned i = 0; i < count; i++)
+      column += (corner >> i & 1) * axes[i].stride * (axes[i].radix - 1);
+    LIST_ADD(w->pool, s->tables, 2 * column);
+  }
+  op.a_table = (unsigned)s->tables.count;
+  for (unsigned column = 0; column < w->columns; column++) {
+    unsigned i = 0;
+    while (i < count && column / axes[i].stride % axes[i].radix == 0)
+      i++;
+    if (i == count)
+      LIST_ADD(w->pool, s->tables, 2 * column);
+  }
+  op.a_count = (unsigned)s->tables.count - op.a_table;
+  LIST_ADD(w->pool, w->rotations, op);
 }
 
 /* The operations that every row needs, but for its place. */
 static void plan_rotations(row_writer *w) {
-  int vectors[FPE_ME_MAX_LEGS], count = 0;
-  for (int leg = 0; leg < w->skeleton->legs; leg++)
-    if (skeleton_is_linear(w->skeleton, leg))
-      vectors[count++] = leg;
-  for (int i = 0; i < count;) {
-    /* Two at a time would miss the states in which just one is longitudinal. */
-    int first = vectors[i++], second = first;
-    const unsigned *radix = w->schedule->graph->radix;
-    if (i < count && radix[first] == 2 && radix[vectors[i]] == 2)
-      second = vectors[i++];
-    operation op = {.kernel = second == first ? KERNEL_ROTATE : KERNEL_ROTATE_TWO,
-                    .c = distance_of(w, first),
-                    .d = distance_of(w, second),
-                    .a_table = (unsigned)w->schedule->tables.count};
-    for (unsigned column = 0; column < w->columns; column++)
-      if (position_of(w, column, first) == 0 && position_of(w, column, second) == 0) {
-        LIST_ADD(w->pool, w->schedule->tables, 2 * column);
-        op.a_count++;
-      }
-    LIST_ADD(w->pool, w->rotations, op);
+  rotation_axis axes[FPE_ME_MAX_LEGS + 1];
+  const int count = list_axes(w, axes);
+  for (int i = 0, end; i < count; i = end) {
+    /* With a third state, several at a time would miss those in which just one is longitudinal. */
+    const int most = count - i > MAX_ROTATED_LEGS ? (count - i + 1) / 2 : count - i;
+    for (end = i + 1; end - i < most && end - i < MAX_ROTATED_LEGS && axes[i].radix == 2 &&
+                      axes[end].radix == 2;)
+      end++;
+    rotation_add(w, axes + i, (unsigned)(end - i));
   }
 }
 
-static void write_amplitudes(row_writer *w, int group, flow f, uint32_t row) {
+/* `index` counts the flows of one group after those of another. */
+static void write_amplitudes(row_writer *w, size_t index, uint32_t row) {
   schedule *s = w->schedule;
-  for (unsigned i = 0; i < w->amplitudes->sectors.count; i++)
-    schedule_write(s, amplitudes_find(w->amplitudes, group, f, w->amplitudes->sectors.items[i]),
-                   row + 2 * i * w->states, 2, w->all_legs);
+  const columns *c = w->layout;
+  for (unsigned i = 0; i < c->panel_count; i++)
+    schedule_write(s, c->panels[index * c->panel_count + i], row + 2 * i * w->states,
+                   c->real_leg ? 1 : 2, c->legs | c->real_leg);
   schedule_zero(s, row + 2 * w->columns, w->length - 2 * w->columns);
 }
 
@@ -62,13 +80,13 @@ static void rotate_row(row_writer *w, uint32_t row) {
   for (size_t i = 0; i < w->rotations.count; i++) {
     operation op = w->rotations.items[i];
     op.out = row;
-    schedule_add(w->schedule, op, op.a_count * (op.kernel == KERNEL_ROTATE ? 4.0 : 16.0));
+    schedule_add(w->schedule, op, 2.0 * op.a_count * (op.b_count << op.b_count));
   }
 }
 
 /* Computes one flow's weight, and its amplitudes in the helicity basis. */
-static void write_row(row_writer *w, flow f, uint32_t weight, uint32_t row) {
-  write_amplitudes(w, 0, f, row);
+static void write_row(row_writer *w, size_t index, uint32_t weight, uint32_t row) {
+  write_amplitudes(w, index, row);
   operation norm = {.kernel = KERNEL_ROW_NORM, .out = weight, .a = row, .coefficient = 1};
   norm.a_count = w->length / ROW_GRAIN;
   schedule_add(w->schedule, norm, 2.0 * w->length);
@@ -97,7 +115,7 @@ static void write_orbit(row_writer *w, const colour_matrix *m, size_t orbit, con
       continue;
     }
     rows[g] = schedule_take(s, w->length);
-    write_row(w, w->numbering->flows[members[g]], flow_weights + (uint32_t)members[g], rows[g]);
+    write_row(w, (size_t)members[g], flow_weights + (uint32_t)members[g], rows[g]);
   }
   /* A short orbit's vanishing transforms need somewhere to go. */
   uint32_t discard = distinct < m->group_order ? schedule_take(s, w->length) : 0;
@@ -129,45 +147,46 @@ static void square_block(row_writer *w, const colour_block *block, operation op)
   schedule_add(s, op, (double)w->length * (double)(size * (size + 3)));
 }
 
-static const int8_t *helicities_of(const row_writer *w, unsigned column) {
-  return &w->numbering->helicities[(size_t)w->numbering->rows[column] * w->skeleton->legs];
+static const int8_t *helicities_of(const row_writer *w, column_use use) {
+  return &w->numbering->helicities[(size_t)use.helicity * w->skeleton->legs];
 }
 
 /* The rotations left out 1 / sqrt(2). */
-static double rotation_factor(const row_writer *w, unsigned column) {
+static double rotation_factor(const row_writer *w, column_use use) {
   double factor = 1;
   for (int leg = 0; leg < w->skeleton->legs; leg++)
-    if (skeleton_is_linear(w->skeleton, leg) && helicities_of(w, column)[leg] != 0)
+    if (skeleton_is_linear(w->skeleton, leg) && helicities_of(w, use)[leg] != 0)
       factor /= 2;
   return factor;
 }
 
 /* At most 1, which keeps the weights in range: the plan's normalisation has a polarised beam's 2.
  */
-static double helicity_factor(const row_writer *w, unsigned column) {
+static double helicity_factor(const row_writer *w, column_use use) {
   const double *degrees = w->skeleton->model->polarisation;
-  double factor = rotation_factor(w, column);
+  double factor = use.factor * rotation_factor(w, use);
   for (int leg = 0; leg < w->skeleton->incoming; leg++)
     if (degrees[leg] != 0)
-      factor *= (1 + helicities_of(w, column)[leg] * degrees[leg]) / 2;
+      factor *= (1 + helicities_of(w, use)[leg] * degrees[leg]) / 2;
   return factor;
 }
 
 /* Makes room for the helicities' weights. Returns the place there of each row of their table. */
 static const uint32_t *place_helicities(row_writer *w, plan *out) {
   const numbering *n = w->numbering;
+  const unsigned count = w->columns * (unsigned)w->layout->use_count;
   uint32_t *positions = pool_take(w->pool, n->helicity_count, sizeof *positions);
-  int32_t *rows = pool_take(w->pool, w->columns, sizeof *rows);
-  for (unsigned column = 0; column < w->columns; column++)
-    positions[n->rows[column]] = 1;
-  for (uint32_t row = 0, count = 0; row < n->helicity_count; row++)
+  int32_t *rows = pool_take(w->pool, count, sizeof *rows);
+  for (unsigned i = 0; i < count; i++)
+    positions[n->rows[i]] = 1;
+  for (uint32_t row = 0, placed = 0; row < n->helicity_count; row++)
     if (positions[row]) {
-      positions[row] = count;
-      rows[count++] = (int32_t)row + 1;
+      positions[row] = placed;
+      rows[placed++] = (int32_t)row + 1;
     }
   out->helicity_rows = pool_move(w->pool, &out->memory, rows);
-  out->helicity_weights = schedule_take(w->schedule, w->columns);
-  out->info.nonzero_helicities = w->columns;
+  out->helicity_weights = schedule_take(w->schedule, count);
+  out->info.nonzero_helicities = count;
   return positions;
 }
 
@@ -175,15 +194,18 @@ static const uint32_t *place_helicities(row_writer *w, plan *out) {
 static void collect(row_writer *w, uint32_t squares, plan *out) {
   schedule *s = w->schedule;
   const uint32_t *positions = place_helicities(w, out);
-  operation op = {.kernel = KERNEL_COLLECT, .out = out->helicity_weights, .a = squares};
-  op.a_count = w->columns;
-  op.a_table = (unsigned)s->tables.count;
-  op.d = (unsigned)s->constants.count;
-  for (unsigned column = 0; column < w->columns; column++) {
-    LIST_ADD(w->pool, s->tables, positions[w->numbering->rows[column]]);
-    LIST_ADD(w->pool, s->constants, helicity_factor(w, column));
+  for (int image = 0; image < w->layout->use_count; image++) {
+    operation op = {.kernel = KERNEL_COLLECT, .out = out->helicity_weights, .a = squares};
+    op.a_count = w->columns;
+    op.a_table = (unsigned)s->tables.count;
+    op.d = (unsigned)s->constants.count;
+    for (unsigned column = 0; column < w->columns; column++) {
+      const column_use use = w->layout->uses[image][column];
+      LIST_ADD(w->pool, s->tables, positions[use.helicity]);
+      LIST_ADD(w->pool, s->constants, helicity_factor(w, use));
+    }
+    schedule_add(s, op, 2.0 * w->columns);
   }
-  schedule_add(s, op, 2.0 * w->columns);
 }
 
 /* ---- Interference ----
@@ -250,9 +272,9 @@ static void weigh_flow(row_writer *w, const uint32_t *rows, uint32_t weight) {
   const size_t flows = w->numbering->flow_count;
   operation op = {.kernel = KERNEL_OVERLAP_SIZE, .out = weight};
   for (unsigned column = 0; column < w->columns; column += op.a_count) {
-    double factor = rotation_factor(w, column);
+    double factor = rotation_factor(w, w->layout->uses[0][column]);
     for (op.a_count = 1; column + op.a_count < w->columns; op.a_count++)
-      if (rotation_factor(w, column + op.a_count) != factor)
+      if (rotation_factor(w, w->layout->uses[0][column + op.a_count]) != factor)
         break;
     for (int first = 0; first < k->group_count; first++)
       for (int second = first; second < k->group_count; second++)
@@ -267,7 +289,7 @@ static void interfere(row_writer *w, const colour_matrix *m, plan *out) {
   uint32_t *rows = pool_take(w->pool, 2 * count, sizeof *rows), *partners = rows + count;
   for (size_t i = 0; i < count; i++) {
     rows[i] = schedule_take(w->schedule, w->length);
-    write_amplitudes(w, (int)(i / flows), n->flows[i % flows], rows[i]);
+    write_amplitudes(w, i, rows[i]);
     rotate_row(w, rows[i]);
   }
   for (size_t f = 0; f < flows; f++)
@@ -279,18 +301,16 @@ static void interfere(row_writer *w, const colour_matrix *m, plan *out) {
   for (unsigned column = 0; column < w->columns; column++) {
     operation op = {.kernel = KERNEL_OVERLAP, .a_count = 1};
     op.out = out->helicity_weights + positions[n->rows[column]];
-    op.coefficient = helicity_factor(w, column);
+    op.coefficient = helicity_factor(w, w->layout->uses[0][column]);
     for (size_t i = 0; i < count; i++)
       if (partners[i])
         add_overlap(w, &op, rows[i], partners[i], column);
   }
 }
 
-void rows_schedule(schedule *s, const skeleton *k, const amplitudes *a, const numbering *n,
+void rows_schedule(schedule *s, const skeleton *k, const columns *c, const numbering *n,
                    const colour_matrix *m, plan *out) {
-  row_writer w = {s, s->graph->pool, k, a, n, .all_legs = (1U << k->legs) - 1};
-  w.states = graph_states(s->graph, w.all_legs);
-  w.columns = w.states * (unsigned)a->sectors.count;
+  row_writer w = {s, s->graph->pool, k, c, n, graph_states(s->graph, c->legs), .columns = c->count};
   w.length = (2 * w.columns + ROW_GRAIN - 1) / ROW_GRAIN * ROW_GRAIN;
   /* Long rows a power of two apart would all fall into the same few cache sets. */
   w.pitch = w.length + (w.length % (8 * ROW_GRAIN) == 0 ? ROW_GRAIN : 0);

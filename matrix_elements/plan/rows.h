@@ -6,12 +6,12 @@
 #define FPE_ME_PLAN_ROWS_H
 
 #include "matrix_elements/colour/matrix.h"
-#include "matrix_elements/plan/numbering.h"
+#include "matrix_elements/plan/columns.h"
 #include "matrix_elements/plan/plan.h"
 #include "matrix_elements/plan/schedule.h"
 
 /* Fills in where the plan has these weights, and its helicity rows. */
-void rows_schedule(schedule *s, const skeleton *k, const amplitudes *a, const numbering *n,
+void rows_schedule(schedule *s, const skeleton *k, const columns *c, const numbering *n,
                    const colour_matrix *m, plan *out);
 
 #endif

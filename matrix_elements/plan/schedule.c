@@ -33,10 +33,6 @@ static uint32_t slot_of(const schedule *s, node_id id) {
   return graph_node(s->graph, id)->offset + (storage == NO_NODE ? 0 : s->node_slots[storage]);
 }
 
-static uint32_t size_of(const schedule *s, const node *n) {
-  return n->width * graph_states(s->graph, n->legs);
-}
-
 /* ---- Operations ---- */
 
 void schedule_add(schedule *s, operation op, double flops) {
@@ -129,7 +125,7 @@ static void add_term(schedule *s, const node *n, const term *t, double factor, b
     add_products(s, op, t, out);
     break;
   case KIND_SUM:
-    op.a_count = size_of(s, graph_node(s->graph, t->operands[0])) / traits->a_slots;
+    op.a_count = graph_slots(s->graph, t->operands[0]) / traits->a_slots;
     schedule_add(s, op, (double)traits->flops * op.a_count);
     break;
   default:
@@ -147,7 +143,7 @@ static void compute(schedule *s, node_id id) {
   if (id == NO_NODE || s->node_slots[id])
     return;
   const node *n = graph_node(s->graph, id);
-  s->node_slots[id] = schedule_take(s, size_of(s, n));
+  s->node_slots[id] = schedule_take(s, graph_slots(s->graph, id));
   write_terms(s, n, 1, &(target){s->node_slots[id], n->width, n->legs});
   s->currents += n->legs && n->shape != SHAPE_SCALAR;
 }
@@ -161,7 +157,9 @@ static void compute_operands(schedule *s, const term *t) {
 static void write_combination(schedule *s, const node *n, double factor, const target *out) {
   for (size_t i = 0; i < n->term_count; i++)
     compute_operands(s, &n->terms[i]);
-  operation op = {.kernel = KERNEL_COMBINE, .out = out->slot, .b_count = size_of(s, n)};
+  operation op = {.kernel = KERNEL_COMBINE,
+                  .out = out->slot,
+                  .b_count = n->width * graph_states(s->graph, n->legs)};
   op.a_count = (unsigned)n->term_count;
   op.a_table = (unsigned)s->tables.count;
   op.d = (unsigned)s->constants.count;
@@ -172,10 +170,20 @@ static void write_combination(schedule *s, const node *n, double factor, const t
   schedule_add(s, op, 2.0 * op.a_count * op.b_count);
 }
 
+/* Whether a back end may add two products up at once, if nothing comes between them. */
+static bool go_together(const schedule *s, const term *first, const term *t) {
+  return t->kernel == first->kernel &&
+         (t->kernel == KERNEL_SCALE_FOUR ||
+          graph_states(s->graph, graph_node(s->graph, t->operands[0])->legs) == 1);
+}
+
 static void write_terms(schedule *s, const node *n, double factor, const target *out) {
   for (size_t i = 0; i < n->term_count; i++) {
     const term *t = &n->terms[i];
     compute_operands(s, t);
+    if (i == 0 || t[-1].kernel != t->kernel)
+      for (size_t k = i + 1; k < n->term_count && go_together(s, t, &n->terms[k]); k++)
+        compute_operands(s, &n->terms[k]);
     bool starts_with_real_part = i == 0 && t->width < out->width;
     if (starts_with_real_part)
       schedule_zero(s, out->slot, out->width * graph_states(s->graph, out->legs));

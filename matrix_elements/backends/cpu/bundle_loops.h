@@ -148,12 +148,18 @@ KERNEL_INLINE void state_run(event_memory e, const machine *m, const bundle *b,
   spread_store(e, out, f.out_slots, b->out, 0);
 }
 
-KERNEL_INLINE void rotation_run(event_memory e, const bundle *b, int corners) {
-  const size_t further[4] = {0, b->c, b->d, (size_t)b->c + b->d};
-  real x[4][2];
-  UNROLLED for (int k = 0; k < corners; k++) spread_load(e, x[k], 2, b->out, further[k]);
-  rotate_corners(x, corners);
-  UNROLLED for (int k = 0; k < corners; k++) spread_store(e, x[k], 2, b->out, further[k]);
+KERNEL_INLINE void rotation_run(event_memory e, const bundle *b, const uint32_t *offsets,
+                                int corners) {
+  real x[2][MAX_MIXED_ROWS], parts[2];
+  UNROLLED for (int k = 0; k < corners; k++) {
+    lanes_load(parts, 2, e.slots + b->out.first + offsets[k], e.offsets + b->out.pattern);
+    UNROLLED for (int half = 0; half < 2; half++) x[half][k] = parts[rotated_part(k, half)];
+  }
+  UNROLLED for (int half = 0; half < 2; half++) rotate(x[half], corners, half);
+  UNROLLED for (int k = 0; k < corners; k++) {
+    UNROLLED for (int half = 0; half < 2; half++) parts[rotated_part(k, half)] = x[half][k];
+    spread_store(e, parts, 2, b->out, offsets[k]);
+  }
 }
 
 KERNEL_INLINE void collection_run(event_memory e, const bundle *b, const bundle_term *t) {
@@ -190,10 +196,7 @@ static void run_bundles(const cpu_route *route, double *slots) {
       t = cells[b->width](&e, &b, t);
       continue;
     case KERNEL_ROTATE:
-      rotation_run(e, b, 2);
-      break;
-    case KERNEL_ROTATE_TWO:
-      rotation_run(e, b, 4);
+      WITH_CONSTANT(b->width, corners, rotation_run(e, b, p->corners + b->corners, corners));
       break;
     case KERNEL_MIX:
       run_mix(&m, on_rows++);

@@ -51,7 +51,7 @@ static bool is_on_rows(const task *t) {
 
 /* All of a term that the lanes of a bundle must have in common. */
 static uint64_t form_of(const task *t, const flat_term *x) {
-  if (t->kernel == KERNEL_ROTATE || t->kernel == KERNEL_ROTATE_TWO)
+  if (t->kernel == KERNEL_ROTATE)
     return (uint64_t)x->c << 32 | x->d;
   const bool is_sum = t->kernel == KERNEL_ZERO && !x->a_step;
   return (uint64_t)(is_sum ? x->table : 0) << 16 | (unsigned)x->kernel << 8 | x->is_upper;
@@ -179,7 +179,7 @@ static void term_add(bundler *b, const lane *lanes, size_t index) {
 
 static void bundle_add(bundler *b, const lane *lanes) {
   const task *t = lanes->task;
-  const bool is_rotation = t->kernel == KERNEL_ROTATE || t->kernel == KERNEL_ROTATE_TWO;
+  const bool is_rotation = t->kernel == KERNEL_ROTATE;
   uint32_t slots[MAX_LANES];
   for (unsigned i = 0; i < b->lanes; i++) {
     const lane at = lanes[i];
@@ -191,15 +191,15 @@ static void bundle_add(bundler *b, const lane *lanes) {
   }
   bundle added = {spread_of(b, slots), .kernel = (uint8_t)t->kernel, .width = (uint8_t)t->width};
   if (is_rotation) {
-    added.c = t->terms.items->term.c;
-    added.d = t->terms.items->term.d;
+    added.width = (uint8_t)t->terms.items->term.c;
+    added.corners = t->terms.items->term.d;
   } else if (t->terms.count <= UINT16_MAX) {
     added.term_count = (uint16_t)t->terms.count;
   } else {
     pool_fail(b->pool, FPE_ME_TOO_LARGE, "a sum has too many terms");
   }
   LIST_ADD(b->pool, b->bundles, added);
-  b->out->cost += cost_of_slots(b, is_rotation ? 32 : t->width + 4, SHARES_NOTHING);
+  b->out->cost += cost_of_slots(b, is_rotation ? 8 * added.width : t->width + 4, SHARES_NOTHING);
   for (size_t index = 0; index < added.term_count; index++)
     term_add(b, lanes, index);
 }
@@ -295,6 +295,7 @@ static void build(pool *scratch, void *argument) {
   out->plan.flow_weights = address_of(b, g->flow_weights);
   out->plan.channel_weights = address_of(b, g->channel_weights);
   out->plan.operations = pool_move(scratch, memory, b->operations.items);
+  out->corners = b->plan->tables;
   out->plan.tables = pool_move(scratch, memory, b->tables.items);
   out->bundles = pool_move(scratch, memory, b->bundles.items);
   out->count = b->bundles.count - 1;

@@ -31,7 +31,7 @@ typedef struct bundle_term {
 /* MIX and SQUARE work on whole rows, and have an operation in place of terms. */
 typedef struct bundle {
   spread out;
-  uint32_t c, d; /* as in an operation */
+  uint32_t corners; /* of a rotation, which has `width` of them: where their offsets start */
   uint16_t term_count;
   uint8_t kernel, width;
 } bundle;
@@ -45,6 +45,7 @@ typedef struct bundled_plan {
   const bundle_term *terms;
   const int32_t *offsets;
   const double *numbers;
+  const uint32_t *corners;
   double cost; /* for an event, in the units of plan_cost */
 } bundled_plan;
 

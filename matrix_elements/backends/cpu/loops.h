@@ -2,6 +2,7 @@
 #ifndef FPE_ME_BACKENDS_CPU_LOOPS_H
 #define FPE_ME_BACKENDS_CPU_LOOPS_H
 
+#include "matrix_elements/backends/cpu/followers.h"
 #include "matrix_elements/backends/cpu/simd.h"
 #include "matrix_elements/plan/plan.h"
 
@@ -60,6 +61,9 @@ typedef struct operand {
   const uint32_t *offsets, *end;
 } operand;
 
+/* Held states of four slots fill half the registers: AVX-512 has 32, and AVX2 16. */
+enum { CHAIN_STATES = 4, MOST_HELD = KERNEL_BYTES == 64 ? 4 : 2 };
+
 /* Keeps `held` states of one operand in registers, and runs through the other's. */
 KERNEL_INLINE void product_pass(const machine *m, const operation *op, form f, bool accumulate,
                                 bool holds_a, int held) {
@@ -71,7 +75,7 @@ KERNEL_INLINE void product_pass(const machine *m, const operation *op, form f, b
   const int inner_slots = holds_a ? f.b_slots : f.a_slots;
   const real coefficient = real_of((number)op->coefficient);
   FOR_EACH_TILE(m, tile) {
-    real x[2][MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS], *outs[2];
+    real x[MOST_HELD][MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS], *outs[MOST_HELD];
     if (f.kernel == KERNEL_TRIPLE)
       triple_momenta(tile + op->c, tile + op->d, x[0] + f.a_slots);
     const real *outer_state = tile + outer.slot;
@@ -97,26 +101,89 @@ KERNEL_INLINE void product_pass(const machine *m, const operation *op, form f, b
   }
 }
 
-/* One state of each operand, as where all legs are massless fermions. */
-KERNEL_INLINE void product_once(const machine *m, const operation *op, form f, bool accumulate) {
-  const real coefficient = real_of((number)op->coefficient);
-  const size_t a = op->a, b = op->b, target = op->out;
+/* An operation whose `a` has one state, and its followers, on `held` states of `b` at a time. */
+KERNEL_INLINE void product_chain(const machine *m, const operation *op, form f, bool accumulate,
+                                 int held) {
+  const uint32_t *offsets = m->tables + op->b_table;
+  const operation *last = op + op->followers;
+  const size_t count = op->b_count, step = op->b_step;
   FOR_EACH_TILE(m, tile) {
-    real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
-    UNROLLED for (int i = 0; i < f.a_slots; i++) x[i] = coefficient * tile[a + i];
-    load_slots(y, tile + b, f.b_slots);
-    load_or_clear(out, tile + target, f.out_slots, accumulate);
-    vertex_apply(f.kernel, x, y, out);
-    copy_slots(tile + target, out, f.out_slots);
+    size_t state = 0;
+    do {
+      real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[CHAIN_STATES][MAX_STATE_SLOTS];
+      real *targets[CHAIN_STATES];
+      UNROLLED for (int h = 0; h < held; h++) {
+        targets[h] = tile + op->out + offsets[state + h];
+        load_or_clear(out[h], targets[h], f.out_slots, accumulate);
+      }
+      const operation *next = op;
+      do {
+        const real coefficient = real_of((number)next->coefficient), *b = tile + next->b;
+        load_slots(x, tile + next->a, f.a_slots);
+        if (held > 1)
+          UNROLLED for (int i = 0; i < f.a_slots; i++) x[i] *= coefficient;
+        UNROLLED for (int h = 0; h < held; h++) {
+          load_slots(y, b + (state + h) * (held > 1 ? (size_t)f.b_slots : step), f.b_slots);
+          if (held > 1)
+            vertex_apply(f.kernel, x, y, out[h]);
+          else
+            vertex_apply_scaled(f.kernel, f.a_slots, f.out_slots, coefficient, x, y, out[h]);
+        }
+      } while (next++ != last);
+      UNROLLED for (int h = 0; h < held; h++) copy_slots(targets[h], out[h], f.out_slots);
+    } while ((state += held) != count);
+  }
+}
+
+/* Followers on any states. Each has a table of the two offsets of the states for each cell. */
+KERNEL_INLINE void product_cells(const machine *m, const operation *op, form f, bool accumulate) {
+  enum { AT_ONCE = 2 };
+  const operation *last = op + op->followers;
+  const uint32_t *tables = m->tables;
+  const size_t cells = (size_t)op->a_count * op->b_count;
+  FOR_EACH_TILE(m, tile) {
+    real *target = tile + op->out;
+    for (size_t cell = 0; cell < cells; cell += AT_ONCE, target += (size_t)AT_ONCE * f.out_slots) {
+      real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
+      load_or_clear(out, target, AT_ONCE * f.out_slots, accumulate);
+      const operation *next = op;
+      do {
+        const real coefficient = real_of((number)next->coefficient);
+        const uint32_t *pairs = tables + next->a_table + 2 * cell;
+        const real *a = tile + next->a, *b = tile + next->b;
+        UNROLLED for (int h = 0; h < AT_ONCE; h++) {
+          load_slots(x, a + pairs[2 * h], f.a_slots);
+          copy_slots(y, b + pairs[2 * h + 1], f.b_slots);
+          vertex_apply_scaled(f.kernel, f.a_slots, f.out_slots, coefficient, x, y,
+                              out + h * f.out_slots);
+        }
+      } while (next++ != last);
+      copy_slots(target, out, AT_ONCE * f.out_slots);
+    }
   }
 }
 
 /* Picks the loop order that loads least. Only SIMD builds have more than one. */
 KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, bool accumulate) {
   const bool is_ordered = f.kernel == KERNEL_TRIPLE || f.out_slots <= 2 || f.a_slots == 8;
-  if (KERNEL_BYTES && f.kernel != KERNEL_TRIPLE && op->a_count == 1 && op->b_count == 1)
-    product_once(m, op, f, accumulate);
-  else if (KERNEL_BYTES && f.kernel == KERNEL_BRACKET && op->a_count % 2 == 0)
+  const bool is_dot = KERNEL_BYTES >= 32 && (f.kernel == KERNEL_BRACKET || f.kernel == KERNEL_DOT);
+  const bool has_followers = f.kernel != KERNEL_TRIPLE && op->followers;
+  const bool is_scaled_row = KERNEL_BYTES && f.b_slots == 2 && op->a_count == 1;
+  if (f.kernel == KERNEL_SCALE_FOUR && has_followers)
+    product_cells(m, op, f, accumulate);
+  else if (is_scaled_row && op->b_count % CHAIN_STATES == 0)
+    product_chain(m, op, f, accumulate, CHAIN_STATES);
+  else if (is_scaled_row && op->b_count % 3 == 0)
+    product_chain(m, op, f, accumulate, 3);
+  else if (has_followers || (f.kernel != KERNEL_TRIPLE && op->a_count * op->b_count == 1))
+    product_chain(m, op, f, accumulate, 1);
+  else if (KERNEL_BYTES >= 32 && f.kernel == KERNEL_MIXED_DOT && op->b_count % MOST_HELD == 0)
+    product_pass(m, op, f, accumulate, false, MOST_HELD);
+  else if (is_dot && op->a_count % MOST_HELD == 0)
+    product_pass(m, op, f, accumulate, true, MOST_HELD);
+  else if (is_dot && MOST_HELD > 2 && op->a_count % 3 == 0)
+    product_pass(m, op, f, accumulate, true, 3);
+  else if (is_dot && MOST_HELD > 2 && op->a_count % 2 == 0)
     product_pass(m, op, f, accumulate, true, 2);
   else if (KERNEL_BYTES && !is_ordered && op->a_count > op->b_count)
     product_pass(m, op, f, accumulate, false, 1);
@@ -194,27 +261,22 @@ static void run_zero(const machine *m, const operation *op) {
   }
 }
 
-static void run_rotate(const machine *m, const operation *op) {
-  const uint32_t *table = m->tables + op->a_table;
+KERNEL_INLINE void rotate_loop(const machine *m, const operation *op, int corners) {
+  const uint32_t *firsts = m->tables + op->a_table, *offsets = m->tables + op->b_table;
   FOR_EACH_TILE(m, tile) {
     for (size_t i = 0; i < op->a_count; i++) {
-      real *x = tile + op->out + table[i];
-      rotate(x, x + op->c);
+      real *first = tile + op->out + firsts[i], x[MAX_MIXED_ROWS];
+      UNROLLED for (int half = 0; half < 2; half++) {
+        UNROLLED for (int k = 0; k < corners; k++) x[k] = first[offsets[k] + rotated_part(k, half)];
+        rotate(x, corners, half);
+        UNROLLED for (int k = 0; k < corners; k++) first[offsets[k] + rotated_part(k, half)] = x[k];
+      }
     }
   }
 }
 
-static void run_rotate_two(const machine *m, const operation *op) {
-  const uint32_t *table = m->tables + op->a_table;
-  const size_t corners[4] = {0, op->c, op->d, (size_t)op->c + op->d};
-  FOR_EACH_TILE(m, tile) {
-    for (size_t i = 0; i < op->a_count; i++) {
-      real *first = tile + op->out + table[i], x[4][2];
-      UNROLLED for (int k = 0; k < 4; k++) copy_slots(x[k], first + corners[k], 2);
-      rotate_corners(x, 4);
-      UNROLLED for (int k = 0; k < 4; k++) copy_slots(first + corners[k], x[k], 2);
-    }
-  }
+static void run_rotate(const machine *m, const operation *op) {
+  WITH_CONSTANT(1 << op->b_count, corners, rotate_loop(m, op, corners));
 }
 
 KERNEL_INLINE void mix_loop(const machine *m, const operation *op, int rows) {
@@ -231,29 +293,18 @@ KERNEL_INLINE void mix_loop(const machine *m, const operation *op, int rows) {
       real x[MAX_MIXED_ROWS];
       UNROLLED for (int g = 0; g < rows; g++) x[g] = in[g][column];
       hadamard(x, rows);
+      if (rows >= 8)
+        UNROLLED for (int g = 0; g < rows; g++)
+            __builtin_prefetch((char *)(out[g] + column) + 512, 1);
       UNROLLED for (int g = 0; g < rows; g++) out[g][column] = CONVERT(x[g], narrow);
     }
   }
 }
 
 static void run_mix(const machine *m, const operation *op) {
-  switch (op->a_count) {
-  case 1: /* in place, only a change of precision is work */
-    if (sizeof(narrow) != sizeof(real) || m->tables[op->a_table] != m->tables[op->b_table])
-      mix_loop(m, op, 1);
-    break;
-  case 2:
-    mix_loop(m, op, 2);
-    break;
-  case 4:
-    mix_loop(m, op, 4);
-    break;
-  case 8:
-    mix_loop(m, op, 8);
-    break;
-  default:
-    mix_loop(m, op, MAX_MIXED_ROWS);
-  }
+  const bool is_in_place = op->a_count == 1 && m->tables[op->a_table] == m->tables[op->b_table];
+  if (!is_in_place || sizeof(narrow) != sizeof(real))
+    WITH_CONSTANT(op->a_count, rows, mix_loop(m, op, rows));
 }
 
 #if defined(KERNEL_FLOAT) || defined(KERNEL_MIXED)
@@ -267,14 +318,18 @@ typedef double colour_constant;
 /* Two rows of U by four registers of columns: eight sums, enough to keep two FMA units busy. */
 enum { SQUARE_COLUMNS = 4 };
 
-KERNEL_INLINE void square_columns(const machine *m, const operation *op, real *tile, size_t column,
-                                  int columns) {
-  const colour_constant *u = m->plan->COLOUR_CONSTANTS + op->d;
+KERNEL_INLINE void square_columns(const operation *op, const colour_constant *u, real *tile,
+                                  size_t column, int columns) {
   const size_t pitch = op->c * sizeof(real) / sizeof(packed), rows = op->a_count;
   const packed *x = (const packed *)(tile + op->a) + column;
   packed *out = (packed *)(tile + op->out) + column, total[SQUARE_COLUMNS];
   UNROLLED for (int c = 0; c < columns; c++) total[c] = op->accumulate ? out[c] : (packed){0};
   for (size_t i = 0; i < rows; i += 2, x += 2 * pitch) {
+    if (rows > 8)
+      UNROLLED for (size_t c = 0; c < 2 * columns * sizeof(packed); c += 128) {
+        __builtin_prefetch((const char *)(x + columns) + c / 2);
+        __builtin_prefetch((const char *)(x + pitch + columns) + c / 2);
+      }
     packed even[SQUARE_COLUMNS], odd[SQUARE_COLUMNS];
     UNROLLED for (int c = 0; c < columns; c++) {
       even[c] = (colour_number)u[0] * x[c];
@@ -297,14 +352,18 @@ KERNEL_INLINE void square_columns(const machine *m, const operation *op, real *t
   UNROLLED for (int c = 0; c < columns; c++) out[c] = total[c];
 }
 
-static void run_square(const machine *m, const operation *op) {
-  const size_t length = op->b_count * sizeof(narrow) / sizeof(packed);
+static void run_square(const machine *shared, const operation *listed) {
+  /* Copies, since a store of `packed` could change the originals. */
+  const machine copy = *shared, *m = &copy;
+  const operation op = *listed;
+  const colour_constant *u = m->plan->COLOUR_CONSTANTS + op.d;
+  const size_t length = op.b_count * sizeof(narrow) / sizeof(packed);
   FOR_EACH_TILE(m, tile) {
     size_t column = 0;
     for (; column + SQUARE_COLUMNS <= length; column += SQUARE_COLUMNS)
-      square_columns(m, op, tile, column, SQUARE_COLUMNS);
+      square_columns(&op, u, tile, column, SQUARE_COLUMNS);
     for (; column < length; column++)
-      square_columns(m, op, tile, column, 1);
+      square_columns(&op, u, tile, column, 1);
   }
 }
 
@@ -313,8 +372,9 @@ static void run_collect(const machine *m, const operation *op) {
   const colour_constant *factors = m->plan->COLOUR_CONSTANTS + op->d;
   FOR_EACH_TILE(m, tile) {
     const narrow *squares = (const narrow *)(tile + op->a);
-    for (size_t i = 0; i < op->a_count; i++)
-      tile[op->out + table[i]] =
+    real *out = tile + op->out;
+    for (size_t i = 0, count = op->a_count; i < count; i++)
+      out[table[i]] =
           CONVERT((colour_number)factors[i] * (squares[2 * i] + squares[2 * i + 1]), real);
   }
 }
@@ -342,13 +402,14 @@ static void run_operations(const machine *m, size_t count) {
       [KERNEL_COMBINE] = run_combine,
       [KERNEL_ZERO] = run_zero,
       [KERNEL_ROTATE] = run_rotate,
-      [KERNEL_ROTATE_TWO] = run_rotate_two,
       [KERNEL_MIX] = run_mix,
       [KERNEL_SQUARE] = run_square,
       [KERNEL_COLLECT] = run_collect,
       PRODUCT_KERNELS(RUNNER) SUM_KERNELS(RUNNER) STATE_KERNELS(RUNNER)};
-  for (const operation *op = m->plan->operations, *end = op + count; op != end; op++)
+  for (const operation *op = m->plan->operations, *end = op + count; op != end; op++) {
     runners[op->kernel](m, op);
+    op += followers_of(op);
+  }
 }
 
 #endif

@@ -2,6 +2,8 @@
  * of that size, which then finds it in the cache. */
 #include "matrix_elements/backends/cpu/slots.h"
 
+#include "matrix_elements/backends/cpu/followers.h"
+
 enum { MAX_SLOTS = 1 << 24 };
 
 typedef struct placement {
@@ -63,8 +65,8 @@ static void allocate(pool *scratch, void *argument) {
   p->operations =
       pool_move(scratch, &p->memory,
                 pool_copy(scratch, p->operations, p->operation_count, sizeof *p->operations));
-  p->tables = pool_move(scratch, &p->memory,
-                        pool_copy(scratch, p->tables, p->table_length, sizeof *p->tables));
+  followers_find(scratch, p);
+  pool_move(scratch, &p->memory, p->tables);
   allocator a = {scratch, p, pool_take(scratch, p->buffer_count, sizeof(placement)),
                  .slots = p->buffers->size};
   operation *const end = p->operations + p->operation_count;

@@ -36,6 +36,8 @@ KERNEL_INLINE void store_one(const wide *from, double *first, const int32_t *off
 
 #include <immintrin.h>
 
+#define halves_max(a, b) ((wide_bits)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
+
 KERNEL_INLINE void load_two(wide *to, const double *first, const int32_t *offsets) {
   __m512d x[2];
   UNROLLED for (int i = 0; i < 2; i++) {
@@ -91,6 +93,8 @@ KERNEL_INLINE void store_four(const wide *from, double *first, const int32_t *of
 #if KERNEL_BYTES == 32
 
 #include <immintrin.h>
+
+#define halves_max(a, b) ((wide_bits)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
 
 KERNEL_INLINE void load_two(wide *to, const double *first, const int32_t *offsets) {
   __m256d x[2];

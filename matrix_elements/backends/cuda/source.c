@@ -87,12 +87,11 @@ static void item_write(FILE *out, const task_graph *g, const task *t, unsigned i
     fprintf(out, "slots_store(%s, x, %u);\n", AT(t->out, item * t->width), t->width);
     break;
   case KERNEL_ROTATE:
-    fprintf(out, "rotate_one(%s, %u);\n", AT(t->out, g->indices.items[x->term.table + item]),
-            x->term.c);
-    break;
-  case KERNEL_ROTATE_TWO:
-    fprintf(out, "rotate_two(%s, %u, %u);\n", AT(t->out, g->indices.items[x->term.table + item]),
-            x->term.c, x->term.d);
+    fputs("{ const int offsets[] = {", out);
+    for (unsigned k = 0; k < x->term.c; k++)
+      fprintf(out, "%d, ", g->indices.items[x->term.d + k]);
+    fprintf(out, "}; rotate_corners(%s, offsets, %u); }\n",
+            AT(t->out, g->indices.items[x->term.table + item]), x->term.c);
     break;
   case KERNEL_MIX:
     for (size_t i = 0; i < t->terms.count; i++)

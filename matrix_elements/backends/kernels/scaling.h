@@ -15,9 +15,14 @@ KERNEL_INLINE wide_bits bits_select(wide_bits condition, wide_bits yes, wide_bit
   return (condition & yes) | (~condition & no);
 }
 
-/* Of two numbers that are not negative, whose bits then have their order. */
+/* Of two numbers that are not negative, whose bits then have their order. It may take the
+ * larger of each half: that is exact for powers of two, and gives any other its exponent. */
 KERNEL_INLINE wide_bits bits_max(wide_bits a, wide_bits b) {
+#if defined(halves_max)
+  return halves_max(a, b);
+#else
   return bits_select(bits_greater(a, b), a, b);
+#endif
 }
 
 KERNEL_INLINE wide_bits bits_are_negative(wide_bits x) {

@@ -43,8 +43,16 @@ KERNEL_INLINE void scale_scalar(const real *a, const real *b, real *out) {
   out[0] += a[0] * b[0];
 }
 
+KERNEL_INLINE void scale_two(const real *a, const real *b, real *out) {
+  UNROLLED for (int i = 0; i < 2; i++) out[i] += a[0] * b[i];
+}
+
 KERNEL_INLINE void scale_four(const real *a, const real *b, real *out) {
   UNROLLED for (int i = 0; i < 4; i++) out[i] += a[0] * b[i];
+}
+
+KERNEL_INLINE void complex_scale_scalar(const real *a, const real *b, real *out) {
+  add_complex(out, a[0], a[1], b, 1);
 }
 
 KERNEL_INLINE void complex_scale_spinor(const real *a, const real *b, real *out) {
@@ -209,6 +217,89 @@ KERNEL_INLINE void density_cross(const real *left, const real *right, real *out)
   }
 }
 
+/* The density of M(v) s, from those of v and s. A spinor's density is w0 + sigma.w, and for a real
+ * v that becomes 2 (v0 w0 + v.w) M(v) - v^2 (w0 - sigma.w). The real part of v's density gives
+ * that, and its imaginary part a twist. A right-handed spinor sees v reflected: `sign` is then -1.
+ */
+
+KERNEL_INLINE void twice_pauli(const real *density, real *w) {
+  w[0] = density[0] + density[1];
+  w[1] = density[2] + density[2];
+  w[2] = -(density[3] + density[3]);
+  w[3] = density[0] - density[1];
+}
+
+KERNEL_INLINE void add_pauli(const real *w, real *out) {
+  out[0] += w[0] + w[3];
+  out[1] += w[0] - w[3];
+  out[2] += w[1];
+  out[3] -= w[2];
+}
+
+KERNEL_INLINE void slashed(const real *s, const real *density, float sign, real *out) {
+  real w[4];
+  twice_pauli(density, w);
+  const real half_square = 0.5F * (s[0] - s[4] - s[7] - s[9]), time = sign * w[0];
+  const real made[4] = {(s[0] - half_square) * w[0] +
+                            sign * (s[1] * w[1] + s[2] * w[2] + s[3] * w[3]),
+                        s[1] * time + (s[4] + half_square) * w[1] + s[5] * w[2] + s[6] * w[3],
+                        s[2] * time + s[5] * w[1] + (s[7] + half_square) * w[2] + s[8] * w[3],
+                        s[3] * time + s[6] * w[1] + s[8] * w[2] + (s[9] + half_square) * w[3]};
+  add_pauli(made, out);
+}
+
+KERNEL_INLINE void twisted(const real *a, const real *density, float sign, real *out) {
+  real w[4];
+  twice_pauli(density, w);
+  const real x = sign * a[0], y = sign * a[1], z = sign * a[2];
+  const real made[4] = {w[1] * a[5] - w[2] * a[4] + w[3] * a[3], w[3] * y - w[2] * z - w[0] * a[5],
+                        w[1] * z - w[3] * x + w[0] * a[4], w[2] * x - w[1] * y - w[0] * a[3]};
+  add_pauli(made, out);
+}
+
+KERNEL_INLINE void slashed_left(const real *a, const real *b, real *out) {
+  slashed(a, b, 1, out);
+}
+
+KERNEL_INLINE void slashed_right(const real *a, const real *b, real *out) {
+  slashed(a, b, -1, out);
+}
+
+KERNEL_INLINE void twisted_left(const real *a, const real *b, real *out) {
+  twisted(a, b, 1, out);
+}
+
+KERNEL_INLINE void twisted_right(const real *a, const real *b, real *out) {
+  twisted(a, b, -1, out);
+}
+
+/* The same for both chiralities and a real v. The conjugate of the cross density is y0 + sigma.y,
+ * and becomes v^2 y0 + sigma.((v0^2 + |v|^2) y - 2 (v.y) v + 2 i v0 y x v). */
+KERNEL_INLINE void slashed_cross(const real *s, const real *x, real *out) {
+  const real y[2][4] = {{x[0] + x[3], x[1] + x[2], x[6] - x[5], x[0] - x[3]},
+                        {-(x[4] + x[7]), -(x[5] + x[6]), x[2] - x[1], x[7] - x[4]}}; /* twice */
+  const real space = s[4] + s[7] + s[9], half_sum = 0.5F * (s[0] + space);
+  real made[2][4];
+  UNROLLED for (int part = 0; part < 2; part++) {
+    const real *own = y[part], *other = y[1 - part];
+    const float sign = part ? 1 : -1;
+    made[part][0] = (half_sum - space) * own[0];
+    made[part][1] = (half_sum - s[4]) * own[1] - s[5] * own[2] - s[6] * own[3] +
+                    sign * other[2] * s[3] - sign * other[3] * s[2];
+    made[part][2] = (half_sum - s[7]) * own[2] - s[5] * own[1] - s[8] * own[3] +
+                    sign * other[3] * s[1] - sign * other[1] * s[3];
+    made[part][3] = (half_sum - s[9]) * own[3] - s[6] * own[1] - s[8] * own[2] +
+                    sign * other[1] * s[2] - sign * other[2] * s[1];
+  }
+  UNROLLED for (int part = 0; part < 2; part++) {
+    const real turned = part ? -made[0][2] : made[1][2];
+    out[4 * part] += made[part][0] + made[part][3];
+    out[4 * part + 1] += made[part][1] + turned;
+    out[4 * part + 2] += made[part][1] - turned;
+    out[4 * part + 3] += made[part][0] - made[part][3];
+  }
+}
+
 /* The traces add up to the sum of |a.b|^2, or of |<left left> - <right right>|^2, over states. */
 
 KERNEL_INLINE void trace_real(const real *a, const real *b, real *out) {
@@ -278,24 +369,26 @@ KERNEL_INLINE void vertex_apply_scaled(kernel which, int a_slots, int out_slots,
 
 /* ---- Rows ---- */
 
-/* Two complex amplitudes x and y become x - i y and x + i y. */
-KERNEL_INLINE void rotate(real *x, real *y) {
-  real x_re = x[0], x_im = x[1], y_re = y[0], y_im = y[1];
-  x[0] = x_re + y_im;
-  x[1] = x_im - y_re;
-  y[0] = x_re - y_im;
-  y[1] = x_im + y_re;
-}
-
-/* The same for two amplitudes, or along both sides of a square of four. */
-KERNEL_INLINE void rotate_corners(real (*x)[2], int corners) {
-  rotate(x[0], x[1]);
-  if (corners == 2)
-    return;
-  rotate(x[2], x[3]);
-  rotate(x[0], x[2]);
-  rotate(x[1], x[3]);
-}
+/* Runs `statement` with `name` a constant that equals `count`, a power of two up to 16. */
+#define WITH_CONSTANT(count, name, statement)                                                      \
+  do {                                                                                             \
+    if ((count) == 1) {                                                                            \
+      enum { name = 1 };                                                                           \
+      statement;                                                                                   \
+    } else if ((count) == 2) {                                                                     \
+      enum { name = 2 };                                                                           \
+      statement;                                                                                   \
+    } else if ((count) == 4) {                                                                     \
+      enum { name = 4 };                                                                           \
+      statement;                                                                                   \
+    } else if ((count) == 8) {                                                                     \
+      enum { name = 8 };                                                                           \
+      statement;                                                                                   \
+    } else {                                                                                       \
+      enum { name = 16 };                                                                          \
+      statement;                                                                                   \
+    }                                                                                              \
+  } while (0)
 
 /* The Walsh-Hadamard transform, in place. `count` is a power of two. */
 KERNEL_INLINE void hadamard(real *x, int count) {
@@ -308,6 +401,28 @@ KERNEL_INLINE void hadamard(real *x, int count) {
       x[i] = sum;
     }
   }
+}
+
+KERNEL_INLINE int bits_in(int corner) {
+  return (corner & 1) + (corner >> 1 & 1) + (corner >> 2 & 1) + (corner >> 3);
+}
+
+/* A rotation is that transform of the amplitudes, each times -i for every bit of its corner. So it
+ * falls into two `half`s of real numbers, which need half the registers. This is the part of each
+ * amplitude, real or imaginary, that a half reads and writes. */
+KERNEL_INLINE int rotated_part(int corner, int half) {
+  return (bits_in(corner) + half) & 1;
+}
+
+/* An odd corner gets its parts exchanged. Reversing the second half's inputs also negates that one
+ * there, which makes the exchange a factor of i. */
+KERNEL_INLINE void rotate(real *x, int corners, int half) {
+  real z[MAX_MIXED_ROWS];
+  UNROLLED for (int k = 0; k < corners; k++) {
+    z[half ? corners - 1 - k : k] = (bits_in(k) + half) & 2 ? -x[k] : x[k];
+  }
+  hadamard(z, corners);
+  UNROLLED for (int k = 0; k < corners; k++) x[k] = z[k];
 }
 
 #endif

@@ -72,20 +72,17 @@ KERNEL_INLINE truth state_write(kernel which, int out_slots, const gpu_arguments
 
 /* ---- Rows ---- */
 
-KERNEL_INLINE void rotate_one(real *first, unsigned stride) {
-  real x[2], y[2];
-  slots_load(x, first, 2);
-  slots_load(y, first + stride, 2);
-  rotate(x, y);
-  slots_store(first, x, 2);
-  slots_store(first + stride, y, 2);
-}
-
-KERNEL_INLINE void rotate_two(real *first, unsigned c, unsigned d) {
-  real x[4][2];
-  UNROLLED for (int k = 0; k < 4; k++) slots_load(x[k], first + k % 2 * c + k / 2 * d, 2);
-  rotate_corners(x, 4);
-  UNROLLED for (int k = 0; k < 4; k++) slots_store(first + k % 2 * c + k / 2 * d, x[k], 2);
+KERNEL_INLINE void rotate_corners(real *first, const int *offsets, int corners) {
+  UNROLLED for (int half = 0; half < 2; half++) {
+    real x[MAX_MIXED_ROWS];
+    UNROLLED for (int k = 0; k < corners; k++) {
+      slots_load(x + k, first + SLOT_READ(offsets[k]) + rotated_part(k, half), 1);
+    }
+    rotate(x, corners, half);
+    UNROLLED for (int k = 0; k < corners; k++) {
+      slots_store(first + SLOT_READ(offsets[k]) + rotated_part(k, half), x + k, 1);
+    }
+  }
 }
 
 KERNEL_INLINE narrow narrow_load(const real *row, unsigned column) {

@@ -78,19 +78,6 @@ KERNEL_INLINE void mix_column(const workspace *w, const flat_term *rows, int cou
   UNROLLED for (int i = 0; i < count; i++) narrow_store(slots_at(w, READ(rows[i].b)), column, x[i]);
 }
 
-KERNEL_INLINE void mix_item(const workspace *w, const flat_term *rows, int count, unsigned column) {
-  if (count == 1)
-    mix_column(w, rows, 1, column);
-  else if (count == 2)
-    mix_column(w, rows, 2, column);
-  else if (count == 4)
-    mix_column(w, rows, 4, column);
-  else if (count == 8)
-    mix_column(w, rows, 8, column);
-  else
-    mix_column(w, rows, MAX_MIXED_ROWS, column);
-}
-
 #define STATE_ITEM(KERNEL, name, a_slots, b_slots, out_slots, ...)                                 \
   case KERNEL_##KERNEL:                                                                            \
     if (state_write(KERNEL_##KERNEL, out_slots, arguments, out, t.coefficient.COEFFICIENT,         \
@@ -110,13 +97,12 @@ KERNEL_INLINE void item_run(const gpu_arguments *arguments, const workspace *w, 
   switch (task.kernel) {
     STATE_KERNELS(STATE_ITEM)
   case KERNEL_ROTATE:
-    rotate_one(out + READ(arguments->indices[t.table + item]), t.c);
-    break;
-  case KERNEL_ROTATE_TWO:
-    rotate_two(out + READ(arguments->indices[t.table + item]), t.c, t.d);
+    WITH_CONSTANT(t.c, corners,
+                  rotate_corners(out + READ(arguments->indices[t.table + item]),
+                                 arguments->indices + t.d, corners));
     break;
   case KERNEL_MIX:
-    mix_item(w, terms, task.term_count, item);
+    WITH_CONSTANT(task.term_count, rows, mix_column(w, terms, rows, item));
     break;
   case KERNEL_SQUARE:
     square_column(arguments, out, slots_at(w, t.a), item, t.table, t.c, t.d);
