@@ -42,7 +42,7 @@ if(FPE_ENGINE)
   fpe_install_command(fpe-me)
 endif()
 install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
-install(DIRECTORY ../docs TYPE DOC)
+install(DIRECTORY ../docs ../examples TYPE DOC PATTERN __pycache__ EXCLUDE)
 
 if(FPE_ENGINE)
   add_library(fpeme_openmp STATIC EXCLUDE_FROM_ALL bundle/openmp.c)

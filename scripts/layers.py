@@ -25,6 +25,7 @@ LAYERS = [
     "common",
     "matrix_elements/fpe-me",
     "matrix_elements/hosts/attached",
+    "matrix_elements/hosts/umami",
     "matrix_elements/hosts/fbridge",
     "matrix_elements/hosts/madevent",
     "matrix_elements/hosts",

@@ -7,6 +7,7 @@ add_executable(fpe-me
                attach/attach.c attach/detach.c attach/files.c attach/originals.c
                xsec/xsec.c xsec/cuts.c xsec/poles.c xsec/vegas.c)
 target_link_libraries(fpe-me PRIVATE fpeme_command)
+add_subdirectory(umami)
 add_dependencies(fpe-me fpeme_bridge fpeme_emulator)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 set(planted "${PROJECT_SOURCE_DIR}/matrix_elements/hosts/attached/planted")

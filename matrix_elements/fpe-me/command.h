@@ -15,7 +15,7 @@ typedef struct command {
 } command;
 
 extern const command command_eval, command_info, command_xsec, command_stress, command_bench,
-    command_attach, command_detach, command_selftest;
+    command_attach, command_detach, command_umami, command_selftest;
 
 /* A list of words, from an option that may be repeated or from the operands. */
 typedef struct word_list {

@@ -5,9 +5,9 @@
 
 #include "matrix_elements/fpe-me/command.h"
 
-static const command *const commands[] = {&command_eval,   &command_info,     &command_xsec,
-                                          &command_stress, &command_bench,    &command_attach,
-                                          &command_detach, &command_selftest, NULL};
+static const command *const commands[] = {
+    &command_eval,   &command_info,   &command_xsec,  &command_stress,   &command_bench,
+    &command_attach, &command_detach, &command_umami, &command_selftest, NULL};
 
 static void usage_print(FILE *out) {
   fputs("Usage: fpe-me COMMAND [ARGUMENT...]\n"

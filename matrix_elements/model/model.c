@@ -229,3 +229,9 @@ const char *fpe_me_model_particle_name(const fpe_me_model *model, int pdg) {
   int found = model ? model_find_pdg(model, pdg) : -1;
   return found < 0 ? NULL : model->particles[found].name;
 }
+
+int fpe_me_model_particle_colour(const fpe_me_model *model, int pdg) {
+  int found = model ? model_find_pdg(model, pdg) : -1;
+  const particle *p = found < 0 ? NULL : &model->particles[found];
+  return !p ? 0 : p->is_antitriplet ? -(int)p->colour : (int)p->colour;
+}

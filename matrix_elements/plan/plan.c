@@ -49,6 +49,8 @@ static void describe(const skeleton *s, const reaction *r, int colours, plan *ou
     info->pdg[leg] = s->model->particles[r->particles[leg]].pdg;
     info->mass[leg] = skeleton_leg(s, leg)->mass;
   }
+  for (int part = 1; part < r->part_count; part++)
+    info->decay_legs[part - 1] = r->parts[part].legs;
   info->denominator = count_initial_states(s, colours) * r->symmetry;
   info->default_gs = s->model->gs;
   out->qcd = s->least_qcd;

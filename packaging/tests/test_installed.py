@@ -78,6 +78,11 @@ class Installed(CommandTest):
             found = self.succeed(interpreter, "-c", program, env={"PYTHONPATH": str(path)}, **NOBODY)
             self.assertIn(f"(21, 21, 6, -6) {prefix}/", found)
 
+    def test_umami_needs_only_its_folder(self):
+        self.succeed(self.prefix / "bin/fpe-me", "umami", "out", "g g > t t~", **NOBODY)
+        self.assertIn(f"=> {self.dir}/out/libfpeme.so.0", self.succeed("ldd", self.dir / "out/libfpeme_umami.so"))
+        self.assertTrue(any(self.prefix.glob("share/doc/*/examples/madspace_events.py")))
+
     def test_bare_preload(self):
         # LD_PRELOAD splits at spaces, and LD_LIBRARY_PATH does not.
         result = self.call(self.faulty(), **NOBODY,
@@ -101,12 +106,13 @@ class Installed(CommandTest):
         interposed = self.exports(libc) | self.exports(libc.replace("libc.so.6", "libm.so.6"))
         preload = "fpe_|_gfortran_|__ieee_exceptions_MOD_|__asan_default_options|__gmon_start__"
         allowed = {"libfpeme.so": "fpe_me_", "libfpeme_bridge.so": "fbridge",
-                   "libfpe.so": preload, "libfpe_poison.so": preload}
+                   "libfpe.so": preload, "libfpe_poison.so": preload, "libfpeme_umami.so": "umami_"}
         self.assertEqual({path.name for path in self.lib.glob("*.so")}, set(allowed))
         for name, pattern in allowed.items():
             exports = self.exports(self.lib / name) - (set() if "fpeme" in name else interposed)
             self.assertEqual([s for s in exports if not re.match(pattern, s)], [], name)
-            self.assertIn(f"soname: [{name}.0]", self.succeed("readelf", "-d", self.lib / name))
+            sonames = re.findall(r"soname: \[(.*)\]", self.succeed("readelf", "-d", self.lib / name))
+            self.assertEqual(sonames, [] if "umami" in name else [f"{name}.0"])  # its copies must differ
 
     def exports(self, library):
         listing = self.succeed("nm", "-D", "--defined-only", "-P", library)

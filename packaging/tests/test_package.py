@@ -167,6 +167,13 @@ class Package:
     def test_selftest(self):
         self.assertRegex(self.expect(0, self.fpe_me, "selftest").stdout, r"(\d+) of \1 processes agree")
 
+    def test_a_umami_library_loads(self):
+        self.expect(0, self.fpe_me, "umami", "/work/umami", "g g > t t~")
+        self.expect(0, self.build("host", """#include <dlfcn.h>
+            int main(void) { void *handle, *library = dlopen("/work/umami/libfpeme_umami.so", RTLD_NOW);
+                             int (*start)(void **, const char *) = dlsym(library, "umami_initialize");
+                             return start(&handle, "/work/umami/param_card.dat"); }"""))
+
     def own_openmp(self):
         (self.root / "work/own").mkdir(exist_ok=True)
         shutil.copy(TOOLS / "lib/libgomp.so.1", self.root / "work/own")

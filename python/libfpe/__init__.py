@@ -2,7 +2,7 @@
 
 from ._events import Events
 from ._library import BadArgumentError, Error, SystemFailureError, TooLargeError, UnsupportedError
-from ._process import Process, Propagator, Results, Status
+from ._process import Process, Propagator, Results, Status, Subprocess, subprocesses
 
-__all__ = ["BadArgumentError", "Error", "Events", "Process", "Propagator", "Results", "Status", "SystemFailureError",
-           "TooLargeError", "UnsupportedError"]
+__all__ = ["BadArgumentError", "Error", "Events", "Process", "Propagator", "Results", "Status", "Subprocess",
+           "SystemFailureError", "TooLargeError", "UnsupportedError", "subprocesses"]

@@ -9,11 +9,12 @@ import re
 import zlib
 from array import array
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Iterator, NamedTuple, Sequence
+from ctypes import c_double, c_size_t, c_void_p
+from typing import TYPE_CHECKING, Iterator, NamedTuple
 
 import numpy as np
 
-from ._library import BadArgumentError
+from ._library import BadArgumentError, Particle, engine
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -43,6 +44,10 @@ def _numbers(line: str, count: int) -> list[float]:
     if len(words) != count:
         raise ValueError(f"expected {count} numbers, found {len(words)}")
     return [float(word) for word in words]
+
+
+def _particle(row: list[float]) -> Particle:
+    return Particle(int(row[0]), int(row[1]), int(row[2]), (row[9], *row[6:9]))
 
 
 class _Reader:
@@ -84,18 +89,18 @@ class _Reader:
             raise ValueError("the file ends before </LesHouchesEvents>")
 
 
-def read_events(path: str | os.PathLike[str], pdg: Sequence[int], incoming: int, skip_others: bool) -> Events:
-    legs = [(-1 if leg < incoming else 1, code) for leg, code in enumerate(pdg)]
-    order, wanted = sorted(range(len(legs)), key=legs.__getitem__), sorted(legs)
+def read_events(path: str | os.PathLike[str], subprocesses: c_void_p, legs: int, skip_others: bool) -> Events:
+    """The engine matches each event's particles to the legs of its list's one subprocess."""
     momenta, alpha_s, weights, places = array("d"), array("d"), array("d"), array("q")
-    place = -1
+    matched, place = (c_double * (4 * legs))(), -1
     with open_maybe_gzipped(path) as file, io.TextIOWrapper(file, "utf-8-sig", "replace") as text:
         reader = _Reader(text)
         try:
-            for place, (first, particles) in enumerate(reader.events()):
-                external = sorted((row for row in particles if abs(row[1]) == 1), key=lambda row: (row[1], row[0]))
-                if [(row[1], row[0]) for row in external] == wanted:
-                    momenta.extend(row[column] for _, row in sorted(zip(order, external)) for column in (9, 6, 7, 8))
+            for place, (first, rows) in enumerate(reader.events()):
+                particles = (Particle * len(rows))(*map(_particle, rows))
+                if engine.fpe_me_subprocesses_match(subprocesses, int(first[1]), particles, len(rows), c_size_t(),
+                                                    matched):
+                    momenta.frombytes(bytes(matched))
                     alpha_s.append(first[5])
                     weights.append(first[2])
                     places.append(place)
@@ -105,5 +110,5 @@ def read_events(path: str | os.PathLike[str], pdg: Sequence[int], incoming: int,
                 raise ValueError("there is no <event>")
         except (ValueError, OverflowError, EOFError, zlib.error) as error:
             raise BadArgumentError(f"{os.fspath(path)}, line {reader.line_number}: {error}") from None
-    return Events(np.asarray(momenta).reshape(-1, len(legs), 4), np.asarray(alpha_s), np.asarray(weights),
+    return Events(np.asarray(momenta).reshape(-1, legs, 4), np.asarray(alpha_s), np.asarray(weights),
                   np.asarray(places))

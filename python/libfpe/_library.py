@@ -55,7 +55,8 @@ class Info(Structure):
     _fields_ = [("legs", c_int), ("incoming", c_int), ("pdg", c_int32 * MAX_LEGS), ("mass", c_double * MAX_LEGS),
                 ("numbering", Numbering), ("nonzero_helicities", c_size_t), ("denominator", c_double),
                 ("default_gs", c_double), ("precision", c_int), ("isa", c_int), ("lanes", c_int),
-                ("currents", c_size_t), ("flops", c_double), ("workspace_bytes", c_size_t), ("gpu", c_char_p)]
+                ("currents", c_size_t), ("flops", c_double), ("workspace_bytes", c_size_t), ("gpu", c_char_p),
+                ("decay_legs", c_uint32 * MAX_LEGS)]
 
 
 class Batch(Structure):
@@ -66,8 +67,18 @@ class Batch(Structure):
 
 class Extras(Structure):
     _fields_ = [("momentum_stride", c_size_t), ("gs_is_alpha_s", c_bool), ("counts_from_zero", c_bool),
-                ("shares", c_void_p), ("share_stride", c_size_t), ("channel_random", c_void_p),
-                ("chosen_channels", c_void_p), ("is_resident", c_bool), ("stream", c_void_p)]
+                ("shares", c_void_p), ("flow_shares", c_void_p), ("share_stride", c_size_t),
+                ("signs_by_helicity", c_bool), ("channel_random", c_void_p), ("chosen_channels", c_void_p),
+                ("is_resident", c_bool), ("stream", c_void_p)]
+
+
+class Subprocess(Structure):
+    _fields_ = [("text", c_char_p), ("number", c_int), ("legs", c_int), ("incoming", c_int),
+                ("pdg", c_int32 * MAX_LEGS), ("has_mirror", c_bool)]
+
+
+class Particle(Structure):
+    _fields_ = [("pdg", c_int32), ("status", c_int32), ("mother", c_int32), ("momentum", c_double * 4)]
 
 
 def _load() -> ctypes.CDLL:
@@ -95,6 +106,11 @@ _declare("model_set", c_int, c_void_p, c_char_p, c_int, c_double, c_char_p)
 _declare("model_parameter", c_bool, c_void_p, c_size_t, POINTER(Parameter))
 _declare("model_set_t_channel_widths", None, c_void_p, c_bool)
 _declare("model_set_polarisation", c_int, c_void_p, c_int, c_double, c_char_p)
+_declare("model_set_bwcutoff", c_int, c_void_p, c_double, c_char_p)
+_declare("subprocesses_create", c_int, c_void_p, c_char_p, POINTER(c_void_p), c_char_p)
+_declare("subprocesses_destroy", None, c_void_p)
+_declare("subprocesses_get", POINTER(Subprocess), c_void_p, c_size_t)
+_declare("subprocesses_match", c_bool, c_void_p, c_int, POINTER(Particle), c_size_t, POINTER(c_size_t), c_void_p)
 _declare("process_create", c_int, c_void_p, c_char_p, POINTER(Options), POINTER(c_void_p), c_char_p)
 _declare("process_destroy", None, c_void_p)
 _declare("process_info", POINTER(Info), c_void_p)

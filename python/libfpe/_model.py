@@ -6,14 +6,17 @@ import os
 import re
 import tempfile
 import weakref
+from contextlib import contextmanager
 from ctypes import c_void_p
-from typing import Mapping, NamedTuple, Tuple, Union
+from typing import Any, Iterator, Mapping, NamedTuple, Tuple, Union
 
 from ._events import open_maybe_gzipped
 from ._library import BadArgumentError, Error, Parameter, TooLargeError, c_integer, c_string, checked, engine
 
 ParameterKey = Union[str, Tuple[str, int]]
+FilePath = Union[str, "os.PathLike[str]"]
 MOST_CARD_BYTES = 16 << 20
+BWCUTOFF = 15
 
 
 class Card(NamedTuple):
@@ -23,7 +26,7 @@ class Card(NamedTuple):
     content: bytes
 
     @staticmethod
-    def read(path: str | os.PathLike[str]) -> Card:
+    def read(path: FilePath) -> Card:
         with open_maybe_gzipped(path) as file:
             content = file.read(MOST_CARD_BYTES + 1)
         if end := re.search(rb"(?:^|[\r\n])[ \t]*</slha>", content, re.IGNORECASE):  # events may follow
@@ -40,6 +43,16 @@ class ModelSettings(NamedTuple):
     complex_masses: bool
     t_channel_widths: bool
     polbeams: tuple[float, float]
+    bwcutoff: float
+
+    @staticmethod
+    def gather(model: FilePath | None = None, param_card: FilePath | None = None,
+               parameters: Mapping[Any, float] | None = None, complex_masses: bool = False,
+               t_channel_widths: bool = False, polbeams: tuple[float, float] = (0, 0),
+               bwcutoff: float = BWCUTOFF) -> ModelSettings:
+        return ModelSettings(None if model is None else os.path.abspath(model),
+                             None if param_card is None else Card.read(param_card), dict(parameters or {}),
+                             complex_masses, t_channel_widths, polbeams, bwcutoff)
 
 
 class Model:
@@ -55,6 +68,7 @@ class Model:
             checked(engine.fpe_me_model_set, self.handle, c_string(block.lower()), c_integer(block, index),
                     float(value))
         engine.fpe_me_model_set_t_channel_widths(self.handle, settings.t_channel_widths)
+        checked(engine.fpe_me_model_set_bwcutoff, self.handle, float(settings.bwcutoff))
         for beam, percent in enumerate(settings.polbeams, 1):
             checked(engine.fpe_me_model_set_polarisation, self.handle, beam, percent / 100)
 
@@ -66,6 +80,14 @@ class Model:
                 checked(engine.fpe_me_model_read_card, self.handle, c_string(file.name))
             except Error as error:
                 raise type(error)(str(error).replace(file.name, card.name)) from None
+
+    @contextmanager
+    def subprocesses(self, text: str) -> Iterator[c_void_p]:
+        checked(engine.fpe_me_subprocesses_create, self.handle, c_string(text), handle := c_void_p())
+        try:
+            yield handle
+        finally:
+            engine.fpe_me_subprocesses_destroy(handle)
 
     def parameters(self) -> dict[str, Parameter]:
         found: list[Parameter] = []

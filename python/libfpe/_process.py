@@ -15,7 +15,7 @@ import numpy as np
 
 from ._events import Events, read_events
 from ._library import BadArgumentError, Batch, Extras, Options, c_integer, c_string, checked, engine
-from ._model import Card, Model, ModelSettings, ParameterKey
+from ._model import BWCUTOFF, FilePath, Model, ModelSettings, ParameterKey
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -123,19 +123,16 @@ class Process:
     `{"MT": 172.5, ("decay", 6): 1.4}`.
     """
 
-    def __init__(self, text: str, model: str | os.PathLike[str] | None = None,
-                 param_card: str | os.PathLike[str] | None = None, *,
+    def __init__(self, text: str, model: FilePath | None = None, param_card: FilePath | None = None, *,
                  parameters: Mapping[ParameterKey, float] | Mapping[str, float] | None = None,
                  complex_masses: bool = False, t_channel_widths: bool = False, polbeam1: float = 0,
-                 polbeam2: float = 0, nc: int = 3, precision: Precision = "double", isa: Isa = "best",
-                 device: Device = "cpu", threads: int = 1) -> None:
+                 polbeam2: float = 0, bwcutoff: float = BWCUTOFF, nc: int = 3, precision: Precision = "double",
+                 isa: Isa = "best", device: Device = "cpu", threads: int = 1) -> None:
         for name, value in ("nc", nc), ("threads", threads):
             if c_integer(name, value) < 1:
                 raise BadArgumentError(f"{name} is {value}, and must be positive")
-        settings = ModelSettings(None if model is None else os.path.abspath(model),
-                                 None if param_card is None else Card.read(param_card),
-                                 {key: value for key, value in (parameters or {}).items()},
-                                 complex_masses, t_channel_widths, (polbeam1, polbeam2))
+        settings = ModelSettings.gather(model, param_card, parameters, complex_masses, t_channel_widths,
+                                        (polbeam1, polbeam2), bwcutoff)
         self.__setstate__((text, settings, (nc, _word("precision", precision, Precision), _word("isa", isa, Isa),
                                             _word("device", device, Device), threads)))
 
@@ -244,9 +241,30 @@ class Process:
         weights = (engine.fpe_me_rambo(state, info, energy, start + event * size) for event in range(count))
         return momenta, np.fromiter(weights, np.float64, count)
 
-    def read_events(self, path: str | os.PathLike[str], *, skip_others: bool = False) -> Events:
+    def read_events(self, path: FilePath, *, skip_others: bool = False) -> Events:
         """The events of a Les Houches file, gzipped or not. Particles are matched to the legs by PDG code.
 
         An event of another process is an error, unless `skip_others` leaves it out.
         """
-        return read_events(path, self.pdg, self.incoming, skip_others)
+        with self._model.subprocesses(self.text) as own:
+            return read_events(path, own, self.legs, skip_others)
+
+
+class Subprocess(NamedTuple):
+    text: str
+    """For `Process`, with the orders that it has within the whole."""
+    number: int
+    """The N of its "@N", or else its process's place in the text, from 1."""
+    pdg: tuple[int, ...]
+    has_mirror: bool
+    """It also stands for the subprocess with the two incoming particles exchanged."""
+
+
+def subprocesses(text: str, model: FilePath | None = None, param_card: FilePath | None = None) -> list[Subprocess]:
+    """Those that have diagrams, of a text such as "p p > t t~ j"."""
+    found: list[Subprocess] = []
+    with Model(ModelSettings.gather(model, param_card)).subprocesses(text) as handle:
+        while pointer := engine.fpe_me_subprocesses_get(handle, len(found)):
+            each = pointer.contents
+            found.append(Subprocess(each.text.decode(), each.number, tuple(each.pdg[:each.legs]), each.has_mirror))
+    return found

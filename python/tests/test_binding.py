@@ -174,6 +174,13 @@ class Files(CommandTest):
                 assert_array_equal(got, expected)
             self.assertEqual(Process(TOPS.text, param_card=self.dir / "events").parameters["WT"], 1.5)
 
+    def test_a_mirrored_event_is_its_subprocesss(self):
+        listed = libfpe.subprocesses("p p > t t~ @4")
+        self.assertEqual([each[1:] for each in listed[:2]], [(4, (21, 21, 6, -6), False), (4, (2, -2, 6, -6), True)])
+        process = Process(listed[1].text)
+        mirrored = self.write("events.lhe", les_houches(process, EVENTS[:3], [1, 0, 2, 3]))
+        assert_allclose(process(process.read_events(mirrored).momenta), process(EVENTS[:3]))
+
     def test_other_and_broken_events(self):
         text = les_houches(TOPS, EVENTS[:3], range(4))
         mixed = self.write("mixed.lhe", text.replace("\n21 -1", "\n1 -1", 1))
@@ -199,6 +206,7 @@ class Files(CommandTest):
         factor = float(re.search(r"a factor of (\S+)", result.stdout)[1])
         self.assertAlmostEqual(factor, np.average(new / old, weights=range(1, 21)))
         self.assertGreater(abs(factor - 1), 0.01)
+        self.assertIn("20 events have new weights", result.stdout)
 
 
 class Sharing(CommandTest):

@@ -62,7 +62,7 @@ static void tree_write(writer *w, const family_diagram *d) {
   int on_shell_count = 0;
   for (int i = 0; i < d->count; i++) {
     particle_note(w, codes[i] = particle_conjugate(w->model, d->propagators[i].pdg));
-    for (int decay = 0; decay < w->info->decay_count; decay++)
+    for (int decay = 0; decay < legs; decay++)
       if (w->info->decay_legs[decay] == d->propagators[i].legs)
         on_shell[on_shell_count++] = i;
   }
@@ -108,7 +108,7 @@ static void uses_write(const writer *w, size_t diagram) {
 static void diagram_write(const writer *w, const shape *first, const shape *own) {
   int32_t permutation[FPE_ME_MAX_LEGS];
   for (int i = 0; i < w->info->legs; i++)
-    permutation[first->places[i]] = own->places[i];
+    permutation[own->places[i]] = first->places[i];
   fprintf(w->out, "%s\n    {\"diagram\": %zu, \"permutation\": ", own == first ? "" : ",",
           own->diagram);
   integers_write(w, permutation, w->info->legs);

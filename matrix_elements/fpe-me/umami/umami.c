@@ -57,14 +57,13 @@ static bool library_takes(const job *j, const library *self, const fpe_me_subpro
 /* On the CPU whatever the device, so that a machine without a GPU can do it. */
 static void libraries_plan(job *j, const fpe_me_subprocesses *list) {
   const size_t count = fpe_me_subprocesses_count(list);
-  const fpe_me_options options = {.colours = j->engine.options.colours, .channels = true};
+  const fpe_me_options options = {.colours = j->engine.options.colours};
   fpe_me_error error;
   j->libraries = allocate(count, sizeof *j->libraries);
   for (size_t i = 0; i < count; i++) {
     const fpe_me_subprocess *subprocess = fpe_me_subprocesses_get(list, i);
     flavour planned = {.text = subprocess->text};
-    succeed(fpe_me_process_create(j->model, planned.text, &options, &planned.process, &error),
-            &error);
+    succeed(flavour_plan(&planned, j->model, options, &error), &error);
     library *self = j->libraries;
     while (self->subprocesses && !library_takes(j, self, subprocess, &planned))
       self++;
@@ -109,6 +108,7 @@ static void setup_fill(umami_setup *setup, const job *j, const family *f) {
                          .complex_masses = e->complex_masses,
                          .t_channel_widths = e->t_channel_widths,
                          .polarisations = {e->polbeam[0] / 100, e->polbeam[1] / 100}};
+  setup->bwcutoff = e->bwcutoff ? command_real_parse("bwcutoff", e->bwcutoff) : FPE_ME_BWCUTOFF;
   memcpy(setup->masses, info->mass, sizeof setup->masses);
   char here[PATH_MAX] = "";
   if (e->model &&
@@ -211,9 +211,11 @@ static void folder_write(const job *j) {
 
 static int umami_run(int argc, char **argv) {
   job j = {0};
-  const command_option none[] = {{0}};
+  const command_option options[] = {
+      {"bwcutoff", "X", "the widths that '$' cuts around a pole (15)", .text = &j.engine.bwcutoff},
+      {0}};
   const word_list operands =
-      command_parse(&command_umami, argc, argv, none, TAKES_ALL, &j.engine, 2, 2);
+      command_parse(&command_umami, argc, argv, options, TAKES_ALL, &j.engine, 2, 2);
   if (j.engine.options.threads > 1)
     die(EXIT_USAGE, "--threads does not go with umami: the host has the threads");
   if (j.engine.options.device != FPE_ME_CPU && j.engine.options.precision == FPE_ME_EXTENDED)

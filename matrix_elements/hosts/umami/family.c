@@ -17,6 +17,16 @@ int particle_conjugate(const fpe_me_model *model, int pdg) {
   return fpe_me_model_particle_name(model, -pdg) ? -pdg : pdg;
 }
 
+fpe_me_code flavour_plan(flavour *f, const fpe_me_model *model, fpe_me_options options,
+                         fpe_me_error *error) {
+  options.channels = true;
+  const fpe_me_code code = fpe_me_process_create(model, f->text, &options, &f->process, error);
+  options.channels = false;
+  return code == FPE_ME_UNSUPPORTED
+             ? fpe_me_process_create(model, f->text, &options, &f->process, error)
+             : code;
+}
+
 bool flavours_are_akin(const fpe_me_model *model, const flavour *a, const flavour *b) {
   const fpe_me_info *x = flavour_info(a), *y = flavour_info(b);
   if (x->legs != y->legs || x->incoming != y->incoming ||

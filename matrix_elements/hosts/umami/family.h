@@ -7,7 +7,7 @@
 
 typedef struct flavour {
   const char *text;
-  fpe_me_process *process; /* planned with channels */
+  fpe_me_process *process; /* the caller's to destroy */
   /* Set by family_join: the family's number of each of its own. A process that has no channels has
    * one diagram here, without propagators. */
   size_t diagram_count;
@@ -35,6 +35,10 @@ typedef struct family {
  * with their sign. Cuts treat those alike. Any other particle has its own. */
 int particle_kind(const fpe_me_model *model, int pdg);
 int particle_conjugate(const fpe_me_model *model, int pdg);
+
+/* Plans its text, with channels unless all its diagrams have larger vertices. */
+fpe_me_code flavour_plan(flavour *f, const fpe_me_model *model, fpe_me_options options,
+                         fpe_me_error *error);
 
 bool flavours_are_akin(const fpe_me_model *model, const flavour *a, const flavour *b);
 

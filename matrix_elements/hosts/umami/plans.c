@@ -26,6 +26,7 @@ fpe_me_code setup_open_model(const char *card, fpe_me_model **model, fpe_me_erro
   if (code || (code = fpe_me_model_read_card(*model, card, error)))
     return code;
   fpe_me_model_set_t_channel_widths(*model, setup.t_channel_widths);
+  code = fpe_me_model_set_bwcutoff(*model, setup.bwcutoff, error);
   for (int beam = 0; beam < 2 && !code; beam++)
     code = fpe_me_model_set_polarisation(*model, beam + 1, setup.polarisations[beam], error);
   return code;
@@ -51,15 +52,14 @@ static fpe_me_code flavours_plan(shared_plans *self, const fpe_me_model *model,
   fpe_me_options options = {.colours = setup.colours,
                             .precision = setup.precision,
                             .isa = setup.isa,
-                            .device = setup.device,
-                            .channels = true};
+                            .device = setup.device};
   const char *text = setup.texts;
   fpe_me_code code = FPE_ME_OK;
   for (size_t i = 0; i < all->flavour_count && !code; i++, text += strlen(text) + 1) {
     all->flavours[i].text = text;
     self->logs[i].prefix = "libfpeme_umami";
     bad_event_log_attach(&self->logs[i], text, &options);
-    code = fpe_me_process_create(model, text, &options, &all->flavours[i].process, error);
+    code = flavour_plan(&all->flavours[i], model, options, error);
   }
   if (code || (code = family_join(all, model, error)) || all->digest == setup.digest)
     return code;

@@ -66,20 +66,33 @@ static fpe_me_code transfer(const family *f, direction way, const request *devic
   return c.code;
 }
 
-fpe_me_code request_evaluate_resident(const family *f, const request *r, fpe_me_error *error) {
-  const bool is_direct = request_is_direct(f, r);
-  if (is_direct && !r->in[IN_FLAVOUR])
-    return request_pass(f->flavours->process, r, true, error);
-  const request flavours_alone = {.in[IN_FLAVOUR] = r->in[IN_FLAVOUR]};
+static fpe_me_code resident_flavours_check(const family *f, const request *r, fpe_me_error *error) {
+  int32_t *flavours = reallocarray(NULL, r->count, sizeof *flavours);
+  if (!flavours)
+    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
+  const request host = {.count = r->count, .stride = r->count, .in[IN_FLAVOUR] = flavours};
+  fpe_me_code code = transfer(f, FETCH_INPUTS, r, &host, error);
+  code = code ? code : flavours_check(f, flavours, r->count, error);
+  free(flavours);
+  return code;
+}
+
+static fpe_me_code host_evaluate(const family *f, const request *r, fpe_me_error *error) {
   request host;
-  void *arrays = request_allocate(&host, f, is_direct ? &flavours_alone : r, r->count);
+  void *arrays = request_allocate(&host, f, r, r->count);
   if (!arrays)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
   fpe_me_code code = transfer(f, FETCH_INPUTS, r, &host, error);
-  if (!code && is_direct && !(code = flavours_check(f, host.in[IN_FLAVOUR], r->count, error)))
-    code = request_pass(f->flavours->process, r, true, error);
-  if (!code && !is_direct && !(code = request_evaluate(f, &host, error)))
-    code = transfer(f, STORE_OUTPUTS, r, &host, error);
+  code = code ? code : request_evaluate(f, &host, error);
+  code = code ? code : transfer(f, STORE_OUTPUTS, r, &host, error);
   free(arrays);
   return code;
+}
+
+fpe_me_code request_evaluate_resident(const family *f, const request *r, fpe_me_error *error) {
+  if (!request_is_direct(f, r))
+    return host_evaluate(f, r, error);
+  fpe_me_code code = r->in[IN_FLAVOUR] ? resident_flavours_check(f, r, error) : FPE_ME_OK;
+  code = code ? code : request_pass(f->flavours->process, r, true, error);
+  return code == FPE_ME_UNSUPPORTED ? host_evaluate(f, r, error) : code; /* as with "$" */
 }

@@ -26,7 +26,7 @@ typedef struct umami_setup {
   fpe_me_isa isa;
   fpe_me_device device;
   bool complex_masses, t_channel_widths;
-  double polarisations[2];
+  double polarisations[2], bwcutoff;
   char model[PATH_MAX];         /* empty for the built-in one */
   char texts[SETUP_TEXT_BYTES]; /* each flavour's process, and a null character */
 } umami_setup;

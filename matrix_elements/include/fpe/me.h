@@ -121,6 +121,9 @@ FPE_ME_API fpe_me_code fpe_me_model_read_card(fpe_me_model *model, const char *p
  * static, and a UFO model's last as long as it does. */
 FPE_ME_API const char *fpe_me_model_particle_name(const fpe_me_model *model, int pdg);
 
+/* As in a UFO model: 1, 3, -3 for an antitriplet, or 8. It is 0 if there is no such particle. */
+FPE_ME_API int fpe_me_model_particle_colour(const fpe_me_model *model, int pdg);
+
 /* ---- Processes ---- */
 
 typedef enum fpe_me_precision {
@@ -147,7 +150,7 @@ FPE_ME_API bool fpe_me_isa_available(fpe_me_isa isa);
 /* A channel is one diagram of three-point vertices, named by its propagators in any order. */
 typedef struct fpe_me_propagator {
   uint32_t legs; /* bit i: leg i (from 0) is on one side. Either side will do. */
-  int32_t pdg;   /* the sign is ignored */
+  int32_t pdg;   /* what those legs make as they come in; a caller's sign is ignored */
 } fpe_me_propagator;
 
 /* How helicities, colour flows and channels are numbered. A NULL table leaves that numbering to
@@ -205,6 +208,8 @@ typedef struct fpe_me_info {
   double flops;           /* per event, counting a fused multiply-add as two */
   size_t workspace_bytes; /* per thread */
   const char *gpu;        /* one line on the device and its kernel; NULL on the CPU */
+  /* Of a decay chain: the legs that come of each decay, as bits. The rest are 0. */
+  uint32_t decay_legs[FPE_ME_MAX_LEGS];
 } fpe_me_info;
 
 /* Valid until the process is destroyed. */
