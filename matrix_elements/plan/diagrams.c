@@ -96,7 +96,7 @@ signature diagram_sign(const skeleton *s, const fpe_me_propagator *propagators, 
 static signature sign_loosely(const recursion *r, const diagram *d, size_t index) {
   enum { PHOTON = 22, Z = 23, HIGGS = 25 };
   const skeleton *s = r->feynman->skeleton;
-  fpe_me_propagator lines[FPE_ME_MAX_LEGS];
+  fpe_me_propagator lines[FPE_ME_MAX_LEGS] = {0};
   diagram_list_propagators(r, d, lines);
   for (fpe_me_propagator *x = lines; x < lines + s->legs - 3; x++) {
     bool is_t_channel = s->incoming == 2 && __builtin_parity(x->legs & 3);

@@ -125,6 +125,9 @@ class StockMadGraph(CommandTest):
     def test_gluino_pairs(self):
         self.compare("import model MSSM_SLHA2\ndefine p = g u d u~ d~\ngenerate p p > go go", sde_strategy=1)
 
+    def test_complex_masses_and_diagrams_that_share_a_channel(self):
+        self.compare("set complex_mass_scheme True\ngenerate e+ e- > e+ e-", sde_strategy=1)
+
     def test_gridpack(self):
         self.compare(PARTONS + "generate p p > t t~", gridpack=True)
 

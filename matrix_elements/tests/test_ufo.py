@@ -5,6 +5,7 @@ ufo/madgraph_values.py wrote the values in ufo/values/ with MadGraph5_aMC@NLO 3.
 
 import math
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -205,6 +206,16 @@ class Loading(ModelTest):
         card = self.write("card.dat", "Block new\n 4 0\n")
         self.assertEqual(self.value("u u > t1 t1", "--param-card", card), 0)
         self.assertIn("no tree-level diagrams", self.refusal("u u > t1 t1", model=f"{TOY}-plain"))
+
+    def test_a_zero_coupling_keeps_its_channels_but_not_their_cost(self):
+        def info(*card):
+            said = self.engine("info", "--channels", "e+ e- > t t~ z QED=3", *card).stdout
+            return [int(re.search(rf"(?m)^{word} +(\d+)", said)[1]) for word in ("channels", "flops")]
+
+        channels, flops = info()
+        fewer = info("--param-card", self.write("card.dat", "Block new\n 2 0\n 3 0\n"))
+        self.assertEqual(fewer[0], channels)
+        self.assertLess(fewer[1], flops / 2)
 
     def test_names(self):
         self.assertEqual(self.value("e+ e- > n1 n1"), self.value("E+ 11 > chi N1"))

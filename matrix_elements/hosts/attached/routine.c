@@ -73,6 +73,7 @@ fpe_me_code routine_plan(routine *self, const char *directory, int number, const
                        "it vetoes a resonance ($) inside its propagators");
   process_text_drop_cuts(self->sub.text);
   fpe_me_model_set_t_channel_widths(model, !self->traits.drops_t_channel_widths);
+  fpe_me_model_set_shared_channels(model, number != 0); /* only grouped routines have one */
   if ((code = polarisations_apply(self, polarisations, model, error)) ||
       (code = subprocess_create_process(&self->sub, model, options, &self->process, error)))
     return code;

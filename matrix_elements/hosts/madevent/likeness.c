@@ -17,6 +17,11 @@ static bool may_stand_for(const subprocess *sub, const fpe_me_model *model, int3
   return mass_of(model, ours) == mass_of(model, theirs);
 }
 
+/* In the t channel, madevent tells no photon, Z and Higgs boson apart. */
+static bool is_like_photon(fpe_me_propagator p) {
+  return __builtin_parity(p.legs & 3) && (p.pdg == 22 || p.pdg == 23 || p.pdg == 25);
+}
+
 /* How many propagators are the very same particles, or -1 if the diagrams are not alike. */
 static int likeness(const subprocess *sub, const fpe_me_model *model,
                     const fpe_me_propagator *theirs, const fpe_me_propagator *ours) {
@@ -31,7 +36,8 @@ static int likeness(const subprocess *sub, const fpe_me_model *model,
       return -1;
     if (abs(ours[k].pdg) == abs(theirs[i].pdg))
       same++;
-    else if (!may_stand_for(sub, model, abs(theirs[i].pdg), abs(ours[k].pdg)))
+    else if (!(is_like_photon(theirs[i]) && is_like_photon(ours[k])) &&
+             !may_stand_for(sub, model, abs(theirs[i].pdg), abs(ours[k].pdg)))
       return -1;
   }
   return same;
