@@ -31,10 +31,12 @@ def routine_time(tree: Path, momenta: Path) -> tuple[float, str]:
     """Microseconds of CPU for one call of SMATRIX1 with a channel's weight, and the sum of its values."""
     folder = min(tree.glob("SubProcesses/P*"))
     madgraph.run("cc", "-O", "-c", HERE / "attach_timer.c", cwd=folder)
-    (folder / "madevent").unlink()
+    (folder / "madevent").unlink(missing_ok=True)
     madgraph.run("make", "madevent", "BIASDEPENDENCIES=attach_timer.o -Wl,--wrap=sample_full_", cwd=folder)
     said = madgraph.channel_run(folder, "1", 1000, env={**os.environ, "FPE_BENCH_MOMENTA": str(momenta)})
     (folder / "madevent").unlink()
+    if "stays with the Fortran" in said:
+        sys.exit(said)
     microseconds, total = re.findall(r"timed (\S+) (\S+)", said)[0]
     return float(microseconds), total
 

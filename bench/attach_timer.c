@@ -7,6 +7,7 @@
 enum { MOST_NUMBERS = 1 << 16 };
 
 extern int to_sub_diag_[], to_mirror_[];
+void ntuple_(double *random, const double *least, const double *most, const int *, const int *);
 void smatrix1_(const double *momenta, double *value);
 void __wrap_sample_full_(
     void); /* NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
@@ -23,6 +24,8 @@ void __wrap_sample_full_(
   to_sub_diag_[0] = 2; /* the first has a four-point vertex */
   to_mirror_[0] = 1;
   double value, sum = 0;
+  ntuple_(&value, &(double){0}, &(double){1}, &(int){1},
+          &(int){1});                   /* seeds madevent's generator */
   for (size_t i = 0; i < events; i++) { /* planning and the first checks are not timed */
     smatrix1_(numbers + 1 + size * i, &value);
     sum += value;

@@ -1,7 +1,6 @@
 """fpe-me attach and detach, on a small directory that is laid out and called as MadGraph's are."""
 
 import itertools
-import os
 import re
 import shutil
 import tarfile
@@ -83,7 +82,7 @@ def files_of(form):
 
 
 def contents_of(tree):
-    return {path.relative_to(tree): path.is_file() and path.read_bytes() for path in tree.rglob("*")}
+    return {path.relative_to(tree): (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in tree.rglob("*")}
 
 
 class Attach(CommandTest):
@@ -93,6 +92,9 @@ class Attach(CommandTest):
         self.tree = self.dir / form
         for name, text in files_of(form).items():
             self.write(f"{form}/{name}", text)
+        if form == "grouped":  # as in MadGraph's, unless a user has made it a file
+            (self.tree / P / "makefile").rename(self.tree / "SubProcesses/makefile")
+            (self.tree / P / "makefile").symlink_to("../makefile")
         if has_archive:
             with tarfile.open(self.tree / "madevent.tar.gz", "w:gz") as archive:
                 for part in ("SubProcesses", "Source"):
@@ -219,6 +221,7 @@ class Attach(CommandTest):
         before = contents_of(self.tree)
         self.assertIn("is not attached", self.command("detach"))
         self.command("attach")
+        self.assertFalse(list((self.tree / P).glob("G*")), "MadGraph takes these for channels")
         self.command("detach")
         self.assertEqual(contents_of(self.tree), before)
 
@@ -234,7 +237,8 @@ class Attach(CommandTest):
 
     def test_an_interrupted_attach_loses_nothing(self):
         """A library that is preloaded kills it at each of its renames in turn."""
-        self.lay_out()
+        self.lay_out("vector")
+        (self.tree / P / "makefile").chmod(0o640)
         before = contents_of(self.tree)
         self.command("attach")
         whole = contents_of(self.tree)
@@ -278,10 +282,9 @@ class Attach(CommandTest):
             result = self.call(FPE_ME, "attach", path)
             self.assertEqual(result.returncode, 1)
             self.assertIn(cause, result.stderr)
-        own = self.write(f"grouped/{P}/GNUmakefile", "include makefile\n")
-        self.assertIn("has a GNUmakefile of its own", self.command("attach"))
-        self.command("detach")
-        os.remove(own)
+        self.edit(f"{P}/matrix2.f", "(P, ANS)", "(P, ANS, I)")
+        self.assertIn("P1_qq_qq stays with the Fortran: its matrix files are of an unknown", self.command("attach"))
+        self.edit(f"{P}/matrix2.f", "(P, ANS, I)", "(P, ANS)")
         self.write("grouped/Cards/proc_card_mg5.dat", "set gauge axial\n")
         self.assertIn("stays with the Fortran: the gauge is axial", self.command("attach"))
         self.assertNotIn("-O0", self.make())

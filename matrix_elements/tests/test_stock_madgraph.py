@@ -26,10 +26,14 @@ def choices_of(events):
     return [Counter(" ".join(leg[k] for leg in event for k in kept) for event in outer) for kept in ((12,), (4, 5))]
 
 
-def are_alike(first, second):
-    """The same event, with the same scales and weights, but for the last digits."""
-    ours, theirs = ([float(x) for x in re.findall(r"[-+]?\d[\d.]*(?:[eE][-+]\d+)?", text)] for text in (first, second))
-    return len(ours) == len(theirs) and all(math.isclose(*pair, rel_tol=1e-5, abs_tol=1e-5) for pair in zip(ours, theirs))
+def numbers_of(event):
+    return [float(word) for word in re.findall(r"[-+]?\d[\d.]*(?:[eE][-+]\d+)?", event)]
+
+
+def shared_events(ours, theirs):
+    """Pairs with the same momenta. The jobs of both runs have the same seeds, but the last unweighting has not."""
+    by_momenta = [{f"{n[15]:.6g} {n[28]:.6g} {n[38]:.5g}": n for n in map(numbers_of, run)} for run in (ours, theirs)]
+    return [(by_momenta[0][key], by_momenta[1][key]) for key in by_momenta[0].keys() & by_momenta[1].keys()]
 
 
 class StockMadGraph(CommandTest):
@@ -68,9 +72,9 @@ class StockMadGraph(CommandTest):
         tree = self.tree_make(commands, settings, "attached")
         self.assertNotIn("stays", madgraph.run(FPE_ME, "attach", tree, cwd=self.dir))
         ours = self.generate(tree)
-        same = sum(map(are_alike, ours["events"], theirs["events"]))
+        shared = shared_events(ours["events"], theirs["events"])
         results = " and ".join(f"{run['value']} +- {run['error']}" for run in (ours, theirs))
-        print(f"{results}; {same} of {len(ours['events'])} events are the same")
+        print(f"{results}; {len(shared)} of {len(ours['events'])} events are in both")
         self.assertLessEqual(abs(ours["value"] - theirs["value"]), 3 * math.hypot(ours["error"], theirs["error"]))
         self.assertGreater(len(ours["events"]), EVENTS / 2)
         for a, b in zip(choices_of(ours["events"]), choices_of(theirs["events"])):
@@ -79,11 +83,19 @@ class StockMadGraph(CommandTest):
             self.assertLess(chi2, len(kinds) + 5 * math.sqrt(2 * len(kinds)))
         for folder in sorted(tree.glob("SubProcesses/P*")):
             self.subprocess_check(folder)
-        return ours["events"], theirs["events"]
+        return shared
+
+    def assert_alike(self, shared):
+        """Also in their helicities, colours, scales and weights for systematics."""
+        self.assertTrue(shared)
+        for ours, theirs in shared:
+            self.assertEqual(len(ours), len(theirs))
+            for a, b in zip(ours, theirs):
+                self.assertAlmostEqual(a, b, delta=1e-4 * abs(b) + 1e-3)  # the grids magnify rounding
 
     def subprocess_check(self, folder):
         """The jobs ran the engine, and under the trap it agrees with the Fortran on every event of one more."""
-        logs = {path.parent.name: path.read_text() for path in sorted(folder.glob("G*/*log.txt"))}
+        logs = {path.parent.name: path.read_text() for path in sorted(folder.glob("G*/run1_app.log"))}
         self.assertEqual(re.findall(".*stays with the Fortran.*", "".join(logs.values())), [])
         for copy in folder.glob("matrix*_optim.f"):
             self.assertEqual(copy.read_text(), Path(str(copy).replace("_optim", "_orig")).read_text())
@@ -105,13 +117,11 @@ class StockMadGraph(CommandTest):
             self.assertNotIn("No process used the engine", said)
 
     def test_top_pair_and_jet_with_weights_for_systematics(self):
-        ours, theirs = self.compare(PARTONS + "generate p p > t t~ j", use_syst=True)
-        self.assertIn("<mgrwt>", ours[0])
-        self.assertTrue(any(map(are_alike, ours, theirs)))
+        self.assert_alike(self.compare(PARTONS + "generate p p > t t~ j", use_syst=True))
 
     def test_drell_yan_with_mlm(self):
         processes = "generate p p > e+ e- @0\nadd process p p > e+ e- j @1\nadd process u u~ > e+ e- g g @2"
-        self.compare(PARTONS + processes, ickkw=1, xqcut=20, mmll=60)
+        self.assert_alike(self.compare(PARTONS + processes, ickkw=1, xqcut=20, mmll=60))
 
     def test_decay_chain(self):
         self.compare(PARTONS + "generate p p > t t~, (t > b w+, w+ > e+ ve), t~ > b~ w-")

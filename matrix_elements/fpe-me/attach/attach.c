@@ -1,5 +1,5 @@
-/* fpe-me attach. It only adds files: make reads a GNUmakefile before MadGraph's makefile. Those
- * come last, and each at one stroke, so a directory works at whatever point this is interrupted. */
+/* fpe-me attach. The makefiles change last, and each at one stroke, so a directory works at
+ * whatever point this is interrupted. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,12 +101,12 @@ static int legs_count(const char *folder) {
 }
 
 static void routines_attach(attaching *self, const char *folder, const glob_t *files,
-                            const char *makefile, bool is_vector) {
+                            bool is_vector) {
   image text;
   FILE *out = open_memstream(&text.bytes, &text.size);
   if (!out)
     die(EXIT_FAILURE, "out of memory");
-  fputs(PLANTED_MARK " fpe-me detach removes it.\n", out);
+  fputs(PLANTED_MARK " fpe-me detach puts " KEPT_MAKEFILE " back.\n", out);
   for (size_t i = 0; i < files->gl_pathc; i++) {
     const char *file = basename(files->gl_pathv[i]);
     fprintf(out, "fpe_files += %s\n", file);
@@ -115,28 +115,28 @@ static void routines_attach(attaching *self, const char *folder, const glob_t *f
   }
   fprintf(out,
           "fpe_shared := %s\nfpe_options := -DLEGS=%d -DIS_VECTOR=%d\n"
-          "include makefile\ninclude " ATTACHED_FOLDER "/hook.mk\n",
+          "include " KEPT_MAKEFILE "\ninclude " ATTACHED_FOLDER "/hook.mk\n",
           shared_sources(is_vector), legs_count(folder), is_vector);
   if (fclose(out) != 0)
     die(EXIT_FAILURE, "out of memory");
+  char *makefile = text_make("%s/makefile", folder), *kept = text_make("%s/" KEPT_MAKEFILE, folder);
+  if (!makefile_is_planted(makefile))
+    entry_copy(makefile, kept);
   file_write(makefile, text.bytes, text.size);
+  free(makefile);
+  free(kept);
   free(text.bytes);
 }
 
 static void subprocess_attach(attaching *self, const char *folder) {
   glob_t files = matrix_files_find(folder);
-  char *makefile = text_make("%s/" PLANTED_MAKEFILE, folder);
   const matrix_form form = form_find(&files);
-  const char *obstacle = !form ? "its matrix files are of an unknown form"
-                         : access(makefile, F_OK) == 0 && !makefile_is_planted(makefile)
-                             ? "it has a " PLANTED_MAKEFILE " of its own"
-                             : NULL;
   self->routines += files.gl_pathc;
-  if (obstacle)
-    printf("%s stays with the Fortran: %s\n", basename(folder), obstacle);
+  if (form)
+    routines_attach(self, folder, &files, form == MATRIX_VECTOR);
   else
-    routines_attach(self, folder, &files, makefile, form == MATRIX_VECTOR);
-  free(makefile);
+    printf("%s stays with the Fortran: its matrix files are of an unknown form\n",
+           basename(folder));
   globfree(&files);
 }
 
@@ -189,5 +189,5 @@ static int attach_run(int argc, char **argv) {
 const command command_attach = {
     "attach", "DIRECTORY", "Make a MadGraph directory use the engine",
     "DIRECTORY is from `output madevent`. Then run bin/generate_events as before, with the\n"
-    "same cards. No file of MadGraph's is changed.\n",
+    "same cards. fpe-me detach undoes it.\n",
     attach_run};

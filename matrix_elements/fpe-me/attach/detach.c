@@ -26,13 +26,17 @@ static void build_undo(const char *makefile) {
 static int detach_run(int argc, char **argv) {
   const char *path = directory_enter(&command_detach, argc, argv);
   bool was_attached = access(ENGINE_FOLDER, F_OK) == 0;
-  glob_t makefiles = paths_find("SubProcesses/P*/" PLANTED_MAKEFILE);
+  glob_t makefiles = paths_find("SubProcesses/P*/makefile");
   for (size_t i = 0; i < makefiles.gl_pathc; i++) {
-    if (!makefile_is_planted(makefiles.gl_pathv[i]))
-      continue;
-    was_attached = true;
-    build_undo(makefiles.gl_pathv[i]);
-    tree_remove(makefiles.gl_pathv[i]);
+    const char *makefile = makefiles.gl_pathv[i];
+    char *kept = text_make("%.*s" KEPT_MAKEFILE, (int)(basename(makefile) - makefile), makefile);
+    if (makefile_is_planted(makefile)) {
+      was_attached = true;
+      build_undo(makefile);
+      entry_move(kept, makefile);
+    }
+    tree_remove(kept);
+    free(kept);
   }
   globfree(&makefiles);
   /* Half of the originals would make the next attach take the rest for edited. */

@@ -109,6 +109,23 @@ void file_copy(const char *from, const char *to) {
   free(whole.bytes);
 }
 
+void entry_copy(const char *from, const char *to) {
+  struct stat status;
+  must(lstat(from, &status) == 0, "read", from);
+  tree_remove(to);
+  if (S_ISLNK(status.st_mode)) {
+    char target[PATH_MAX] = "";
+    must(readlink(from, target, sizeof target - 1) > 0 && symlink(target, to) == 0, "copy", from);
+  } else {
+    file_copy(from, to);
+    must(chmod(to, status.st_mode) == 0, "copy", from);
+  }
+}
+
+void entry_move(const char *from, const char *to) {
+  must(rename(from, to) == 0, "move", from);
+}
+
 static int entry_remove(const char *path, const struct stat *status, int kind, struct FTW *place) {
   (void)status, (void)kind, (void)place;
   return remove(path);

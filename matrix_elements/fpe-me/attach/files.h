@@ -9,11 +9,13 @@
 #include "matrix_elements/base/cache.h"
 #include "matrix_elements/fpe-me/command.h"
 
-/* All that attaching adds: this folder, and in each P* directory a makefile that starts so. */
+/* All that attaching adds: this folder, and in each P* directory a makefile that starts with the
+ * mark. MadGraph's own is kept beside it. A GNUmakefile would not do: G* are madevent's channels.
+ */
 #define ENGINE_FOLDER "lib/fpe-engine"
 #define ORIGINALS ENGINE_FOLDER "/original"
 #define UNFINISHED ENGINE_FOLDER "/unfinished" /* the originals, while some are missing */
-#define PLANTED_MAKEFILE "GNUmakefile"
+#define KEPT_MAKEFILE "fpe_madgraph.mk"
 #define PLANTED_MARK "# Written by fpe-me attach."
 
 /* Makes the madevent directory that a command is given the working one, and waits for another
@@ -34,6 +36,10 @@ bool makefile_is_planted(const char *path);
  * not take it for new. */
 void file_write(const char *path, const char *bytes, size_t size);
 void file_copy(const char *from, const char *to);
+
+/* Copies a file with its mode, or a symbolic link as a link. */
+void entry_copy(const char *from, const char *to);
+void entry_move(const char *from, const char *to);
 
 /* Removes a file or a whole folder, if it is there. */
 void tree_remove(const char *path);

@@ -1,6 +1,5 @@
 #include "matrix_elements/fpe-me/attach/originals.h"
 
-#include <errno.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,8 +94,7 @@ void originals_keep(void) {
         original_keep(found.gl_pathv[i], has_archive);
     globfree(&found);
     free(patterns);
-    if (rename(UNFINISHED, ORIGINALS) != 0)
-      die(EXIT_FAILURE, "cannot make " ORIGINALS ": %s", strerror(errno));
+    entry_move(UNFINISHED, ORIGINALS);
   }
   tree_remove(UNPACKED);
 }

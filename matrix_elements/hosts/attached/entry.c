@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "matrix_elements/base/decimal.h"
 #include "matrix_elements/base/error.h"
@@ -172,8 +173,9 @@ static void routine_announce(supervised *self, const madevent_call *call) {
   if (checks != CHECKS_NONE)
     snprintf(checked, sizeof checked, "%zu events agree with its Fortran to %.0e",
              self->tally.events, self->tally.worst);
+  /* Standard error would also reach the terminal, from each of hundreds of jobs. */
   if (!variable_is("FPE_ME_QUIET", "1"))
-    fprintf(stderr, "libfpeme: running %s in %s precision, for %s; %s\n", r->text,
+    dprintf(STDOUT_FILENO, "libfpeme: running %s in %s precision, for %s; %s\n", r->text,
             precision_names[fpe_me_process_info(r->process)->precision], call->file, checked);
   self->is_announced = true;
   use_announce();

@@ -1,5 +1,5 @@
-# Links libfpe's hook into madevent. Each P* directory's GNUmakefile includes this after MadGraph's
-# makefile, and gives:
+# Links libfpe's hook into madevent. Each P* directory's makefile includes this after MadGraph's
+# own, and gives:
 #   fpe_files    the matrix files, and fpe_planned: those that the engine can run
 #   fpe_shared   the other sources that matrix elements depend on, as patterns
 #   fpe_options  for the hook
@@ -14,7 +14,7 @@ fpe_edited = $(patsubst ../../%,%,$(shell for f in $1; do cmp -s $$f $(fpe_origi
 fpe_routines = $(foreach f,$(fpe_files),X($(call fpe_number,$f),"$f","$(or $1,$(call fpe_edited,$(call fpe_sources,$f)))"))
 
 # Without its record of the last choice of helicities, MadGraph writes matrix*_optim.f again.
-fpe_hook.o: $(fpe_folder)/hook.c $(fpe_folder)/hook.h $(fpe_folder)/hook.mk GNUmakefile \
+fpe_hook.o: $(fpe_folder)/hook.c $(fpe_folder)/hook.h $(fpe_folder)/hook.mk makefile \
             $(wildcard $(fpe_shared)) $(foreach f,$(fpe_files),$(call fpe_sources,$f))
 	$(RM) Hel/selection
 	$(CC) -std=gnu99 -O -fPIC $(fpe_options) -c $< -o $@ \
