@@ -6,7 +6,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from harness import FPE, FPE_ME, CommandTest, main
+from harness import ENGINE_FLAGS, FPE, FPE_ME, CommandTest, main
 
 PARTS = Path(__file__).parent / "attached"
 MODEL = Path(__file__).parent / "ufo/toy"
@@ -109,7 +109,7 @@ class Attach(CommandTest):
         return self.succeed(FPE_ME, name, self.tree).stdout
 
     def make(self):
-        return self.succeed("make", cwd=self.tree / P).stdout
+        return self.succeed("make", cwd=self.tree / P, env={"LDFLAGS": " ".join(ENGINE_FLAGS)}).stdout
 
     def edit(self, name, old, new):
         path = self.tree / name

@@ -59,6 +59,8 @@ class StockMadGraph(CommandTest):
             self.assertFalse(list(elsewhere.glob("madevent/SubProcesses/P*/*.f")))
             hidden = tree.rename(tree.with_name("hidden"))
             madgraph.run("./run.sh", str(EVENTS), "5", cwd=elsewhere)
+            said = madgraph.channel_run(min(elsewhere.glob("madevent/SubProcesses/P*")), "1", 100)
+            self.assertEqual("libfpeme: running" in said, tree.name == "attached")
             hidden.rename(tree)
             path = elsewhere / "events.lhe.gz"
         return {"value": value, "error": error, "events": madgraph.events_of(path)}
