@@ -113,7 +113,7 @@ static fpe_me_code engine_evaluate(bridge *self, const variant *by, const fbridg
   fpe_me_code code = channels_translate(self, &by->sub, events, &batch, error);
   if (code || (code = fpe_me_process_evaluate(by->process, &batch, error)))
     return code;
-  for (size_t i = 0; by->sub.has_flavours && batch.channels && i < count; i++)
+  for (size_t i = 0; by->sub.has_flavours && events->channels && i < count; i++)
     if (!table_look_up(&by->sub.channel_of_diagram, events->channels[i]))
       batch.values[i] = 0;
   /* With neither a channel nor a graph, madevent expects no flow. */
@@ -214,17 +214,16 @@ bool bridge_evaluate(bridge *self, const fbridge_events *events) {
     end = events->flavours ? first + 1 : count;
     while (end < count && events->flavours[end] == events->flavours[first])
       end++;
-#define FROM_FIRST(array) .array = events->array ? events->array + first : NULL
     const fbridge_events run = {.momenta = events->momenta + 4 * (size_t)self->legs * first,
                                 .gs = events->gs + first,
                                 .helicity_random = events->helicity_random + first,
                                 .flow_random = events->flow_random + first,
-                                FROM_FIRST(channels),
-                                FROM_FIRST(igraph),
+                                .channels = events->channels ? events->channels + first : NULL,
+                                .igraph = events->igraph ? events->igraph + first : NULL,
                                 .values = events->values + first,
                                 .helicities = events->helicities + first,
                                 .flows = events->flows + first,
-                                FROM_FIRST(flavours)};
+                                .flavours = events->flavours ? events->flavours + first : NULL};
     if (run_evaluate(self, &run, end - first, &self->failure))
       return false;
   }

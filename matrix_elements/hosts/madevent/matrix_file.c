@@ -155,7 +155,7 @@ int process_text_legs(const char *text) {
 }
 
 bool process_text_rename(char text[PROCESS_TEXT_SIZE], const char *const *names, int legs) {
-  word words[FPE_ME_MAX_LEGS];
+  word words[FPE_ME_MAX_LEGS] = {0};
   if (part_read(&(const char *){text}, words, &(int){0}, 0) != legs)
     return false;
   char renamed[PROCESS_TEXT_SIZE] = "";
