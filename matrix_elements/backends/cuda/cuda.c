@@ -130,7 +130,7 @@ static fpe_me_code cuda_open(plan *p, const fpe_me_options *o, void **state, fpe
   if (!self)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
   *self = (cuda){&p->info, .tell = o->on_replay, .context = o->replay_context};
-  fpe_me_code code = gpu_open(p, o->device, o->precision, &self->gpu, error);
+  fpe_me_code code = gpu_open(p, o, &self->gpu, error);
   const fpe_me_options scalar = {.precision = o->precision, .isa = FPE_ME_ISA_SCALAR};
   return code ? code : cpu_backend.open(p, &scalar, &self->cpu, error);
 }

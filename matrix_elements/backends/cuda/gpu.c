@@ -6,13 +6,13 @@
 #include "matrix_elements/backends/batch.h"
 #include "matrix_elements/backends/cuda/nvrtc.h"
 #include "matrix_elements/backends/cuda/program.h"
+#include "matrix_elements/backends/cuda/staging.h"
 
 #include <fenv.h>
 #include <fpe/fpe.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { TRACK_COUNT = 3, MOST_TRACK_BYTES = 16 << 20, MOST_PROGRAMS = 2 };
 
@@ -33,6 +33,7 @@ struct gpu {
   int ordinal;
   cuda_context context;
   size_t legs, channels;
+  int threads;                     /* that the caller asked for, or 0 */
   program programs[MOST_PROGRAMS]; /* the precision that was asked for, then double */
   int program_count;
   track tracks[TRACK_COUNT];
@@ -50,10 +51,19 @@ typedef struct turn {
   bool has_context;
 } turn;
 
-static void turn_take(turn *t, gpu *g, fpe_me_error *error) {
-  pthread_mutex_lock(&g->lock);
+static void traps_hold(turn *t) {
   fpe_pause();
   feholdexcept(&t->environment);
+}
+
+static void traps_restore(const turn *t) {
+  fesetenv(&t->environment);
+  fpe_resume();
+}
+
+static void turn_take(turn *t, gpu *g, fpe_me_error *error) {
+  pthread_mutex_lock(&g->lock);
+  traps_hold(t);
   t->calls = (calls){&g->driver, error, FPE_ME_OK};
   t->has_context = g->context && CUDA(&t->calls, cuCtxPushCurrent, g->context);
 }
@@ -61,8 +71,7 @@ static void turn_take(turn *t, gpu *g, fpe_me_error *error) {
 static fpe_me_code turn_end(turn *t, gpu *g) {
   if (t->has_context)
     CUDA_ANYWAY(&t->calls, cuCtxPopCurrent, &(cuda_context){NULL});
-  fesetenv(&t->environment);
-  fpe_resume();
+  traps_restore(t);
   pthread_mutex_unlock(&g->lock);
   return t->calls.code;
 }
@@ -135,20 +144,20 @@ static void describe(calls *c, gpu *g, const device_traits *device) {
            d->threads, d->block_bytes, registers, local_bytes);
 }
 
-fpe_me_code gpu_open(plan *p, fpe_me_device device, fpe_me_precision precision, gpu **out,
-                     fpe_me_error *error) {
+fpe_me_code gpu_open(plan *p, const fpe_me_options *options, gpu **out, fpe_me_error *error) {
   gpu *g = calloc(1, sizeof *g);
   if (!g)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
   pthread_mutex_init(&g->lock, NULL);
   g->legs = (size_t)p->info.legs;
   g->channels = p->info.numbering.channel_count;
+  g->threads = options->threads;
   turn t;
   calls *c = &t.calls;
   turn_take(&t, g, error);
   device_traits traits = {.compiler = &nvrtc_compiler};
-  c->code = device == FPE_ME_CUDA ? driver_load(&g->driver, error)
-                                  : emulator_load(&g->driver, &traits.compiler, error);
+  c->code = options->device == FPE_ME_CUDA ? driver_load(&g->driver, error)
+                                           : emulator_load(&g->driver, &traits.compiler, error);
   device_find(c, g, &traits);
   t.has_context = CUDA(c, cuCtxPushCurrent, g->context);
   for (track *tr = g->tracks; tr != g->tracks + TRACK_COUNT; tr++) {
@@ -156,7 +165,7 @@ fpe_me_code gpu_open(plan *p, fpe_me_device device, fpe_me_precision precision, 
     CUDA(c, cuEventCreate, &tr->started, 0);
     CUDA(c, cuEventCreate, &tr->stopped, 0);
   }
-  programs_load(c, g, p, precision, &traits);
+  programs_load(c, g, p, options->precision, &traits);
   tracks_allocate(c, g, p->info.flops);
   describe(c, g, &traits);
   p->info.gpu = g->description;
@@ -221,7 +230,8 @@ typedef struct packing {
 static packing chunk_pack(const gpu *g, const track *tr, const event_batch *chunk) {
   const size_t legs = g->legs;
   const size_t stride = chunk->momentum_stride ? tr->count : 0;
-  packing p = {.device = {.momentum_stride = stride,
+  packing p = {.host = {.count = tr->count, .momentum_stride = stride, .share_stride = tr->count},
+               .device = {.momentum_stride = stride,
                           .share_stride = tr->count,
                           .shift = chunk->shift,
                           .gs_is_alpha_s = chunk->gs_is_alpha_s}};
@@ -238,37 +248,24 @@ static packing chunk_pack(const gpu *g, const track *tr, const event_batch *chun
   return p;
 }
 
-#define COPY_ARRAY(array, items)                                                                   \
-  if (from->array && to->array)                                                                    \
-    memcpy((void *)to->array, from->array, count *(items) * sizeof *from->array);
-
-static void inputs_copy(const event_batch *to, const event_batch *chunk, size_t legs,
-                        size_t count) {
-  event_batch contiguous = *chunk, *from = &contiguous;
-  if (chunk->momenta && to->momenta && chunk->momentum_stride) {
-    for (size_t i = 0; i < 4 * legs; i++)
-      memcpy((double *)to->momenta + i * count, chunk->momenta + i * chunk->momentum_stride,
-             count * sizeof(double));
-    contiguous.momenta = NULL;
-  }
-  BATCH_INPUTS(COPY_ARRAY)
-}
-
-static void outputs_copy(const event_batch *to, const event_batch *from, size_t channels,
-                         size_t count) {
-  BATCH_OUTPUTS(COPY_ARRAY)
-  for (size_t i = 0; to->shares && i < channels; i++)
-    memcpy(to->shares + i * to->share_stride, from->shares + i * count, count * sizeof(double));
-}
-
 /* One batch on its way. */
 typedef struct job {
   gpu *gpu;
+  turn *turn;
   calls *calls;
+  staging staging;
   event_batch staged;   /* its arrays on the host */
   event_batch resident; /* and those on the device */
   cuda_event previous;  /* what the next kernel waits for, if anything */
 } job;
+
+/* A thread that starts here inherits the caller's traps, and not our lack of them. */
+static void chunk_stage(job *j, staged_arrays which, const event_batch *to,
+                        const event_batch *from) {
+  traps_restore(j->turn);
+  staging_copy(&j->staging, which, to, from);
+  traps_hold(j->turn);
+}
 
 static void kernels_launch(job *j, track *tr, gpu_batch batch) {
   const gpu *g = j->gpu;
@@ -290,7 +287,7 @@ static void chunk_start(job *j, track *tr) {
   const event_batch staged = batch_slice(&j->staged, legs, tr->first, tr->count);
   const event_batch resident = batch_slice(&j->resident, legs, tr->first, tr->count);
   packing p = chunk_pack(j->gpu, tr, &staged);
-  inputs_copy(&p.host, &staged, legs, tr->count);
+  chunk_stage(j, STAGED_INPUTS, &p.host, &staged);
   if (p.input_bytes)
     CUDA(j->calls, cuMemcpyHtoDAsync, tr->memory, tr->staging, p.input_bytes, tr->stream);
 #define TAKE_RESIDENT(array, items)                                                                \
@@ -317,7 +314,7 @@ static void chunk_finish(job *j, track *tr) {
     j->gpu->kernel_seconds += 1e-3 * milliseconds;
     const event_batch staged = batch_slice(&j->staged, j->gpu->legs, tr->first, tr->count);
     const packing p = chunk_pack(j->gpu, tr, &staged);
-    outputs_copy(&staged, &p.host, j->gpu->channels, tr->count);
+    chunk_stage(j, STAGED_OUTPUTS, &staged, &p.host);
   }
   tr->count = 0;
 }
@@ -351,7 +348,7 @@ fpe_me_code gpu_evaluate(gpu *g, const event_batch *batch, residence where, uint
                          fpe_me_error *error) {
   turn t;
   turn_take(&t, g, error);
-  job j = {g, &t.calls, .staged.count = batch->count, .resident.count = batch->count};
+  job j = {g, &t, &t.calls, .staged.count = batch->count, .resident.count = batch->count};
   *(where.on_device ? &j.resident : &j.staged) = *batch;
   j.staged.statuses = flags;
   j.staged.shift = batch->shift;
@@ -365,6 +362,9 @@ fpe_me_code gpu_evaluate(gpu *g, const event_batch *batch, residence where, uint
     CUDA(j.calls, cuEventRecord, j.previous, where.stream);
   }
   const size_t size = chunk_size(g, batch->count, j.staged.shares);
+  const size_t chunk_bytes = (size < batch->count ? size : batch->count) * g->event_bytes;
+  const int threads = g->threads ? g->threads : staging_default_threads(chunk_bytes);
+  j.staging = (staging){g->legs, g->channels, where.on_device ? 1 : threads};
   size_t next = 0;
   for (size_t first = 0; first < batch->count && t.calls.code == FPE_ME_OK; first += size) {
     track *tr = &g->tracks[next++ % TRACK_COUNT];

@@ -16,8 +16,7 @@ typedef struct gpu gpu;
 
 /* The device keeps its own copy of what it needs of the plan, whose `info.gpu` is valid until it is
  * closed. On failure `*out` is NULL, which may be closed too. */
-fpe_me_code gpu_open(plan *p, fpe_me_device device, fpe_me_precision precision, gpu **out,
-                     fpe_me_error *error);
+fpe_me_code gpu_open(plan *p, const fpe_me_options *options, gpu **out, fpe_me_error *error);
 void gpu_close(gpu *g);
 
 double gpu_kernel_seconds(gpu *g);

@@ -145,10 +145,6 @@ static arrangement arrange(const task_graph *g, unsigned grain, unsigned spread,
   return a;
 }
 
-static uint32_t address_of(const arrangement *a, place at) {
-  return a->addresses[at.buffer] + at.offset;
-}
-
 /* ---- Blocks ---- */
 
 typedef struct packing {
@@ -176,72 +172,7 @@ static double overflow_traffic(const arrangement *a, uint32_t shared_slots) {
   return traffic;
 }
 
-/* ---- Tables ---- */
-
-typedef struct ranked_task {
-  uint32_t task, level;
-  double chain;       /* the flops of one item */
-  uint64_t signature; /* of its path through the kernel */
-} ranked_task;
-
-static ranked_task rank(const arrangement *a, uint32_t index) {
-  const task *t = &a->graph->tasks.items[index];
-  uint64_t signature = t->kernel << 8 | t->width;
-  for (const task_term *x = t->terms.items; x != t->terms.items + t->terms.count; x++)
-    signature = (signature ^ x->term.kernel ^ x->term.is_upper << 8) * 0x100000001b3U;
-  return (ranked_task){index, a->levels[index], t->flops / t->items, signature};
-}
-
-/* Within a level the longest items start first, and like tasks are neighbours. */
-static int compare_ranks(const void *left, const void *right) {
-  const ranked_task *a = left, *b = right;
-  if (a->level != b->level)
-    return (int)a->level - (int)b->level;
-  if (a->chain != b->chain)
-    return a->chain > b->chain ? -1 : 1;
-  if (a->signature != b->signature)
-    return a->signature < b->signature ? -1 : 1;
-  return (int)a->task - (int)b->task;
-}
-
-static void task_write(const arrangement *a, const task *t, layout *out) {
-  pool *p = a->graph->pool;
-  if (t->terms.count > UINT16_MAX)
-    pool_fail(p, FPE_ME_TOO_LARGE, "a current has over %d terms, the limit on a GPU", UINT16_MAX);
-  LIST_ADD(p, out->tasks,
-           (gpu_task){(unsigned)out->items.count, address_of(a, t->out), (unsigned)out->terms.count,
-                      (unsigned short)t->terms.count, t->kernel, t->width});
-  for (unsigned i = 0; i < t->items; i++)
-    LIST_ADD(p, out->items, (int32_t)out->tasks.count - 1);
-  for (const task_term *x = t->terms.items; x != t->terms.items + t->terms.count; x++) {
-    flat_term written = x->term;
-    unsigned *addresses[] = {&written.a, &written.b, &written.c, &written.d};
-    for (unsigned k = 0; k < x->operand_count; k++)
-      *addresses[k] = address_of(a, x->operands[k]);
-    if (a->grain * sizeof(float) == GRAIN_BYTES)
-      written.coefficient.narrow = (float)x->term.coefficient.wide;
-    LIST_ADD(p, out->terms, written);
-  }
-}
-
-/* A task that is unlike the one before starts a warp of its own, or the two would take turns. */
-static void tables_write(const arrangement *a, unsigned warp_items, layout *out) {
-  const task_graph *g = a->graph;
-  ranked_task *order = pool_take(g->pool, g->tasks.count, sizeof *order);
-  for (uint32_t i = 0; i < g->tasks.count; i++)
-    order[i] = rank(a, i);
-  qsort(order, g->tasks.count, sizeof *order, compare_ranks);
-  for (size_t i = 0; i < g->tasks.count; i++) {
-    bool starts_level = i == 0 || order[i].level != order[i - 1].level;
-    if (starts_level || order[i].signature != order[i - 1].signature)
-      while (out->items.count % warp_items)
-        LIST_ADD(g->pool, out->items, NO_TASK);
-    if (starts_level)
-      LIST_ADD(g->pool, out->levels, (uint32_t)out->items.count);
-    task_write(a, &g->tasks.items[order[i].task], out);
-  }
-  LIST_ADD(g->pool, out->levels, (uint32_t)out->items.count);
-}
+/* ---- The choice ---- */
 
 layout layout_build(const task_graph *g, unsigned slot_bytes, shared_limits limits,
                     gpu_arguments *arguments) {
@@ -266,18 +197,19 @@ layout layout_build(const task_graph *g, unsigned slot_bytes, shared_limits limi
     }
   }
 
-  layout out = {.threads = TILED_THREADS / packed.blocks,
+  layout out = {.levels = best.levels,
+                .level_count = best.level_count,
+                .addresses = best.addresses,
+                .threads = TILED_THREADS / packed.blocks,
                 .shared_traffic = (overflow_traffic(&best, 0) - least_traffic) * slot_bytes,
                 .overflow_traffic = least_traffic * slot_bytes};
-  tables_write(&best, WARP_THREADS >> packed.event_shift, &out);
-  arguments->level_count = (unsigned)out.levels.count - 1;
   arguments->event_shift = packed.event_shift;
   arguments->shared_bytes = packed.event_bytes;
   arguments->shared_slots = smaller(best.slots, boundary * grain);
   arguments->overflow_slots = best.slots - arguments->shared_slots;
   arguments->inputs = best.addresses[0];
-  arguments->helicity_weights = address_of(&best, g->helicity_weights);
-  arguments->flow_weights = address_of(&best, g->flow_weights);
-  arguments->channel_weights = address_of(&best, g->channel_weights);
+  arguments->helicity_weights = layout_address(&out, g->helicity_weights);
+  arguments->flow_weights = layout_address(&out, g->flow_weights);
+  arguments->channel_weights = layout_address(&out, g->channel_weights);
   return out;
 }

@@ -1,5 +1,5 @@
-/* The tables of the tiled kernel: which tasks run between which barriers, where their buffers lie,
- * and how many events share a multiprocessor.
+/* The shape of the tiled kernel's work: which tasks run between which barriers, where their buffers
+ * lie, and how many events share a multiprocessor.
  *
  * What is returned lies in the task graph's pool, and a failure leaves through it: see
  * base/pool.h. */
@@ -17,14 +17,17 @@ typedef struct shared_limits {
 } shared_limits;
 
 typedef struct layout {
-  LIST(uint32_t) levels;
-  LIST(int32_t) items;
-  LIST(gpu_task) tasks;
-  LIST(flat_term) terms;
+  const unsigned *levels;    /* [task] */
+  const uint32_t *addresses; /* [buffer] */
+  unsigned level_count;
   unsigned threads; /* in a block */
   /* What one event's operations load and store, not counting the tables. */
   double shared_traffic, overflow_traffic;
 } layout;
+
+static inline uint32_t layout_address(const layout *l, place at) {
+  return l->addresses[at.buffer] + at.offset;
+}
 
 /* Also sets the sizes and addresses in `arguments`. A slot is a float or a double. */
 layout layout_build(const task_graph *g, unsigned slot_bytes, shared_limits limits,

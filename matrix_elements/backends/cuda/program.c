@@ -1,5 +1,6 @@
 #include "matrix_elements/backends/cuda/program.h"
 
+#include "matrix_elements/backends/cuda/runs.h"
 #include "matrix_elements/backends/cuda/source.h"
 
 #include <stdio.h>
@@ -70,11 +71,16 @@ static void design_build(pool *scratch, void *argument) {
   d->is_tiled = p->info.flops > MOST_STRAIGHT_FLOPS;
   if (d->is_tiled) {
     const layout l = layout_build(&g, slot_bytes_of(precision), wanted->limits, a);
-    a->levels = TABLE_ADD(l.levels.items, l.levels.count);
-    a->items = TABLE_ADD(l.items.items, l.items.count);
-    a->tasks = TABLE_ADD(l.tasks.items, l.tasks.count);
-    a->terms = TABLE_ADD(l.terms.items, l.terms.count);
-    a->indices = TABLE_ADD(g.indices.items, g.indices.count);
+    const run_tables t = runs_build(&g, &l, a->event_shift, precision);
+    const size_t size_before = d->tables.size;
+    a->runs = TABLE_ADD(t.runs.items, t.runs.count);
+    a->terms = TABLE_ADD(t.terms.items, t.terms.count);
+    a->details = TABLE_ADD(t.details.items, t.details.count);
+    a->lookups = TABLE_ADD(t.lookups.items, t.lookups.count);
+    a->corners = TABLE_ADD(t.corners.items, t.corners.count);
+    a->rounds = t.rounds;
+    d->walked_bytes = d->tables.size - size_before;
+    d->levels = l.level_count;
     d->threads = l.threads;
     d->block_events = 1U << a->event_shift;
     d->block_bytes = a->shared_bytes << a->event_shift;
@@ -135,11 +141,11 @@ static void tables_load(calls *c, program *out, cuda_stream stream) {
   RELOCATE(allowed_flows);
   RELOCATE(constants);
   RELOCATE(colour_constants);
-  RELOCATE(levels);
-  RELOCATE(items);
-  RELOCATE(tasks);
+  RELOCATE(runs);
   RELOCATE(terms);
-  RELOCATE(indices);
+  RELOCATE(details);
+  RELOCATE(lookups);
+  RELOCATE(corners);
 }
 
 /* The tiled kernel's blocks stay and take one group of events after another, so that only those

@@ -19,7 +19,8 @@ typedef struct program_design {
   image tables;
   gpu_arguments arguments; /* whose pointers are still offsets into `tables` */
   bool is_tiled;
-  unsigned threads, block_events, block_bytes;
+  unsigned threads, block_events, block_bytes, levels;
+  size_t walked_bytes; /* of the tables that every block reads from end to end */
   double shared_traffic, overflow_traffic; /* bytes for each event */
 } program_design;
 

@@ -174,7 +174,7 @@ typedef struct fpe_me_options {
   fpe_me_precision precision;
   fpe_me_isa isa;
   fpe_me_device device;
-  int threads;   /* OpenMP threads for one batch; 0 means 1 */
+  int threads;   /* OpenMP threads for one batch; 0 means 1, but up to 4 for a GPU's copies */
   bool channels; /* plan single-diagram weights too, so that batches may name channels */
   fpe_me_numbering numbering;
   /* Told of each bad event of a GPU, by the thread that is evaluating it. May be NULL. */

@@ -12,15 +12,66 @@ enum {
 /* What a kernel says of an event. The first two are also its fpe_me_status. */
 enum { FLAG_OK, FLAG_RECOMPUTED, FLAG_TROUBLE, FLAG_NOT_FINITE };
 
-/* Work whose items are independent, and are one thread's each. With KERNEL_ZERO, an item is a cell
- * of `width` slots, which becomes the sum of the terms. */
-typedef struct __attribute__((aligned(16))) gpu_task {
-  unsigned first_item;
-  unsigned out;
-  unsigned first_term;
-  unsigned short term_count;
-  unsigned char kernel, width;
-} gpu_task;
+/* ---- The tiled kernel's tables ----
+ *
+ * No load's address waits for the load just before it. A warp fetches its next run while it works
+ * on this one, a run says where the first term and its lookup are, and each term says where the
+ * next one's lookup is. */
+
+/* What an item of a term needs to be told: a product's pair of states, with b's above a's, or where
+ * a rotation or a collection puts its result. */
+typedef unsigned short gpu_lookup;
+enum { NO_LOOKUP = 0xffff };
+
+/* A run, a term or a detail, as X(field, word, first bit, bits). NVRTC would give each of a
+ * struct's bit fields a register of its own. */
+typedef struct __attribute__((aligned(16))) gpu_record {
+  unsigned words[4];
+} gpu_record;
+
+/* The items that one warp does at once, each a thread's work for each of the block's events. They
+ * are consecutive items of tasks that are alike, whose terms follow each other. With KERNEL_ZERO,
+ * an item is a cell of `width` slots, which becomes the sum of the terms. `lookups` is where the
+ * items' lookups for their first terms start. */
+/* clang-format off */
+#define RUN_FIELDS(X)                                                                              \
+  X(first_term, 0, 0, 24) X(kernel, 0, 24, 8)                                                      \
+  X(lookups, 1, 0, 24) X(items, 1, 24, 8)                                                          \
+  X(first_item, 2, 0, 16) X(task_items, 2, 16, 16)                                                 \
+  X(task_terms, 3, 0, 16) X(width, 3, 16, 8)                                                       \
+  X(has_only_products, 3, 24, 1) X(ends_level, 3, 25, 1)
+/* clang-format on */
+
+/* A flat_term in half the bytes. In a cell's terms but the last, `next` is where the next term's
+ * lookups start, and elsewhere it is the address of the task's result. A pair has `a_bits` for a's
+ * state. A rotation's `b` is where its corners start, and a square's is its number of rows. */
+/* clang-format off */
+#define TERM_FIELDS(X)                                                                             \
+  X(a, 0, 0, 24) X(a_step, 0, 24, 8)                                                               \
+  X(b, 1, 0, 24) X(b_step, 1, 24, 8)                                                               \
+  X(next, 2, 0, 24) X(kernel, 2, 24, 7) X(is_upper, 2, 31, 1)                                      \
+  X(detail, 3, 0, 24) X(a_bits, 3, 24, 8)
+/* clang-format on */
+
+/* What many terms have in common. The coefficient is the bits of a double, or in `low` those of a
+ * float. A sum's `c` is its number of states. */
+#define DETAIL_FIELDS(X) X(low, 0, 0, 32) X(high, 1, 0, 32) X(c, 2, 0, 32) X(d, 3, 0, 32)
+
+#define FIELD_MOST(bits) (~0U >> (32 - (bits)))
+#define FIELD_DECLARE(field, ...) unsigned field;
+typedef struct gpu_run {
+  RUN_FIELDS(FIELD_DECLARE)
+} gpu_run;
+
+typedef struct gpu_term {
+  TERM_FIELDS(FIELD_DECLARE)
+} gpu_term;
+
+typedef struct gpu_detail {
+  DETAIL_FIELDS(FIELD_DECLARE)
+} gpu_detail;
+
+/* ---- Arguments ---- */
 
 /* The start of an event's shared memory. */
 typedef struct __attribute__((aligned(16))) gpu_header {
@@ -60,14 +111,13 @@ typedef struct gpu_arguments {
   const void *constants;        /* in the precision of the currents */
   const void *colour_constants; /* the same, in that of the colour sum */
 
-  /* For the tiled kernel. Level i's items are from levels[i] to levels[i + 1], and each item names
-   * its task. */
-  const unsigned *levels;
-  const int *items;
-  const gpu_task *tasks;
-  const flat_term *terms;
-  const int *indices;
-  unsigned level_count;
+  /* For the tiled kernel. */
+  const gpu_record *runs; /* [round][warp], and an empty round after the last */
+  const gpu_record *terms;
+  const gpu_record *details;
+  const gpu_lookup *lookups;
+  const int *corners;
+  unsigned rounds;
   unsigned event_shift;  /* a block evaluates 2^this events at a time */
   unsigned shared_bytes; /* for each event, with its header */
   unsigned shared_slots; /* addresses from here on are in `overflow` */

@@ -8,18 +8,13 @@
 #ifdef __CUDACC__
 #define KERNEL_INLINE static __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #define KERNEL_ENTRY(threads)                                                                      \
   extern "C" __global__ void __launch_bounds__(threads, 1) evaluate(const gpu_arguments arguments)
 #define SHARED_MEMORY(name) extern __shared__ __align__(16) unsigned char name[]
 /* Every access to global or shared memory is one of these, for the emulator to check. */
 #define READ(object) (object)
 #define WRITE(object) (object)
-#endif
-
-#if defined(KERNEL_FLOAT)
-#define COEFFICIENT narrow
-#else
-#define COEFFICIENT wide
 #endif
 
 typedef number real;
@@ -70,6 +65,7 @@ KERNEL_INLINE real real_sqrt(real x) {
  * drops the conversions. */
 #define SLOT_READ(object) (object)
 #define SLOT_WRITE(object) (object)
+#define EACH_STATE UNROLLED
 typedef real narrow_slot;
 
 KERNEL_INLINE void slots_load(real *to, const real *from, int count) {
@@ -84,6 +80,7 @@ KERNEL_INLINE void slots_store(real *to, const real *from, int count) {
 
 #define SLOT_READ READ
 #define SLOT_WRITE WRITE
+#define EACH_STATE ROLLED
 typedef narrow narrow_slot;
 
 /* A state moves in pieces of up to 16 bytes, one instruction each, as far as its size allows. */

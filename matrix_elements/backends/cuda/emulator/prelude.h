@@ -26,6 +26,7 @@ static const emulated_machine *machine_;
 
 #define KERNEL_INLINE static
 #define UNROLLED
+#define ROLLED
 #define KERNEL_ENTRY(threads)                                                                      \
   static void kernel_(const gpu_arguments arguments);                                              \
   static void run_(const emulated_machine *machine, const void *parameter) {                       \

@@ -1,5 +1,6 @@
 /* The kernels on the emulated device, against the CPU. */
 #include "matrix_elements/backends/cuda/emulator/emulator.h"
+#include "matrix_elements/backends/cuda/staging.h"
 #include "matrix_elements/backends/cuda/tests/compare.h"
 
 #include <pthread.h>
@@ -198,6 +199,25 @@ static void threads_share_processes_and_the_device(void **state) {
   fpe_me_process_destroy(processes[1]);
 }
 
+static void threads_stage_rows_with_gaps_and_leave_the_gaps(void **state) {
+  (void)state;
+  enum { EVENTS = 2500, STRIDE = 2600, ROWS = 8 };
+  static double spread[ROWS][STRIDE], packed[ROWS][EVENTS], back[ROWS][STRIDE];
+  for (size_t row = 0; row < ROWS; row++)
+    for (size_t i = 0; i < STRIDE; i++)
+      spread[row][i] = i < EVENTS ? (double)(1 + row * STRIDE + i) : 0;
+  const staging s = {.legs = ROWS / 4, .channels = ROWS, .threads = 2};
+  const event_batch caller = {EVENTS, .momenta = *spread, .momentum_stride = STRIDE,
+                              .shares = *back, .share_stride = STRIDE};
+  const event_batch pinned = {EVENTS, .momenta = *packed, .momentum_stride = EVENTS,
+                              .shares = *packed, .share_stride = EVENTS};
+  staging_copy(&s, STAGED_INPUTS, &pinned, &caller);
+  staging_copy(&s, STAGED_OUTPUTS, &caller, &pinned);
+  assert_memory_equal(back, spread, sizeof spread);
+  assert_int_equal(staging_default_threads(4 << 20), 1);
+  assert_in_range(staging_default_threads(1 << 30), 1, 4);
+}
+
 int main(void) {
   usual_card = emulated_limits;
 #define TEST(name) cmocka_unit_test_teardown(name, card_restore)
@@ -207,6 +227,7 @@ int main(void) {
                                      TEST(every_array_but_two_is_optional),
                                      TEST(choices_hold_at_the_ends_and_without_allowed_flows),
                                      TEST(hard_events_are_quiet_and_bad_ones_are_told),
+                                     TEST(threads_stage_rows_with_gaps_and_leave_the_gaps),
                                      TEST(threads_share_processes_and_the_device)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,7 +47,11 @@ static void three_chunks_are_in_flight_before_the_first_wait(void **state) {
   (void)state;
   batch_trace(small, in_double, 1);
   assert_string_equal(stand_in.trace, "HLDS");
-  batch_trace(small, in_double, 4001);
+  fpe_me_options threaded = in_double;
+#ifdef _OPENMP
+  threaded.threads = 2;
+#endif
+  batch_trace(small, threaded, 4001);
   assert_string_equal(stand_in.trace, "HLDHLDHLDSSS");
   batch_trace(large, in_float, 1); /* the second launch is the retry in double */
   assert_string_equal(stand_in.trace, "HLLDS");
@@ -308,6 +312,7 @@ int main(void) {
 #define TEST(name) cmocka_unit_test_teardown(name, nothing_is_left)
   const struct CMUnitTest tests[] = {TEST(three_chunks_are_in_flight_before_the_first_wait),
                                      TEST(a_batch_is_split_to_fit_the_card),
+
                                      TEST(the_device_decides_what_is_compiled),
                                      TEST(a_resident_batch_stays_on_the_device),
                                      TEST(a_bad_resident_batch_is_refused),

@@ -101,10 +101,11 @@ static void kernel_check(const char *text, fpe_me_precision precision, const str
   double flops;
   program_design d = design_of(text, precision, card->shared, &flops);
   const figures *f = figures_of(d.source, card->target);
-  printf("%-17s %-6s sm_%d %8.0f %-8s %6u %7u %6u %6u %4ld %5ld %6ld %9.0f %8.0f %5.1f\n", text,
-         names[precision], card->target.architecture, flops, d.is_tiled ? "tiled" : "straight",
-         d.block_events, d.threads, d.block_bytes, d.arguments.level_count, f->registers, f->stack,
-         f->spill_stores + f->spill_loads, d.shared_traffic, d.overflow_traffic, f->seconds);
+  printf("%-17s %-6s sm_%d %8.0f %-8s %6u %7u %6u %6u %4ld %5ld %6ld %7zu %9.0f %8.0f %5.1f\n",
+         text, names[precision], card->target.architecture, flops,
+         d.is_tiled ? "tiled" : "straight", d.block_events, d.threads, d.block_bytes, d.levels,
+         f->registers, f->stack, f->spill_stores + f->spill_loads, d.walked_bytes, d.shared_traffic,
+         d.overflow_traffic, f->seconds);
   fflush(stdout);
   assert_true(d.block_bytes <= card->shared.per_block);
   assert_true(f->registers * (d.is_tiled ? TILED_THREADS : d.threads) <= MULTIPROCESSOR_REGISTERS);
@@ -116,9 +117,9 @@ static void kernel_check(const char *text, fpe_me_precision precision, const str
 /* Without the argument, only the first process and the large ones take the lower precisions. */
 static void kernels_compile_for_both_cards(void **state) {
   (void)state;
-  printf("%-17s %-12s %8s %-8s %6s %7s %6s %6s %4s %5s %6s %9s %8s %5s\n", "process", "target",
+  printf("%-17s %-12s %8s %-8s %6s %7s %6s %6s %4s %5s %6s %7s %9s %8s %5s\n", "process", "target",
          "flops", "kernel", "events", "threads", "shared", "levels", "regs", "stack", "spills",
-         "to shared", "to L2", "cpu s");
+         "tables", "to shared", "to L2", "cpu s");
   for (size_t i = 0; i < sizeof processes / sizeof *processes; i++)
     for (fpe_me_precision precision = FPE_ME_DOUBLE; precision <= FPE_ME_FLOAT; precision++)
       for (int card = 0; card < 2; card++)
