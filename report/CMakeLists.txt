@@ -29,6 +29,7 @@ add_library(fpe_report STATIC
   formats/github.c
   formats/html.c
   formats/json.c
+  formats/fields.c
   formats/junit.c
   formats/sarif.c
   formats/story.c

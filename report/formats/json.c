@@ -1,6 +1,7 @@
 #include "report/formats/json.h"
 
 #include "report/escape.h"
+#include "report/formats/fields.h"
 #include "report/formats/formats.h"
 #include "symbolize/debugfile.h"
 
@@ -8,27 +9,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* One table for each structure serves both writing and reading. */
-typedef enum field_type { TEXT, NUMBER, ADDRESS, FLAG, VERDICT, SOURCE, OBJECT, ARRAY } field_type;
-
-typedef struct field {
-  const char *name;
-  size_t offset;
-  field_type type;
-  bool is_always_written;    /* in a report, even if it is empty or not known */
-  const struct field *parts; /* an object's members, or the one field that is an array's item */
-  size_t size;
-} field;
-
-typedef LIST(char) any_list;
-
-#define FIELD(owner, member, ...)                                                                  \
-  { #member, offsetof(owner, member), __VA_ARGS__ }
-#define ALWAYS(owner, member, type) FIELD(owner, member, type, true, NULL, 0)
-#define IF_SET(owner, member, type) FIELD(owner, member, type, false, NULL, 0)
-#define ITEM(type, members)                                                                        \
-  { NULL, 0, OBJECT, true, members, sizeof(type) }
 
 static const field text_item = {NULL, 0, TEXT, true, NULL, sizeof(const char *)};
 
@@ -189,79 +169,12 @@ static const field report_fields[] = {
 };
 static const field report_item = ITEM(stored_report, report_fields);
 
-/* Gives NULL for a value that is empty and need not be written. */
-static json_t *encode(const field *what, const void *owner) {
-  const void *at = (const char *)owner + what->offset;
-  bool always = what->is_always_written;
-  json_t *value = NULL;
-  if (what->type == TEXT && (always || *(const char *const *)at)) {
-    value = escape_json(*(const char *const *)at);
-  } else if (what->type == NUMBER && (always || *(const int64_t *)at)) {
-    value = json_integer(*(const int64_t *)at);
-  } else if (what->type == ADDRESS && (always || *(const uint64_t *)at)) {
-    value = json_sprintf("0x%" PRIx64, *(const uint64_t *)at);
-  } else if (what->type == FLAG && (always || *(const bool *)at)) {
-    value = json_boolean(*(const bool *)at);
-  } else if (what->type == VERDICT) {
-    value = escape_json(verdict_name(*(const finding_verdict *)at));
-  } else if (what->type == SOURCE) {
-    value = json_string(origin_source_name(*(const enum fpe_origin_source *)at));
-  } else if (what->type == OBJECT) {
-    value = json_object();
-    for (const field *member = what->parts; member->name; member++)
-      json_object_set_new_nocheck(value, member->name, encode(member, at));
-  } else if (what->type == ARRAY) {
-    any_list list;
-    memcpy(&list, at, sizeof list);
-    value = always || list.count ? json_array() : NULL;
-    for (size_t i = 0; i < list.count; i++)
-      json_array_append_new(value, encode(what->parts, list.items + i * what->parts->size));
-  }
-  return value;
-}
-
-/* Gives NULL, or the field that has the wrong type. */
-static const field *decode(const field *what, const json_t *value, void *owner, arena *memory) {
-  void *at = (char *)owner + what->offset;
-  const field *wrong = NULL;
-  if (what->name && (!value || json_is_null(value)))
-    return NULL;
-  if (what->type == TEXT && json_is_string(value)) {
-    *(const char **)at = arena_strdup(memory, json_string_value(value));
-  } else if (what->type == NUMBER && json_is_integer(value) && json_integer_value(value) >= 0) {
-    *(int64_t *)at = json_integer_value(value);
-  } else if (what->type == ADDRESS && json_is_string(value)) {
-    *(uint64_t *)at = strtoull(json_string_value(value), NULL, 16);
-  } else if (what->type == FLAG && json_is_boolean(value)) {
-    *(bool *)at = json_is_true(value);
-  } else if (what->type == VERDICT && json_is_string(value)) {
-    *(finding_verdict *)at = verdict_find(json_string_value(value));
-  } else if (what->type == SOURCE && json_is_string(value)) {
-    *(enum fpe_origin_source *)at = origin_source_find(json_string_value(value));
-  } else if (what->type == OBJECT && json_is_object(value)) {
-    for (const field *member = what->parts; member->name && !wrong; member++)
-      wrong = decode(member, json_object_get(value, member->name), at, memory);
-  } else if (what->type == ARRAY && json_is_array(value)) {
-    any_list list = {0};
-    for (size_t size = what->parts->size; list.count < json_array_size(value) && !wrong;
-         list.count++) {
-      list.items = arena_grow(memory, list.items, list.count, size);
-      wrong = decode(what->parts, json_array_get(value, list.count), list.items + list.count * size,
-                     memory);
-    }
-    memcpy(at, &list, sizeof list);
-  } else {
-    wrong = what;
-  }
-  return wrong && !wrong->name ? what : wrong;
-}
-
 static const field *decode_finding(const json_t *value, finding *found, arena *memory) {
   frame blamed = {0};
   const json_t *blame = json_object_get(value, "blame");
-  const field *wrong = decode(&finding_item, value, found, memory);
+  const field *wrong = field_decode(&finding_item, value, found, memory);
   if (!wrong && blame)
-    wrong = decode(&blame_item, blame, &blamed, memory);
+    wrong = field_decode(&blame_item, blame, &blamed, memory);
   if (wrong)
     return wrong;
   found->kind = kind_find(found->stored_kind ? found->stored_kind : "");
@@ -279,7 +192,7 @@ static const char *decode_report(const json_t *root, arena *memory, stored_repor
   if (json_integer_value(schema) != JSON_SCHEMA)
     return arena_printf(memory, "it has schema %lld, and this release reads only %d",
                         json_integer_value(schema), JSON_SCHEMA);
-  const field *wrong = decode(&report_item, root, stored, memory);
+  const field *wrong = field_decode(&report_item, root, stored, memory);
   for (size_t i = 0; i < json_array_size(list) && !wrong; i++) {
     finding *found = LIST_ADD(memory, stored->findings);
     wrong = decode_finding(json_array_get(list, i), found, memory);
@@ -357,7 +270,7 @@ const char *json_load_variables(const char *path, arena *memory, frame_list fram
   const json_t *lists;
   const char *problem = parse_line(path, 1, memory, &lists);
   for (size_t i = 0; i < frames.count && !problem; i++)
-    if (decode(&frame_variables, json_array_get(lists, i), &frames.items[i], memory))
+    if (field_decode(&frame_variables, json_array_get(lists, i), &frames.items[i], memory))
       problem = "its variables are damaged";
   return problem;
 }
@@ -373,8 +286,8 @@ const char *json_read_file(const char *path, arena *memory, stored_report *store
 
 static json_t *encode_finding(const finding *found) {
   json_t *value = json_pack("{s:o, s:o}", "kind", escape_json(finding_kind_name(found)), "blame",
-                            encode(&blame_item, finding_blame(found)));
-  json_object_update_new(value, encode(&finding_item, found));
+                            field_encode(&blame_item, finding_blame(found)));
+  json_object_update_new(value, field_encode(&finding_item, found));
   if (!found->origin.id)
     json_object_del(value, "origin");
   return value;
@@ -403,8 +316,9 @@ static void write_findings(const char *name, const finding *findings, size_t cou
 
 static void write_texts(const char *name, string_list texts, FILE *out) {
   fprintf(out, ",\n\"%s\": ", name);
-  json_put(encode(&(field){.type = ARRAY, .is_always_written = true, .parts = &text_item}, &texts),
-           out);
+  json_put(
+      field_encode(&(field){.type = ARRAY, .is_always_written = true, .parts = &text_item}, &texts),
+      out);
 }
 
 void json_write(const report *all, FILE *out) {
@@ -414,8 +328,8 @@ void json_write(const report *all, FILE *out) {
   write_texts("warnings", all->warnings, out);
   write_texts("unused_suppressions", all->unused_suppressions, out);
   fputs(",\n\"passed_over\": ", out);
-  json_put(encode(&(field){.type = ARRAY, .is_always_written = true, .parts = &passed_item},
-                  &all->passed_over),
+  json_put(field_encode(&(field){.type = ARRAY, .is_always_written = true, .parts = &passed_item},
+                        &all->passed_over),
            out);
   write_findings("findings", all->findings.items, all->findings.count, out);
   write_findings("gone", all->gone.items, all->gone.count, out);
