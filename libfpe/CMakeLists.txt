@@ -5,6 +5,7 @@ add_subdirectory(tests/robust)
 add_library(fpe_preload OBJECT
   ${FPE_SIGNAL_SAFE_SOURCES}
   bindings.c
+  lock.c
   mappings.c
   memory.c
   modules.c
@@ -68,6 +69,7 @@ add_library(fpe_preload OBJECT
   origins/ways/python.c
   origins/ways/texts.c
   origins/ways/ways.c
+  origins/ways/words.c
   x86_64/gates.c
   x86_64/hot_stub.c
   patch/executable.c

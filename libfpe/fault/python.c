@@ -5,6 +5,7 @@
 #include "libfpe/modules.h"
 #include "libfpe/symbols.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -189,4 +190,17 @@ bool python_find_place(uint64_t *place) {
     *place = code ? call_hash(*place, frame, code) : *place;
   }
   return true;
+}
+
+bool python_is_importing_library(const char *lines) {
+  const char *importer = strstr(lines, "\n  File \"<frozen importlib"), *module = importer;
+  if (!importer)
+    return false;
+  while (module > lines && module[-1] != '\n')
+    module--;
+  static const char *const folders[] = {"-packages/", "/lib/python", "/lib64/python"};
+  for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+    if (memmem(module, (size_t)(importer - module), folders[i], strlen(folders[i])))
+      return true;
+  return false;
 }

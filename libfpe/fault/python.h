@@ -13,6 +13,9 @@ enum { PYTHON_MAX_STACK = 16384 };
 // crashed.
 void python_add_stack(struct text *lines);
 
+// Whether such lines are those of an import, of a standard or installed module.
+bool python_is_importing_library(const char *lines);
+
 // With the option `origins`, for each module as it is loaded. The rest need it.
 void python_meet_module(const struct dl_phdr_info *module);
 

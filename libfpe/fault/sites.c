@@ -153,8 +153,10 @@ static struct site *site_find(const struct fault *fault, const struct passed_fil
   return site;
 }
 
+// With origins, what ends a process waits too, so that its cause is told first.
 static enum fpe_task task_choose(const struct site *site, bool runs_on) {
-  bool printed_later = process.options.quiet || (runs_on && store_is_collected());
+  bool printed_later =
+      process.options.quiet || ((runs_on || process.options.origins) && store_is_collected());
   return site->is_tolerated ? FPE_TASK_DECODE : printed_later ? FPE_TASK_STORE : FPE_TASK_REPORT;
 }
 

@@ -6,19 +6,23 @@
 #include "libfpe/process.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 enum { MOST_LOADS = 8192, MOST_PROBES = 64 };
+enum { XFS_MAGIC = 0x58465342 }; // older kernels' headers lack it
 
 // Written only within memory_guard(): a page of a sparse file on a full disk raises SIGBUS.
 static struct ledger *ledger;
 static uint64_t job;
+static bool is_local;
 static atomic_bool refuses_tags;
 
 // Every module that was ever loaded. Of several at one address the last is the one that is there.
@@ -27,6 +31,14 @@ static struct load {
   uint64_t base; // in the ledger, or 0
 } loads[MOST_LOADS];
 static atomic_size_t load_count;
+
+static bool file_is_local(int fd) {
+  struct statfs system;
+  return syscall(SYS_fstatfs, fd, &system) == 0 &&
+         (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_MAGIC ||
+          system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC ||
+          system.f_type == OVERLAYFS_SUPER_MAGIC);
+}
 
 static void ledger_open(void) {
   struct rlimit limit;
@@ -47,6 +59,7 @@ static void ledger_open(void) {
   void *mapped = ftruncate(fd, sizeof *ledger) == 0
                      ? mmap(NULL, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
                      : MAP_FAILED;
+  is_local = file_is_local(fd);
   close(fd);
   ledger = mapped == MAP_FAILED ? NULL : mapped;
 }
@@ -152,16 +165,18 @@ static void origin_append(struct origin_entry *own) {
   memcpy((char *)&ledger->origins[index] + start, (char *)&own->origin + start,
          sizeof own->origin - start);
   ledger->origins[index].id = own->origin.id;
-  if (own->texts) // a shared file system shows other hosts nothing of a mapping until then
+  if (own->texts &&
+      !is_local) // a shared file system shows other hosts nothing of a mapping until then
     syscall(SYS_msync, ledger, sizeof *ledger, MS_SYNC);
 }
 
 static void origin_enter(void *argument) {
   struct origin_entry *own = argument;
-  const uint64_t id = own->origin.id;
+  const uint64_t id = own->origin.id, first = hash_add(0, id); // a job's IDs share some low bits
   for (uint64_t probe = 0; probe < MOST_PROBES; probe++) {
     uint64_t found = 0;
-    _Atomic uint64_t *slot = &ledger->listed[(id + probe) % (sizeof ledger->listed / sizeof *slot)];
+    _Atomic uint64_t *slot =
+        &ledger->listed[(first + probe) % (sizeof ledger->listed / sizeof *slot)];
     if (!atomic_compare_exchange_strong(slot, &found, id) && found != id)
       continue;
     if (!found)

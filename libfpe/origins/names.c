@@ -37,7 +37,9 @@ uint64_t names_enter(uint64_t key, const struct stack *stack, struct origin_fact
   if (is_written && python_is_loaded())
     python_add_stack(&script);
   facts.texts[LEDGER_SCRIPT] = buffer;
-  const uint64_t id = ledger_add_stack(stack, &facts);
+  // A library's own constant, such as json's NaN, would make the import the origin of all its uses.
+  const bool is_constant = facts.source != FPE_ORIGIN_READ && python_is_importing_library(buffer);
+  const uint64_t id = is_constant ? 0 : ledger_add_stack(stack, &facts);
   if (is_known || !is_written) {
     entries[key % ENTRIES].id = id;
     entries[key % ENTRIES].check = key ^ id;

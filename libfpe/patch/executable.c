@@ -1,6 +1,7 @@
 #include "libfpe/patch/executable.h"
 
 #include "libfpe/interpose/signals.h"
+#include "libfpe/lock.h"
 #include "libfpe/mappings.h"
 #include "libfpe/memory.h"
 #include "libfpe/modules.h"
@@ -8,7 +9,6 @@
 
 #include <fcntl.h>
 #include <linux/membarrier.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -19,42 +19,27 @@
 
 enum { POOL_SIZE = 1 << 16, MAX_POOLS = 1 << 14, ALIGNMENT = 16, MARGIN = 64 << 20 };
 
-// It names the process that holds it, so that a child can take it from a thread left behind.
-// It is negative while it is held for fork().
-static _Atomic pid_t lock_holder;
+static struct lock lock;
 static _Thread_local unsigned lock_depth;
-
-static void lock_take(void) {
-  const pid_t self = getpid();
-  for (int waited_ms = 0;;) {
-    pid_t holder = lock_holder;
-    if (holder == -self && waited_ms++ < FORK_PATIENCE_MS)
-      syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
-    else if (holder != self && atomic_compare_exchange_strong(&lock_holder, &holder, self))
-      return;
-    else
-      sched_yield();
-  }
-}
 
 void executable_lock(sigset_t *mask) {
   signals_block_all(mask);
   if (lock_depth++ == 0)
-    lock_take();
+    lock_take(&lock, getpid());
 }
 
 void executable_hold_for_fork(void) {
-  lock_take();
-  lock_holder = -getpid();
+  lock_take(&lock, getpid());
+  lock_hold_for_fork(&lock, getpid());
 }
 
 void executable_end_fork(void) {
-  atomic_compare_exchange_strong(&lock_holder, &(pid_t){-getpid()}, 0);
+  lock_end_fork(&lock, getpid());
 }
 
 void executable_unlock(const sigset_t *mask) {
   if (--lock_depth == 0)
-    lock_holder = 0;
+    lock_release(&lock);
   signals_restore(mask);
 }
 

@@ -284,6 +284,20 @@ class Holding(OriginsTest):
         self.assertEqual(self.follow("sh", "-c", f"{out}; {idle}; {fill}; {program}").stdout, "0")
         self.assertEqual(self.follow("sh", "-c", f"ulimit -f 4096; {program}").stdout, "0")
 
+    def test_each_of_many_thousands_of_origins_gets_a_tag(self):
+        program = self.build(PAYLOAD + """
+            static double parse(int depth, unsigned path) {
+              if (depth == 0) return strtod("nan", NULL);
+              if (path & 1) return parse(depth - 1, path / 2) + zero;
+              return parse(depth - 1, path / 2) * one;
+            }
+            int main(void) {
+              int tagged = 0;
+              for (unsigned path = 0; path < 1 << 14; path++) tagged += payload(parse(14, path)) != 0;
+              printf("%d", tagged);
+            }""", "-O0")
+        self.assertEqual(self.follow(program).stdout, str(1 << 14))
+
     def test_without_the_option_nothing_is_tagged(self):
         program = self.build(PAYLOAD + "int main(void) { printf(\"%lx\", payload(zero / zero) | payload(acos(one + 1))); }")
         self.assertEqual(self.keep_going(program).stdout, "0")
@@ -300,6 +314,14 @@ class Holding(OriginsTest):
         run = self.follow(program)
         self.assertEqual(run.stdout, "1954")
         self.assertIn("runs R", run.stderr)
+
+    def test_real_r_prints_the_same_and_its_nan_is_a_finding(self):
+        self.need_program("Rscript")
+        command = "Rscript", "--default-packages=NULL", "-e", "x <- c(0 / 0, NA); print(c(sum(x), sum(rev(x)), x))"
+        run = self.follow(*command)
+        self.assertEqual(run.stdout, self.call(*command).stdout)
+        self.assertIn("NA  NA NaN  NA", run.stdout)
+        self.assertEqual([(each["kind"], each.get("origin")) for each in run.findings], [("printed", None)])
 
     def test_a_bare_preload_makes_a_folder_for_the_job(self):
         program = self.build(RESTART, "-DTYPE=double")

@@ -12,6 +12,7 @@ FPE_WAYS=full adds the tests that take longer, of which one needs Quantum ESPRES
 import os
 import re
 import shlex
+import sys
 from pathlib import Path
 
 from harness import main
@@ -113,6 +114,20 @@ class Text(WaysTest):
         script = self.write("script.py", text_programs.PYTHON)
         for unbuffered in "", "1":
             self.assert_marks(script, self.python_with_numpy(), script, env={"PYTHONUNBUFFERED": unbuffered})
+
+    def test_words_of_the_program_and_numbers_that_it_formats_itself(self):
+        self.assert_program("gcc", "words.c", text_programs.WORDS)
+        script = self.write("words.py", text_programs.PYTHON_WORDS)
+        self.assert_marks(script, sys.executable, script, env={"PYTHONUNBUFFERED": ""})
+
+    def test_a_utility_that_passes_text_on_is_no_finding(self):
+        run = self.watch("cat", self.write("log", "mean NaN\n"), flags=["--origins"])
+        self.assertEqual((run.returncode, run.findings), (0, []))
+
+    def test_numpy_is_not_blamed_for_what_it_saves(self):
+        script = self.write("saves.py", 'import numpy\nnumpy.savetxt("table", [numpy.inf])\n')
+        [found] = self.watch(self.python_with_numpy(), script, flags=["--origins"]).findings
+        self.assertEqual((Path(found["blame"]["file"]).name, found["blame"]["line"]), ("saves.py", 2))
 
     def test_fortran_components_and_values_left_alone(self):
         self.assert_program("gfortran", "components.f90", text_programs.COMPONENTS)

@@ -20,7 +20,9 @@ static bool parse_call(char *line, const struct fpe_record *record, frame *call,
                   .line = strtol(number + strlen(middle), NULL, 10),
                   .module = arena_strdup(memory, record->executable),
                   .is_script = true};
-  call->system = has_file ? source_is_library(call->file) : string_starts_with(file, "<frozen");
+  call->system = has_file ? source_is_library(call->file)
+                          : string_starts_with(file, "<frozen") ||
+                                string_starts_with(file, "<__array_function__"); /* numpy's */
   return true;
 }
 

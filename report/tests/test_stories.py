@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness import main
+from harness import FPE, main
 from reporting import ReportTest, line_of
 
 STORY = """#include <stdio.h>
@@ -125,6 +125,22 @@ class Stories(ReportTest):
             }"""
         text = self.report(self.tell(source, "aborts.cc"))
         self.assertRegex(text, re.escape("flux[4321] is a NaN, which was made in main at aborts.cc:6."))
+
+    def test_a_nan_behind_this_and_a_run_that_tells_the_cause_before_the_abort(self):
+        source = """#include <cassert>
+            volatile double zero;
+            struct Cell {
+              double heat[50] = {};
+              void check() { assert(heat[41] == heat[41]); }
+            };
+            int main() {
+              auto *cell = new Cell;
+              cell->heat[41] = zero / zero;
+              cell->check();
+            }"""
+        text = self.call(FPE, "run", "--origins", "--", self.build("cell.cc", source, "-g")).stderr
+        self.assertIn("(*this).heat[41] is a NaN, which was made in main at cell.cc:9.", text)
+        self.assertEqual(re.findall(r"(?m)^fpe: (\w+) in ", text), ["invalid", "abort"])
 
 
 if __name__ == "__main__":

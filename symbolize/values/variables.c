@@ -120,11 +120,29 @@ static const char *format_base(printer *out, item value) {
   return arena_printf(out->memory, "(%s, %s)", real, format_float(out, value, size / 2));
 }
 
+/* What a variable such as `this` points to. It may be stale, so only a NaN with an origin counts.
+ */
+static void search_target(printer *out, item pointer, uint64_t address) {
+  const location target = {.in_memory = true, .address = address};
+  item value = {.where = &target, .nesting = pointer.nesting};
+  if (!out->at.call->process->search_budget || pointer.nesting > 1 || !address ||
+      !die_reference(&pointer.type, DW_AT_type, &value.type))
+    return;
+  printer aside = *out;
+  value.name = arena_printf(out->memory, "(*%s)", pointer.name);
+  format_item(&aside, value);
+  if (special_interest(aside.special) == SPECIAL_TAGGED_NAN) {
+    out->special = aside.special;
+    out->special_name = aside.special_name;
+  }
+}
+
 /* Text is never read, here or from arrays: it may be the environment, or a password. */
 static const char *format_pointer(printer *out, item value) {
   uint64_t address;
   if (!fetch(out, value, &address, sizeof address))
     return missing(value);
+  search_target(out, value, address);
   return arena_printf(out->memory, "0x%" PRIx64, address);
 }
 

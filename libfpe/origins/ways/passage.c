@@ -5,6 +5,18 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+
+// Of a pipe or a socket, which has no path: the standard output or error that it is a copy of, or
+// -1.
+static int descriptor_find_original(int fd) {
+  struct stat copy, original;
+  for (int standard = STDOUT_FILENO; standard <= STDERR_FILENO; standard++)
+    if (fstat(fd, &copy) == 0 && fstat(standard, &original) == 0 &&
+        copy.st_dev == original.st_dev && copy.st_ino == original.st_ino)
+      return standard;
+  return -1;
+}
 
 void descriptor_describe(const void *data, struct description *description) {
   static const char *const standard[] = {"standard input", "standard output", "standard error"};
@@ -15,10 +27,13 @@ void descriptor_describe(const void *data, struct description *description) {
   text_add_decimal(&path, fd);
   const ssize_t length =
       fd == STDOUT_FILENO || fd == STDERR_FILENO ? 0 : readlink(link, target, sizeof target);
-  if (length > 0 && *target == '/' && (fd != STDIN_FILENO || memcmp(target, "/dev/", 5) != 0))
+  if (length > 0 && *target == '/' && (fd != STDIN_FILENO || memcmp(target, "/dev/", 5) != 0)) {
     text_add_bytes(&description->file, target, (size_t)length);
-  else if (fd >= 0 && fd <= STDERR_FILENO)
-    text_add(&description->file, standard[fd]);
+    return;
+  }
+  const int original = fd > STDERR_FILENO ? descriptor_find_original(fd) : fd;
+  if (original >= 0)
+    text_add(&description->file, standard[original]);
 }
 
 void stream_describe(const void *data, struct description *description) {

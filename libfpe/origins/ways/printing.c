@@ -10,7 +10,8 @@
 // Where a call's text goes, by the first letter of its way's form.
 enum {
   TO_STDOUT = '1',
-  TO_STDERR = '2',
+  TO_STDERR = '2', // this call may not return
+  TO_LOG = 'L',
   TO_STREAM = 'F',
   TO_DESCRIPTOR = 'D',
   TO_BUFFER = 's',
@@ -19,11 +20,18 @@ enum {
   TO_MEMORY = 'm' // whose text is not looked at
 };
 
+static void log_describe(const void *unused, struct description *description) {
+  (void)unused;
+  text_add(&description->file, "the system's log");
+}
+
 static struct passage passage_to(char sink, const void *argument) {
   static const int error_fd = STDERR_FILENO;
   const void *stream = sink == TO_STDOUT ? stdout : sink == TO_STREAM ? *(void **)argument : NULL;
   if (stream && stream_has_file(stream))
     return (struct passage){PASSAGE_PRINTED, stream_describe, stream};
+  if (sink == TO_LOG)
+    return (struct passage){PASSAGE_PRINTED, log_describe, NULL};
   if (sink == TO_DESCRIPTOR || sink == TO_STDERR)
     return (struct passage){PASSAGE_PRINTED, descriptor_describe,
                             sink == TO_STDERR ? &error_fd : argument};
@@ -65,9 +73,11 @@ static size_t string_length(const char *string, const struct format_argument *ar
 __attribute__((noinline)) static void print_follow(struct call *call, const struct format *format,
                                                    struct argument_list list, size_t stack_words) {
   const char *form = form_of(call), *text = call_pointer(call, (size_t)(form[1] - '0'));
-  call_make(call, stack_words);
-  if ((int)call->result < 0 && *form != TO_STDERR)
-    return;
+  if (*form != TO_STDERR && *form != TO_LOG) {
+    call_make(call, stack_words);
+    if ((int)call->result < 0)
+      return;
+  }
   const struct passage passage = passage_to(*form, call_argument(call, 0));
   struct string made = string_made(call, *form);
   if (form[3] != 'w')
@@ -80,7 +90,7 @@ __attribute__((noinline)) static void print_follow(struct call *call, const stru
       previous = *(const int *)value;
     } else if (argument->role != ROLE_NUMBER) {
       const char *string = *(const char *const *)value;
-      if (string && texts_waiting && passage.kind == PASSAGE_PRINTED)
+      if (string && passage.kind == PASSAGE_PRINTED)
         text_pass(passage, string, string_length(string, argument, previous));
     } else if (!made.start) {
       passage_take_one(passage, argument->type, value);
@@ -98,15 +108,17 @@ static void print_serve(struct call *call) {
   struct format format;
   if (!print_format_read(call_pointer(call, format_index), form[3] == 'w', &format))
     return;
-  bool matters = texts_waiting && *form < 'a';
-  if (!matters && !format.has_numbers)
+  const bool writes_text = *form < 'a' && text_may_matter();
+  if (!writes_text && !format.has_numbers)
     return;
+  bool matters = writes_text && !format.count;
   const struct argument_list start = call_rest(call, format_index + 1, is_va_list);
   struct argument_list list = start;
   for (size_t i = 0; i < format.count; i++) {
     const void *value = argument_of(&list, &format.arguments[i]);
-    matters |= format.arguments[i].role == ROLE_NUMBER &&
-               !number_is_finite(format.arguments[i].type, value);
+    matters |= format.arguments[i].role == ROLE_NUMBER
+                   ? !number_is_finite(format.arguments[i].type, value)
+                   : writes_text && format.arguments[i].role != ROLE_OTHER;
   }
   if (matters)
     print_follow(call, &format, start,
@@ -129,7 +141,7 @@ static void number_serve(struct call *call) {
 
 // The form: the sink. A stream is the second argument.
 static void put_serve(struct call *call) {
-  if (!texts_waiting)
+  if (!text_may_matter())
     return;
   call_make(call, 0);
   if ((int)call->result >= 0)
@@ -137,8 +149,10 @@ static void put_serve(struct call *call) {
               strlen(call_pointer(call, 0)));
 }
 
+// One binary number may spell a word by chance.
 static void fwrite_serve(struct call *call) {
-  if (!texts_waiting)
+  const size_t size = *call_argument(call, 1);
+  if (size == sizeof(float) || size == sizeof(double) ? !texts_waiting : !text_may_matter())
     return;
   call_make(call, 0);
   text_pass(passage_to(TO_STREAM, call_argument(call, 3)), call_pointer(call, 0),
@@ -147,7 +161,7 @@ static void fwrite_serve(struct call *call) {
 
 // The form: 'v' for a list of parts. A Fortran runtime's output has been seen item by item.
 static void write_serve(struct call *call) {
-  if (!texts_waiting || fortran_runtime_has(call->caller))
+  if (!text_may_matter() || fortran_runtime_has(call->caller))
     return;
   call_make(call, 0);
   const struct iovec whole = {call_pointer(call, 1), call->result};
@@ -155,7 +169,7 @@ static void write_serve(struct call *call) {
   for (size_t left = call->result, length; (ssize_t)left > 0; left -= length, part++) {
     length = part->iov_len < left ? part->iov_len : left;
     if (length)
-      text_pass(passage_to(TO_DESCRIPTOR, call_argument(call, 0)), part->iov_base, length);
+      text_note_flushed(call_int(call, 0), (struct string){part->iov_base, length, 0});
   }
 }
 
@@ -178,6 +192,11 @@ static const struct way ways[] = {
     PRINTS("asprintf", "a", "1", "2", "-"),
     {"warn warnx", print_serve, "20--"},
     {"vwarn vwarnx", print_serve, "20v-"},
+    {"err errx", print_serve, "21--"},
+    {"verr verrx", print_serve, "21v-"},
+    {"error", print_serve, "22--"},
+    {"error_at_line", print_serve, "24--"},
+    PRINTS("syslog", "L", "1", "2", "-"),
     {"strfromf strfromf32", number_serve, "fn"},
     {"strfromd strfromf64 strfromf32x", number_serve, "dn"},
     {"strfroml strfromf64x", number_serve, "en"},
@@ -191,4 +210,10 @@ static const struct way ways[] = {
     {"writev", write_serve, "v"},
 };
 
-const struct family family_printing = {.marks = C_LIBRARY_MARKS, FAMILY_WAYS(ways)};
+static void printing_start(const struct provider *provider) {
+  (void)provider;
+  texts_start();
+}
+
+const struct family family_printing = {
+    .marks = C_LIBRARY_MARKS, .start = printing_start, FAMILY_WAYS(ways)};

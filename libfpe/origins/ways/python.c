@@ -3,6 +3,7 @@
 #include "libfpe/origins/ways/texts.h"
 #include "libfpe/origins/ways/ways.h"
 
+#include <errno.h>
 #include <string.h>
 
 struct object {
@@ -44,7 +45,7 @@ struct view {
 };
 
 enum { FLAG_TUPLE = 1 << 26, FLAG_BYTES = 1 << 27, FLAG_STRING = 1 << 28, FLAG_DICT = 1 << 29 };
-enum { METHOD_TAKES_TUPLE_AND_DICT = 3, VIEW_WITH_FORMAT_AND_STRIDES = 0x1c };
+enum { METHOD_TAKES_TUPLE_AND_DICT = 3, METHOD_TAKES_ONE = 8, VIEW_WITH_FORMAT_AND_STRIDES = 0x1c };
 
 struct python {
   struct type *float_type, *complex_type, *string_type;
@@ -56,11 +57,58 @@ struct python {
   void (*view_close)(struct view *);
   void (*error_clear)(void);
   const char *(*string_text)(const struct object *, ssize_t *);
+  struct object *(*system_object)(const char *);
+  int (*descriptor_of)(const struct object *);
   const void *has_vectorcall;
 };
 
 static const struct python *python_of(const struct call *call) {
   return (const void *)route_of(call)->provider->helpers;
+}
+
+static void slot_follow(void **slot, const struct way *way, const struct provider *provider) {
+  *slot = way_enter(way, provider, *slot);
+}
+
+static struct method *method_find(const struct type *type, const char *name) {
+  for (struct method *method = type->methods; method && method->name; method++)
+    if (strcmp(method->name, name) == 0)
+      return method;
+  return NULL;
+}
+
+// A text file's write(). Its buffer may be flushed much later, with the words of many statements.
+static void write_serve(struct call *call) {
+  const struct python *python = python_of(call);
+  const struct object *argument = call_pointer(call, 1);
+  if (!(argument->type->flags & FLAG_STRING))
+    return;
+  ssize_t length = 0;
+  const char *start = python->string_text(argument, &length);
+  const struct string text = {start, (size_t)length, 0};
+  struct string searched = text;
+  if (start && !string_next_word(&searched, &(bool){false}))
+    return;
+  const int error = errno, fd = start ? python->descriptor_of(call_pointer(call, 0)) : -1;
+  if (fd < 0)
+    python->error_clear();
+  else
+    text_note_buffered(fd, text);
+  errno = error;
+}
+
+// That type has no symbol. It is found from standard output, by calls that hold the global lock.
+static void writes_follow(const struct call *call) {
+  static const struct way write = {"_io.TextIOWrapper", write_serve, ""};
+  static bool is_settled;
+  const struct object *output = is_settled ? NULL : python_of(call)->system_object("__stdout__");
+  if (!output)
+    return;
+  is_settled = true;
+  struct method *method =
+      strcmp(output->type->name, write.names) == 0 ? method_find(output->type, "write") : NULL;
+  if (method && method->flags == METHOD_TAKES_ONE)
+    slot_follow(&method->function, &write, route_of(call)->provider);
 }
 
 // The form of each is the letter of its type, and 'c' if it is complex.
@@ -92,6 +140,7 @@ static void repr_serve(struct call *call) {
   const struct numbers value = value_of(call_pointer(call, 0), form_of(call));
   if (numbers_are_finite(&value))
     return;
+  writes_follow(call);
   call_make_alone(call, 0);
   if (call->result)
     formatted_take(&value, NULL);
@@ -133,6 +182,7 @@ static void interpolation_serve(struct call *call) {
     operands_each(python_of(call), call_pointer(call, i), specials_notice, &has_any);
   if (!has_any || !(((const struct object *)call_pointer(call, 0))->type->flags & FLAG_STRING))
     return;
+  writes_follow(call);
   call_make_alone(call, 0);
   for (size_t i = 1; i <= count && call_pointer(call, i) && call->result; i++)
     operands_each(python_of(call), call_pointer(call, i), formatted_take, NULL);
@@ -152,6 +202,8 @@ static void parse_serve(struct call *call) {
     return;
   call_make(call, 0);
   const struct object *made = (const void *)call->result;
+  if (made && !number_is_finite(FPE_TYPE_DOUBLE, made->value)) // as json does when it is imported
+    writes_follow(call);
   if (made && made->references == 1)
     passage_take_one((struct passage){.kind = PASSAGE_PARSED}, FPE_TYPE_DOUBLE, made->value);
 }
@@ -239,17 +291,6 @@ static void array_serve(struct call *call) {
   python->view_close(&view);
 }
 
-static void slot_follow(void **slot, const struct way *way, const struct provider *provider) {
-  *slot = way_enter(way, provider, *slot);
-}
-
-static struct method *method_find(const struct type *type, const char *name) {
-  for (struct method *method = type->methods; method && method->name; method++)
-    if (strcmp(method->name, name) == 0)
-      return method;
-  return NULL;
-}
-
 // A type's slots are copied into its dictionary and its subtypes when it is made ready.
 static void ready_serve(struct call *call) {
   static const struct way array_repr = {"numpy.ndarray", array_serve, ""};
@@ -258,6 +299,7 @@ static void ready_serve(struct call *call) {
     return;
   const struct way *way = strcmp(type->name, array_repr.names) ? scalar_find(type) : &array_repr;
   if (way) {
+    writes_follow(call);
     slot_follow(&type->repr, way, route_of(call)->provider);
     slot_follow(&type->str, way, route_of(call)->provider);
   }
@@ -297,9 +339,10 @@ static const struct way ways[] = {{"PyOS_string_to_double", conversion_serve, "d
 
 const struct family family_python = {
     .marks = "PyOS_string_to_double",
-    .helpers = "PyFloat_Type PyComplex_Type PyUnicode_Type PyType_IsSubtype PyTuple_Size "
-               "PyTuple_GetItem PyDict_Next PyObject_GetBuffer PyBuffer_Release PyErr_Clear "
-               "PyUnicode_AsUTF8AndSize ?PyVectorcall_Call",
+    .helpers =
+        "PyFloat_Type PyComplex_Type PyUnicode_Type PyType_IsSubtype PyTuple_Size "
+        "PyTuple_GetItem PyDict_Next PyObject_GetBuffer PyBuffer_Release PyErr_Clear "
+        "PyUnicode_AsUTF8AndSize PySys_GetObject PyObject_AsFileDescriptor ?PyVectorcall_Call",
     .is_known = python_is_usual,
     .start = python_start,
     FAMILY_WAYS(ways)};

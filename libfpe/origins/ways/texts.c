@@ -5,13 +5,13 @@
 #include "libfpe/hash.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
+#include "libfpe/lock.h"
 #include "libfpe/x86_64/context.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
 
-enum { MOST_WAITING = 256, WORD_LENGTH = 3, CONTEXT_LENGTH = 8, BINARY_PROBE = 256 };
+enum { MOST_WAITING = 256, WORD_LENGTH = 3, CONTEXT_LENGTH = 8, MOST_BUFFERED_DESCRIPTORS = 1024 };
 
 // The word, with what stood around it. Blanks at the ends are left out, since programs trim them.
 struct wording {
@@ -34,54 +34,21 @@ atomic_size_t texts_waiting;
 const uint64_t blank_specials[2] = {0x7ff0000000000000, 0x7ff8000000000000};
 static _Thread_local bool next_is_reported;
 
-// Held with signals blocked. It names the process, so a forked child can take it from its parent.
-static _Atomic pid_t holder;
+static struct lock texts_lock;
 
 static void lock(sigset_t *saved) {
   signals_block_all(saved);
-  while (atomic_exchange(&holder, process.pid) == process.pid)
-    sched_yield();
+  lock_take(&texts_lock, process.pid);
 }
 
 static void unlock(const sigset_t *saved) {
   texts_waiting = waiting_count + reported_counts[false] + reported_counts[true];
-  holder = 0;
+  lock_release(&texts_lock);
   signals_restore(saved);
-}
-
-static bool is_letter(char character) {
-  return (unsigned)((character | ' ') - 'a') < 26 || character == '_';
 }
 
 static bool is_blank(char character) {
   return (unsigned char)character <= ' ';
-}
-
-static bool word_is(const char *text, const char *word, size_t length) {
-  size_t same = 0;
-  while (same < length && (text[same] | ' ') == word[same])
-    same++;
-  return same == length && !word[same];
-}
-
-const char *string_next_word(struct string *string, bool *is_nan) {
-  const char *end = string->start + string->length;
-  for (const char *at = string->start + string->searched; at < end; at++) {
-    if (!is_letter(*at))
-      continue;
-    const char *word = at;
-    while (at < end && is_letter(*at))
-      at++;
-    size_t length = (size_t)(at - word);
-    length -= length == WORD_LENGTH + 1 && (at[-1] == 'j' || at[-1] == 'i'); // an imaginary part
-    *is_nan = word_is(word, "nan", length);
-    if (*is_nan || word_is(word, "inf", length) || word_is(word, "infinity", length)) {
-      string->searched = (size_t)(at - string->start);
-      return word;
-    }
-  }
-  string->searched = string->length;
-  return NULL;
 }
 
 static void wording_add_context(struct wording *wording, const struct string *string,
@@ -123,14 +90,6 @@ static bool wordings_are_same(const struct waiting *one, const struct waiting *o
   return memcmp(&one->wording, &other->wording, sizeof one->wording) == 0;
 }
 
-// numpy and others format NaNs for their own documentation then.
-static bool script_is_importing_package(const char *calls) {
-  const char *importer = strstr(calls, "\n  File \"<frozen importlib"), *module = importer;
-  while (module && module > calls && module[-1] != '\n')
-    module--;
-  return module && memmem(module, (size_t)(importer - module), "-packages/", strlen("-packages/"));
-}
-
 struct arrival {
   struct waiting entry;
   ucontext_t context;
@@ -163,7 +122,7 @@ static void waiting_add(void *argument) {
   }
   if (!python.length && python_is_loaded())
     python_add_stack(&python);
-  if (script_is_importing_package(past.python))
+  if (python_is_importing_library(past.python)) // numpy formats NaNs for its documentation
     return;
   if (waiting_count == MOST_WAITING)
     waiting_remove(waiting);
@@ -276,53 +235,135 @@ static bool choice_settle(struct waiting *newest, enum choice choice,
   return (count && seen >= count) || are_alike;
 }
 
+static struct fpe_raw_number number_with_no_origin(bool is_nan) {
+  struct fpe_raw_number number = {.type = FPE_TYPE_DOUBLE};
+  memcpy(number.bytes, &blank_specials[is_nan], sizeof *blank_specials);
+  return number;
+}
+
 // If nothing tells which it was, that is a finding with no origin.
 static void wording_settle(struct waiting *newest, const struct description *destination) {
   enum choice choice = CHOICE_ALL;
   while (choice < CHOICES && !choice_settle(newest, choice, destination))
     if (++choice == CHOICE_THIS_STATEMENT)
       thread_call(statement_find, NULL);
-  struct fpe_raw_number unknown = {.type = FPE_TYPE_DOUBLE};
-  memcpy(unknown.bytes, &blank_specials[newest->wording.is_nan], sizeof *blank_specials);
+  const struct fpe_raw_number unknown = number_with_no_origin(newest->wording.is_nan);
   if (choice == CHOICES)
     number_report(&unknown, NULL, destination);
   newest->seen = 0;
 }
 
+// A launcher, or a utility such as cat, only passes on what others have printed.
+static bool passes_text_on;
+
+void texts_start(void) {
+  passes_text_on = this_program_only_assists();
+}
+
+struct writing {
+  struct string text;
+  struct description destination;
+  bool has_stray[2]; // by whether it is a NaN: one of each is enough for a call
+};
+
+// For a word that no followed call has formatted. A socket or a pipe is not known to be output.
+static void stray_report(struct writing *writing, bool is_nan) {
+  const struct description *destination = &writing->destination;
+  writing->has_stray[is_nan] = true;
+  if (!destination->file.length || description_is_void(destination))
+    return;
+  char buffer[1200];
+  struct text message = TEXT_ON(buffer);
+  text_add(&message, destination->file.start,
+           ", here or earlier, by code whose formatting is not followed");
+  const struct fpe_raw_number unknown = number_with_no_origin(is_nan);
+  origin_note_printed_at(&unknown, NULL, buffer);
+}
+
+struct inquiry {
+  const struct string *text;
+  const char *word, *python_stack;
+  enum spelling spelling;
+};
+
+static void inquiry_answer(void *argument) {
+  struct inquiry *inquiry = argument;
+  inquiry->spelling = word_find_spelling(inquiry->text, inquiry->word, inquiry->python_stack);
+}
+
+// A word that the program itself spells out does not get the origin of a number that waits.
+static void word_settle(struct writing *writing, const char *word, bool is_nan) {
+  const struct string *text = &writing->text;
+  struct waiting *entry = waiting_find(text, word, is_nan);
+  if (entry && entry->address == word) {
+    waiting_report(entry, 1, &writing->destination);
+    return;
+  }
+  const bool may_be_stray =
+      !passes_text_on && !writing->has_stray[is_nan] && word_looks_like_number(text, word);
+  if (!entry && !reported_counts[is_nan] && !may_be_stray)
+    return;
+  struct inquiry inquiry = {text, word, entry ? entry->stack->python : NULL, SPELLED_NOWHERE};
+  thread_call(inquiry_answer, &inquiry);
+  if (inquiry.spelling == SPELLED_IN_FULL)
+    return;
+  if (reported_counts[is_nan] && !(entry && entry->wording.before + entry->wording.after))
+    reported_counts[is_nan]--;
+  else if (entry && inquiry.spelling == SPELLED_NOWHERE)
+    entry->seen++;
+  else if (may_be_stray || (entry && !writing->has_stray[is_nan]))
+    stray_report(writing, is_nan);
+}
+
 __attribute__((noinline)) static void words_settle(struct string text, describer *describe,
                                                    const void *data) {
   char file[1024], variable[1];
-  struct description description = {TEXT_ON(file), TEXT_ON(variable), -1};
-  describe(data, &description);
-  const struct description *destination = &description;
+  struct writing writing = {text, {TEXT_ON(file), TEXT_ON(variable), -1}, {false, false}};
+  describe(data, &writing.destination);
   sigset_t saved;
   lock(&saved);
   bool is_nan;
-  for (const char *word; (word = string_next_word(&text, &is_nan));) {
-    struct waiting *entry = waiting_find(&text, word, is_nan);
-    if (entry && entry->address == word)
-      waiting_report(entry, 1, destination);
-    else if (reported_counts[is_nan] && !(entry && entry->wording.before + entry->wording.after))
-      reported_counts[is_nan]--;
-    else if (entry)
-      entry->seen++;
-  }
+  for (const char *word; (word = string_next_word(&writing.text, &is_nan));)
+    word_settle(&writing, word, is_nan);
   for (struct waiting *entry = waiting; entry < waiting + waiting_count; entry++)
     if (entry->seen)
-      wording_settle(entry, destination);
+      wording_settle(entry, &writing.destination);
   for (struct waiting *entry = waiting + waiting_count; entry-- > waiting;)
     if (!entry->count)
       waiting_remove(entry);
   unlock(&saved);
 }
 
+bool text_may_matter(void) {
+  return texts_waiting || !passes_text_on;
+}
+
 void text_note_written(const char *text, size_t length, describer *describe, const void *data) {
   const struct string whole = {text, length, 0};
   struct string searched = whole;
-  if (!texts_waiting || memchr(text, '\0', length < BINARY_PROBE ? length : BINARY_PROBE) ||
+  if (!text_may_matter() || string_is_binary(&whole) ||
       !string_next_word(&searched, &(bool){false}) || process_is_borrowed())
     return;
   const int error = errno;
   words_settle(whole, describe, data);
   errno = error;
+}
+
+// By descriptor, the words that have been looked at on their way into its buffer.
+static atomic_size_t buffered_words[MOST_BUFFERED_DESCRIPTORS];
+
+void text_note_buffered(int fd, struct string text) {
+  if (fd < 0 || fd >= MOST_BUFFERED_DESCRIPTORS)
+    return;
+  text_note_written(text.start, text.length, descriptor_describe, &fd);
+  while (string_next_word(&text, &(bool){false}))
+    buffered_words[fd]++;
+}
+
+void text_note_flushed(int fd, struct string text) {
+  while (fd < MOST_BUFFERED_DESCRIPTORS && buffered_words[fd] &&
+         string_next_word(&text, &(bool){false}))
+    buffered_words[fd]--;
+  text_note_written(text.start + text.searched, text.length - text.searched, descriptor_describe,
+                    &fd);
 }

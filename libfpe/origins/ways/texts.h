@@ -5,17 +5,9 @@
 #define LIBFPE_ORIGINS_WAYS_TEXTS_H
 
 #include "libfpe/origins/ways/passage.h"
+#include "libfpe/origins/ways/words.h"
 
 #include <stdatomic.h>
-
-// A string, and how far it has been searched for such words.
-struct string {
-  const char *start;
-  size_t length, searched;
-};
-
-// Moves past the next word for a NaN or an infinity, and gives its start. NULL at the end.
-const char *string_next_word(struct string *string, bool *is_nan);
 
 // An infinity and a NaN with no origin, as doubles.
 extern const uint64_t blank_specials[2];
@@ -28,9 +20,21 @@ void text_note_formatted(enum fpe_float_type type, const void *number, size_t co
 // The number that this thread formats next has been reported: its text is bound for a file.
 void text_expect_reported(void);
 
-extern atomic_size_t texts_waiting; // written text matters only if there are any
+extern atomic_size_t texts_waiting;
 
-// Reports the waiting numbers that this text shows.
+// Once, at start-up.
+void texts_start(void);
+
+// Whether text_note_written() can do anything in this process.
+bool text_may_matter(void);
+
+// Reports the waiting numbers that this text shows. Any other word that stands as a number was
+// formatted by code that is not followed, and is reported with no origin.
 void text_note_written(const char *text, size_t length, describer *describe, const void *data);
+
+// The same for text that goes into a descriptor's buffer, and for text that has been written to a
+// descriptor. The second leaves out what the first has seen.
+void text_note_buffered(int fd, struct string text);
+void text_note_flushed(int fd, struct string text);
 
 #endif

@@ -104,6 +104,16 @@ static void together(void) {
   memcpy(got, sent, sizeof sent);
   MPI_Ibcast(got, 4, MPI_DOUBLE, 0, WORLD, &request), MPI_Wait(&request, MPI_STATUS_IGNORE); // ORIGIN:later:0
   SHOW(got[1]); // FROM:later
+  MPI_Scatter((double[]){0, NAN}, 1, MPI_DOUBLE, got, 1, MPI_DOUBLE, 0, WORLD), SHOW(*got); // BOTH:received:0
+  MPI_Scan(sent, got, 4, MPI_DOUBLE, MPI_SUM, WORLD), SHOW(got[1]); // BOTH:received
+}
+
+static void through_file(void) {
+  MPI_File file;
+  MPI_File_open(MPI_COMM_SELF, "state.bin", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+  MPI_File_write_at(file, 0, sent, 4, MPI_DOUBLE, MPI_STATUS_IGNORE);
+  MPI_File_read(file, got, 4, MPI_DOUBLE, MPI_STATUS_IGNORE), SHOW(got[1]); // BOTH:read:state.bin
+  MPI_File_close(&file);
 }
 
 int main(void) {
@@ -111,6 +121,8 @@ int main(void) {
   MPI_Comm_rank(WORLD, &rank);
   (rank ? receive_all : send_all)();
   together();
+  if (rank)
+    through_file();
   MPI_Finalize();
 }
 """

@@ -229,3 +229,53 @@ sys.stdout.flush()
 hidden = str(table[0, 1])
 print(f"a is {a}", flush=True)  # FROM:a
 """
+
+# A number waits unshown while the program prints words of its own.
+WORDS = r"""
+#include <err.h>
+#include <error.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char line[64];
+
+static const char *join(const char *label, const char *word) {
+  return strcat(strcat(strcpy(line, label), word), "\n");
+}
+
+int main(void) {
+  fputs(join("mean ", "NaN"), stdout); // UNKNOWN
+  printf("%s", join("[1, -", "Infinity]")); // UNKNOWN
+  dprintf(dup(1), "%s", join("copy ", "NaN")); // UNKNOWN
+  fputs(join("found no NaN", ""), stdout);
+  fputs(join("count of ", "NaN: 0"), stdout);
+  fputs(join("[INF] np.", "nan"), stdout);
+  fwrite(join("\1\2 ", "nan"), 1, 7, stdout);
+  const double x = strtod("nan", NULL); // ORIGIN:x
+  char hidden[32];
+  snprintf(hidden, sizeof hidden, "%g", x);
+  puts("there is no nan in here");
+  fputs(join("nor is a nan in this copy", ""), stdout);
+  puts("nan"); // UNKNOWN
+  error(0, 0, "%g", x); // FROM:x
+  errx(0, "%g", x); // FROM:x
+}
+"""
+
+PYTHON_WORDS = r"""
+import json
+
+x = float("nan")  # ORIGIN:x
+y = float("nan")  # ORIGIN:y
+print(x)  # FROM:x
+print(f"loss {y} at step 3")  # FROM:y
+with open("table", "w") as table:
+    table.write("%g\n" % x)  # FROM:x
+if str(x) == "nan":
+    print("skipping a nan row")
+print("found no NaN")
+print(json.dumps([1.0, x]))  # UNKNOWN
+print(json.loads("NaN"))  # UNKNOWN
+"""

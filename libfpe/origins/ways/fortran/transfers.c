@@ -157,6 +157,6 @@ void item_note_written(struct transfer transfer, const struct item *item) {
 }
 
 void characters_note_written(struct transfer transfer, const char *text, size_t length) {
-  if (texts_waiting && !transfer.is_internal && transfer.form != FORM_NONE)
+  if (!transfer.is_internal && transfer.form != FORM_NONE)
     text_note_written(text, strnlen(text, length), place_describe, &(struct place){transfer, NULL});
 }

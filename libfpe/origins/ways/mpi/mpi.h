@@ -114,8 +114,9 @@ struct receipt {
   const struct mpi *mpi;
   struct datatype type;
   mpi_handle comm; // 0 if it is not known, or has been freed
+  mpi_handle file; // that is read, or 0
   bool has_status; // which gives the first block's count and sender
-  bool is_from_file, is_persistent;
+  bool is_persistent;
   mpi_handle request;
   struct receipt *next;
   size_t block_count;

@@ -1,8 +1,32 @@
 // The calls of MPI that receive. A NaN that has an origin keeps it; any other gets this call.
 #include "libfpe/origins/ways/mpi/mpi.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+
+// The names of the files that were opened last.
+enum { MOST_FILES = 64 };
+static struct {
+  _Atomic mpi_handle handle;
+  char name[256];
+} files[MOST_FILES];
+
+// Both libraries' handles of files are pointers, which are used again.
+static void file_open_serve(struct call *call) {
+  static atomic_size_t count;
+  call_make(call, 0);
+  if ((int)call->result != 0)
+    return;
+  const mpi_handle handle = *(const mpi_handle *)call_pointer(call, 4);
+  for (size_t i = 0; i < MOST_FILES; i++)
+    atomic_compare_exchange_strong(&files[i].handle, &(mpi_handle){handle}, 0);
+  const size_t index = count++ % MOST_FILES;
+  struct text name = TEXT_ON(files[index].name);
+  files[index].handle = 0;
+  text_add(&name, call_pointer(call, 1));
+  files[index].handle = handle;
+}
 
 struct sending {
   const struct receipt *receipt;
@@ -15,6 +39,9 @@ static void sending_describe(const void *data, struct description *description) 
   const mpi_handle comm = sending->receipt->comm;
   mpi_handle group = 0, world = 0;
   int is_inter = 0, rank = -1;
+  for (size_t i = 0; sending->receipt->file && i < MOST_FILES; i++)
+    if (files[i].handle == sending->receipt->file)
+      text_add(&description->file, files[i].name);
   if (!comm || !mpi_has_world(mpi) || sending->sender < 0 ||
       mpi->comm_is_inter(comm, &is_inter) != 0 ||
       (is_inter ? mpi->comm_remote_group : mpi->comm_group)(comm, &group) != 0)
@@ -41,15 +68,18 @@ void receipt_take(struct receipt *receipt, const void *status) {
              sizeof(int));
     }
     items_take(mpi, &receipt->type, block.first, block.count,
-               &(struct passage){receipt->is_from_file ? PASSAGE_READ : PASSAGE_RECEIVED,
-                                 sending_describe, &(struct sending){receipt, block.sender}});
+               &(struct passage){receipt->file ? PASSAGE_READ : PASSAGE_RECEIVED, sending_describe,
+                                 &(struct sending){receipt, block.sender}});
   }
 }
 
 // A way's form has a letter for each argument:
-//   b n t  the buffer that receives, its count and its type     N D  a count and a place for each
-//   rank c      the communicator      r  the source, or the root     s    the status q      a
-//   request             p  a persistent request        m    a matched message
+//   b n t  the buffer that receives, its count and its type
+//   N D    a count and a place for each rank
+//   c f    the communicator, or the file
+//   r      the source, or the root
+//   s m    the status, and a matched message
+//   q p    a request, and a persistent one
 //   -      any other
 // and after a colon, who gets what from whom:
 enum {
@@ -65,7 +95,7 @@ enum {
 };
 
 struct arguments {
-  uint64_t buffer, count, type, comm, rank, counts, places, request, message;
+  uint64_t buffer, count, type, comm, rank, counts, places, request, message, file;
   uint64_t *status;
   size_t total;
   char pattern;
@@ -87,6 +117,7 @@ static struct arguments arguments_read(struct call *call) {
     case 'r': found.rank = *word; break;
     case 'N': found.counts = *word; break;
     case 'D': found.places = *word; break;
+    case 'f': found.file = *word; break;
     case 'm': found.message = *word; break;
     case 's': found.status = word; break;
     case 'p': found.is_persistent = true; found.request = *word; break;
@@ -167,7 +198,7 @@ static void receipt_follow(const struct mpi *mpi, struct arguments *given, const
       .type = type,
       .comm = given->comm,
       .has_status = given->pattern == MESSAGE || given->pattern == FILE_READ,
-      .is_from_file = given->pattern == FILE_READ,
+      .file = given->file,
       .is_persistent = given->is_persistent,
       .request = given->request ? mpi_handle_at(mpi, (const void *)given->request, 0) : 0};
   const bool is_from_root = given->pattern == BROADCAST || given->pattern == SCATTER;
@@ -232,8 +263,9 @@ static const struct way ways[] = {
     {"Improbe", probe_serve, "4"},
     {"Sendrecv", receive_serve, "-----bntr-cs:M"},
     {"Sendrecv_replace", receive_serve, "bnt--r-cs:M"},
-    {"File_read File_read_all", receive_serve, "-bnts:F"},
-    {"File_read_at File_read_at_all", receive_serve, "--bnts:F"},
+    {"File_open", file_open_serve, ""},
+    {"File_read File_read_all", receive_serve, "fbnts:F"},
+    {"File_read_at File_read_at_all", receive_serve, "f-bnts:F"},
     COLLECTIVE("Bcast", "Ibcast", "bntrc", "B"),
     COLLECTIVE("Scatter", "Iscatter", "---bntrc", "S"),
     COLLECTIVE("Scatterv", "Iscatterv", "----bntrc", "S"),

@@ -1,7 +1,8 @@
 // Receives that have been posted, until a wait or a test finds them complete.
 #include "libfpe/origins/ways/mpi/mpi.h"
 
-#include <sched.h>
+#include "libfpe/lock.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,26 +11,17 @@ enum { BUCKET_BITS = 12, LOCAL_REQUESTS = 32 };
 
 static struct receipt *buckets[1 << BUCKET_BITS];
 static atomic_size_t receipt_count;
-static atomic_flag is_locked = ATOMIC_FLAG_INIT;
-
-static void lock(void) {
-  while (atomic_flag_test_and_set_explicit(&is_locked, memory_order_acquire))
-    sched_yield();
-}
-
-static void unlock(void) {
-  atomic_flag_clear_explicit(&is_locked, memory_order_release);
-}
+static struct lock lock;
 
 static struct receipt **bucket_of(mpi_handle request) {
   return &buckets[request * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
 }
 
 static void receipt_list(struct receipt *receipt) {
-  lock();
+  lock_take(&lock, process.pid);
   receipt->next = *bucket_of(receipt->request);
   *bucket_of(receipt->request) = receipt;
-  unlock();
+  lock_release(&lock);
 }
 
 // Needs the lock.
@@ -51,9 +43,9 @@ static void receipt_free(struct receipt *receipt) {
 }
 
 static void request_forget(mpi_handle request) {
-  lock();
+  lock_take(&lock, process.pid);
   struct receipt *receipt = receipt_unlist(request);
-  unlock();
+  lock_release(&lock);
   if (receipt)
     receipt_free(receipt);
 }
@@ -140,12 +132,12 @@ static void completed_take(const struct completion *given, struct receipt **rece
 static void completion_follow(struct call *call, const struct completion *given,
                               struct receipt **receipts, mpi_status *own_statuses) {
   bool has_any = false;
-  lock();
+  lock_take(&lock, process.pid);
   for (size_t i = 0; i < given->count; i++) {
     receipts[i] = receipt_unlist(mpi_handle_at(given->mpi, given->requests, i));
     has_any |= receipts[i] != NULL;
   }
-  unlock();
+  lock_release(&lock);
   if (!has_any)
     return;
   if (*given->statuses == mpi_abi_of(given->mpi)->no_status)
@@ -191,9 +183,9 @@ void comm_free_serve(struct call *call) {
   if (!receipt_count || !call_pointer(call, 0))
     return;
   const mpi_handle comm = mpi_handle_at(mpi_of(call), call_pointer(call, 0), 0);
-  lock();
+  lock_take(&lock, process.pid);
   for (size_t i = 0; i < sizeof buckets / sizeof(void *); i++)
     for (struct receipt *receipt = buckets[i]; receipt; receipt = receipt->next)
       receipt->comm = receipt->comm == comm ? 0 : receipt->comm;
-  unlock();
+  lock_release(&lock);
 }
