@@ -27,8 +27,8 @@ def cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def routine_time(tree: Path, momenta: Path) -> tuple[float, str]:
-    """Microseconds of CPU for one call of SMATRIX1 with a channel's weight, and the sum of its values."""
+def routine_time(tree: Path, momenta: Path) -> float:
+    """Microseconds of CPU for one call of SMATRIX1 with a channel's weight."""
     folder = min(tree.glob("SubProcesses/P*"))
     madgraph.run("cc", "-O", "-c", HERE / "attach_timer.c", cwd=folder)
     (folder / "madevent").unlink(missing_ok=True)
@@ -37,8 +37,7 @@ def routine_time(tree: Path, momenta: Path) -> tuple[float, str]:
     (folder / "madevent").unlink()
     if "stays with the Fortran" in said:
         sys.exit(said)
-    microseconds, total = re.findall(r"timed (\S+) (\S+)", said)[0]
-    return float(microseconds), total
+    return float(re.findall(r"timed (\S+)", said)[0])
 
 
 def momenta_write(tree: Path, path: Path) -> None:
@@ -57,8 +56,8 @@ def main() -> None:
     parser.add_argument("--sides", nargs="+", choices=("stock", "attached"), default=("stock", "attached"))
     parser.add_argument("--build", type=Path, default=HERE.parent / "build")
     given = parser.parse_args()
-    print("| Process | Side | Cross section, pb | CPU, s | Wall, s | Matrix routine, us | Sum of its values |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| Process | Side | Cross section, pb | CPU, s | Wall, s | Matrix routine, us |")
+    print("|---|---|--:|--:|--:|--:|")
     for process in given.processes:
         work = given.work.resolve() / re.sub(r"\W", "", process)
         madgraph.output(given.madgraph.resolve(), f"generate {process}", work / "output")
@@ -73,8 +72,8 @@ def main() -> None:
             row = f"| {process} | {side} | {value} ± {error} | {cpu_seconds() - cpu:.1f} | {time.perf_counter() - wall:.1f}"
             if not (work / "momenta").exists():
                 momenta_write(tree, work / "momenta")
-            microseconds, total = routine_time(tree, work / "momenta")
-            print(f"{row} | {microseconds} | {total} |", flush=True)
+            microseconds = routine_time(tree, work / "momenta")
+            print(f"{row} | {microseconds} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,19 +23,17 @@ void __wrap_sample_full_(
   const size_t size = 4 * (size_t)*numbers, events = (count - 1) / size;
   to_sub_diag_[0] = 2; /* the first has a four-point vertex */
   to_mirror_[0] = 1;
-  double value, sum = 0;
+  double value;
   ntuple_(&value, &(double){0}, &(double){1}, &(int){1},
           &(int){1});                   /* seeds madevent's generator */
   for (size_t i = 0; i < events; i++) { /* planning and the first checks are not timed */
     smatrix1_(numbers + 1 + size * i, &value);
-    sum += value;
   }
   const clock_t start = clock();
   size_t calls = 0;
   while (clock() - start < (clock_t)2 * CLOCKS_PER_SEC)
     for (size_t i = 0; i < events; i++, calls++)
       smatrix1_(numbers + 1 + size * i, &value);
-  printf("timed %.3f %.12g\n", 1e6 * (double)(clock() - start) / CLOCKS_PER_SEC / (double)calls,
-         sum);
+  printf("timed %.3f\n", 1e6 * (double)(clock() - start) / CLOCKS_PER_SEC / (double)calls);
   exit(EXIT_SUCCESS);
 }

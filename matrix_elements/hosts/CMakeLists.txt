@@ -18,6 +18,7 @@ install(TARGETS fpeme_bridge)
 
 # Users' builds compile the hook. This is for its warnings.
 add_library(fpeme_hook OBJECT attached/planted/hook.c)
-target_compile_definitions(fpeme_hook PRIVATE LEGS=4 IS_VECTOR=1 "ROUTINES=X(1,__FILE__,__FILE__)")
+target_compile_definitions(fpeme_hook PRIVATE LEGS=4 IS_VECTOR=1 LISTS=1 HELICITIES=16
+                           "ROUTINES=X(1,__FILE__,__FILE__)")
 
 add_subdirectory(umami)

@@ -212,6 +212,7 @@ class Attach(CommandTest):
         (self.tree / "lib/fpe-engine/libfpeme.so.0").write_text("for another machine")
         theirs, calls, said = self.job(env={"LD_LIBRARY_PATH": ""})
         self.assertEqual(calls, 512)
+        self.assertNotIn("filtered", said, "its channels' weights must be those of the other jobs")
         self.assertRegex(said, "every subprocess stays with the Fortran: .*libfpeme.so.0")
         self.assert_same(ours, theirs)
 
@@ -288,7 +289,9 @@ class Attach(CommandTest):
         self.write("grouped/Cards/proc_card_mg5.dat", "set gauge axial\n")
         self.assertIn("stays with the Fortran: the gauge is axial", self.command("attach"))
         self.assertNotIn("-O0", self.make())
-        self.assertIn("stays with the Fortran: the gauge is axial", self.job()[2])
+        said = self.job()[2]
+        self.assertIn("stays with the Fortran: the gauge is axial", said)
+        self.assertIn("filtered", said)
 
 
 if __name__ == "__main__":

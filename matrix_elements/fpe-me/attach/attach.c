@@ -26,6 +26,8 @@ typedef struct attaching {
   fpe_me_model *model; /* NULL if it cannot be used */
   fpe_me_error model_failure;
   size_t routines, planned;
+  int lists,
+      helicities; /* the shape of GOODHEL in the present P* directory; 0 if nothing is planned */
 } attaching;
 
 /* The directory gets its own engine, so that it can move, and a gridpack can leave the machine. */
@@ -51,6 +53,18 @@ static glob_t matrix_files_find(const char *folder) {
   return found;
 }
 
+static int size_read(const char *folder, const char *file, const char *name) {
+  char *path = text_make("%s/%s", folder, file);
+  const image text = file_read(path);
+  const char *at = text.bytes ? strcasestr(text.bytes, name) : NULL;
+  if (!at)
+    die(EXIT_FAILURE, "%s does not have %s", path, name);
+  const int size = (int)strtol(at + strlen(name), NULL, 10);
+  free(text.bytes);
+  free(path);
+  return size;
+}
+
 /* Tries the engine on a routine, and says what will run. */
 static bool routine_try(attaching *self, const char *folder, const char *file, bool is_vector) {
   const char *digits = file + strlen("matrix");
@@ -67,6 +81,13 @@ static bool routine_try(attaching *self, const char *folder, const char *file, b
                                   self->model, NULL, (fpe_me_options){0}, &error);
   printf("%s/%s%s%s\n", basename(folder), file,
          runs ? ": " : " stays with the Fortran: ", runs ? planned.text : error.message);
+  if (runs) {
+    self->helicities = (int)planned.sub.helicities.count;
+    self->lists = planned.traits.helicity_lists == LISTS_BY_ROUTINE
+                      ? size_read(folder, "maxamps.inc", "MAXSPROC=")
+                  : planned.traits.helicity_lists == LISTS_BY_MIRROR ? 2
+                                                                     : 1;
+  }
   routine_free(&planned);
   self->planned += runs;
   return runs;
@@ -88,24 +109,13 @@ static matrix_form form_find(const glob_t *files) {
   return form;
 }
 
-static int legs_count(const char *folder) {
-  char *path = text_make("%s/nexternal.inc", folder);
-  const image text = file_read(path);
-  const char *at = text.bytes ? strcasestr(text.bytes, "NEXTERNAL=") : NULL;
-  if (!at)
-    die(EXIT_FAILURE, "%s does not give NEXTERNAL", path);
-  const int legs = (int)strtol(strchr(at, '=') + 1, NULL, 10);
-  free(text.bytes);
-  free(path);
-  return legs;
-}
-
 static void routines_attach(attaching *self, const char *folder, const glob_t *files,
                             bool is_vector) {
   image text;
   FILE *out = open_memstream(&text.bytes, &text.size);
   if (!out)
     die(EXIT_FAILURE, "out of memory");
+  self->lists = self->helicities = 0;
   fputs(PLANTED_MARK " fpe-me detach puts " KEPT_MAKEFILE " back.\n", out);
   for (size_t i = 0; i < files->gl_pathc; i++) {
     const char *file = basename(files->gl_pathv[i]);
@@ -114,9 +124,10 @@ static void routines_attach(attaching *self, const char *folder, const glob_t *f
       fprintf(out, "fpe_planned += %s\n", file);
   }
   fprintf(out,
-          "fpe_shared := %s\nfpe_options := -DLEGS=%d -DIS_VECTOR=%d\n"
+          "fpe_shared := %s\nfpe_options := -DLEGS=%d -DIS_VECTOR=%d -DLISTS=%d -DHELICITIES=%d\n"
           "include " KEPT_MAKEFILE "\ninclude " ATTACHED_FOLDER "/hook.mk\n",
-          shared_sources(is_vector), legs_count(folder), is_vector);
+          shared_sources(is_vector), size_read(folder, "nexternal.inc", "NEXTERNAL="), is_vector,
+          self->lists, self->helicities);
   if (fclose(out) != 0)
     die(EXIT_FAILURE, "out of memory");
   char *makefile = text_make("%s/makefile", folder), *kept = text_make("%s/" KEPT_MAKEFILE, folder);

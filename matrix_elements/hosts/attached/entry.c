@@ -118,6 +118,9 @@ static fpe_me_code routine_start(supervised *self, const madevent_call *call, fp
                                         job.program->polarisations, job.options, error);
   if (code)
     return code;
+  if (!job.program->helicity_lists)
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
+                       "it could not run when it was attached: attach again");
   const size_t flows = r->sub.flows.count;
   if (flows > (size_t)job.most_flows || r->sub.legs != call->legs)
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "leshouche.inc does not fit the program");

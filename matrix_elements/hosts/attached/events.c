@@ -142,22 +142,14 @@ fpe_me_code events_evaluate(attached_job *job, running_routine *self, const made
 
 /* ---- The check ---- */
 
-/* Has the Fortran sum over all helicities, and leaves no trace in its counts. The helicities stay
- * marked as good, since the marks are saved with the grids: a job without the engine may read them.
- */
-static void fortran_sum(const attached_job *job, const routine *self, const madevent_call *call,
-                        size_t event) {
+/* Has the Fortran sum over all helicities, and leaves no trace in its counts. */
+static void fortran_sum(const attached_job *job, const madevent_call *call, size_t event) {
   const madevent_program *program = job->program;
-  const size_t lists = self->traits.helicity_lists == LISTS_BY_ROUTINE  ? (size_t)job->most_routines
-                       : self->traits.helicity_lists == LISTS_BY_MIRROR ? 2
-                                                                        : 1;
-  int *tries = program->good_helicities, tries_before[lists], unused = 0;
+  int *tries = program->good_helicities, tries_before[program->helicity_lists], unused = 0;
   int *finds = program->finds_helicities ? program->finds_helicities : &unused;
   const int finds_before = *finds, samples_before = program->sums->samples_helicities;
   memcpy(tries_before, tries, sizeof tries_before);
   memset(tries, 0, sizeof tries_before);
-  for (size_t i = 0; i < lists * self->sub.helicities.count; i++)
-    tries[lists + i] = true;
   *finds = program->sums->samples_helicities = 0;
   madevent_fortran_call(call, event);
   *finds = finds_before;
@@ -183,7 +175,7 @@ fpe_me_code event_compare(attached_job *job, running_routine *self, const madeve
   int their_helicity = 0, their_flow = 0;
   if (!call->place)
     memset(common_flow_weights(job) + 1, 0, flows * sizeof(double));
-  fortran_sum(job, &self->routine, call, event);
+  fortran_sum(job, call, event);
   const double theirs = call->values[event];
   if (call->place) {
     their_helicity = call->helicities[event];

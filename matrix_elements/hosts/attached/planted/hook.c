@@ -1,7 +1,8 @@
 /* Takes madevent's calls of its matrix routines, through the linker's --wrap, to libfpe's engine.
  * Where that cannot be loaded they go on to the Fortran, so a gridpack runs wherever it would have.
  *
- * hook.mk compiles it with LEGS, IS_VECTOR, and ROUTINES: an X(number, file, edited) for each. */
+ * hook.mk compiles it with LEGS, IS_VECTOR, the LISTS and HELICITIES of GOODHEL, and ROUTINES: an
+ * X(number, file, edited) for each. */
 #include "hook.h"
 
 #include <dlfcn.h>
@@ -39,6 +40,7 @@ float __wrap_xran1_(int *seed) {
 static const madevent_program program = {.amplitudes = to_amps_,
                                          .helicity_text = to_helicity_,
                                          .good_helicities = block_goodhel_,
+                                         .helicity_lists = LISTS,
                                          .finds_helicities = to_determine_zero_hel_,
                                          .couplings = strong_,
                                          .polarisations = to_polarization_,
@@ -71,9 +73,20 @@ static madevent_entry *entry_find(void) {
   return entry ? entry : fortran_evaluate;
 }
 
+/* A helicity whose diagrams cancel is left out of the Fortran's channel weights, but not out of the
+ * engine's. All jobs must weigh alike, or the channels do not add up: so every helicity counts as
+ * good, also in a job that cannot have the engine. */
+static void helicities_mark(void) {
+  for (int i = 0; i < LISTS * HELICITIES; i++)
+    block_goodhel_[LISTS + i] = 1;
+}
+
 static void events_evaluate(const madevent_call *call) {
   static madevent_entry *entry;
-  entry = entry ? entry : entry_find();
+  if (!entry) {
+    helicities_mark();
+    entry = entry_find();
+  }
   entry(&program, call);
 }
 

@@ -11,6 +11,7 @@ typedef struct madevent_program {
   double *amplitudes;          /* AMP2(MAXAMPS), JAMP2(0:MAXFLOW) */
   char *helicity_text;         /* the chosen helicities, in five columns each */
   int *good_helicities;        /* NTRY(lists), GOODHEL(NCOMB, lists) */
+  int helicity_lists;          /* 0 if the engine took no routine of this program */
   int *finds_helicities;       /* INIT_MODE: the run is for helicity recycling */
   const double *couplings;     /* G, then ALL_G(VECSIZE_MEMMAX) */
   const double *polarisations; /* POL(2) */
@@ -53,8 +54,8 @@ typedef struct madevent_call {
 
 /* Evaluates the events, by the engine or by their Fortran. The name changes with these types. */
 typedef void madevent_entry(const madevent_program *program, const madevent_call *call);
-#define MADEVENT_ENTRY fpe_me_attached_1
-#define MADEVENT_ENTRY_NAME "fpe_me_attached_1"
+#define MADEVENT_ENTRY fpe_me_attached_2
+#define MADEVENT_ENTRY_NAME "fpe_me_attached_2"
 
 /* From a P* directory. */
 #define ATTACHED_FOLDER "../../lib/fpe-engine"
