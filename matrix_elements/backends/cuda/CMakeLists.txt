@@ -18,7 +18,7 @@ add_custom_command(OUTPUT embedded.h
           -DTILED=${tiled} -DPRELUDE=${prelude} -P "${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake"
   DEPENDS embed.cmake ${embedded} VERBATIM)
 
-set(cuda_sources cuda.c driver.c gpu.c layout.c nvrtc.c program.c runs.c source.c staging.c)
+set(cuda_sources cuda.c driver.c gpu.c layout.c nvrtc.c program.c runs.c source.c staging.c statements.c)
 file(GLOB emulator_sources CONFIGURE_DEPENDS emulator/*.c)
 include_directories("${CMAKE_CURRENT_BINARY_DIR}")
 add_compile_definitions(FPE_BUILD_COMPILER="${CMAKE_C_COMPILER}"

@@ -8,8 +8,8 @@
 #include <string.h>
 
 enum {
-  /* Past this, straight code spills more than the tiled kernel moves, and is slow to compile. */
-  MOST_STRAIGHT_FLOPS = 6000,
+  /* Past this, straight code's spills outgrow the L2 cache, and it is slow to compile. */
+  MOST_STRAIGHT_FLOPS = 7000,
   TABLE_ALIGNMENT = 128
 };
 

@@ -1,5 +1,6 @@
 #include "matrix_elements/backends/cuda/source.h"
 
+#include "matrix_elements/backends/cuda/statements.h"
 #include "matrix_elements/plan/graph.h"
 
 #include <stdio.h>
@@ -59,32 +60,25 @@ static void coefficient_write(FILE *out, const task_term *x) {
   fprintf(out, "(real)(%lldLL * 0x1p%d)", (long long)(fraction * 0x1p53), exponent - 53);
 }
 
-static void term_write(FILE *out, const task_graph *g, const task_term *x, unsigned item) {
-  const flat_term *t = &x->term;
-  const kernel_traits *traits = kernel_traits_of(t->kernel);
-  const int32_t pair = t->a_step ? g->indices.items[t->table + item] : 0;
-  if (pair == NO_PAIR)
-    return;
-  fprintf(out, "%s((kernel)%d, %u, %u, %u, x + %u, ", t->a_step ? "product_add" : "sum_add",
-          t->kernel, traits->a_slots, traits->b_slots, traits->out_slots,
-          t->is_upper * traits->out_slots);
+static void term_write(FILE *out, const statement *p) {
+  const task_term *x = p->term;
+  const kernel_traits *traits = kernel_traits_of(x->term.kernel);
+  fprintf(out, "%s((kernel)%d, %u, %u, %u, %s, ", x->term.a_step ? "product_add" : "sum_add",
+          x->term.kernel, traits->a_slots, traits->b_slots, traits->out_slots, AT(p->out, 0));
   coefficient_write(out, x);
-  fprintf(out, ", %s, %s, ", AT(x->operands[0], (pair & PAIR_MASK) * t->a_step),
-          AT(x->operands[1], (pair >> PAIR_SHIFT) * t->b_step));
-  if (t->a_step)
-    fprintf(out, "%s, %s);\n", AT(x->operands[2], 0), AT(x->operands[3], 0));
-  else
-    fprintf(out, "%u);\n", t->table);
+  fprintf(out, ", %s, %s", AT(p->a, 0), AT(p->b, 0));
+  if (x->term.a_step)
+    fprintf(out, ", %s, %s", AT(x->operands[2], 0), AT(x->operands[3], 0));
+  fputs(");\n", out);
 }
 
-static void item_write(FILE *out, const task_graph *g, const task *t, unsigned item) {
-  const task_term *x = t->terms.items;
+static void statement_write(FILE *out, const task_graph *g, const statement *p) {
+  const task *t = p->task;
+  const task_term *x = p->term;
+  const unsigned item = p->item;
   switch (t->kernel) {
   case KERNEL_ZERO:
-    fprintf(out, "cell_clear(x, %u);\n", t->width);
-    for (size_t i = 0; i < t->terms.count; i++)
-      term_write(out, g, &x[i], item);
-    fprintf(out, "slots_store(%s, x, %u);\n", AT(t->out, item * t->width), t->width);
+    term_write(out, p);
     break;
   case KERNEL_ROTATE:
     fputs("{ const int offsets[] = {", out);
@@ -120,6 +114,8 @@ static void item_write(FILE *out, const task_graph *g, const task *t, unsigned i
 }
 
 char *source_straight(fpe_me_precision precision, const task_graph *g, gpu_shape sizes) {
+  const statement_list statements =
+      statements_order(g); /* which may leave, so before the text is open */
   text t;
   if (!text_start(&t, precision, "STRAIGHT"))
     return NULL;
@@ -131,14 +127,16 @@ char *source_straight(fpe_me_precision precision, const task_graph *g, gpu_shape
           "  return;\n"
           "const unsigned event = events_pick(&arguments, index);\n"
           "const gpu_shape shape = {%d, %d, %d, %d, %d};\n"
-          "real x[CELL_SLOTS + MAX_MIXED_ROWS];\n",
+          "real x[MAX_MIXED_ROWS];\n",
           sizes.legs, sizes.incoming, sizes.helicities, sizes.flows, sizes.channels);
   for (size_t i = 0; i < g->buffer_sizes.count; i++)
     fprintf(t.stream, "real b%zu[%u];\n", i, g->buffer_sizes.items[i]);
   fputs("gpu_header header = event_load(&arguments, shape, event, b0);\n", t.stream);
-  for (size_t i = 0; i < g->tasks.count; i++)
-    for (unsigned item = 0; item < g->tasks.items[i].items; item++)
-      item_write(t.stream, g, &g->tasks.items[i], item);
+  for (const task *x = g->tasks.items; x != g->tasks.items + g->tasks.count; x++)
+    if (x->kernel == KERNEL_ZERO)
+      fprintf(t.stream, "cell_clear(%s, %u);\n", AT(x->out, 0), x->items * x->width);
+  for (size_t i = 0; i < statements.count; i++)
+    statement_write(t.stream, g, &statements.items[i]);
   fprintf(t.stream, "event_finish(&arguments, shape, event, header, %s, %s, %s);\n}\n",
           AT(g->helicity_weights, 0), AT(g->flow_weights, 0), AT(g->channel_weights, 0));
   return text_finish(&t);

@@ -1,6 +1,6 @@
 /* The text of a kernel: the headers that are embedded in the library, then one of two ends.
  *
- * It fails only for lack of memory. */
+ * It fails only for lack of memory, which may also leave through a task graph's pool. */
 #ifndef FPE_ME_BACKENDS_CUDA_SOURCE_H
 #define FPE_ME_BACKENDS_CUDA_SOURCE_H
 
@@ -10,7 +10,8 @@
 
 /* Both return a string to free, or NULL without memory. The kernel is called `evaluate`. */
 
-/* A thread for each event, and a call for each term of each item, on variables of its own. */
+/* A thread for each event, and a call for each of statements.h's statements, on variables of its
+ * own. */
 char *source_straight(fpe_me_precision precision, const task_graph *g, gpu_shape sizes);
 
 /* device/tiled.h, for a workspace that is all in shared memory, or that overflows it. */

@@ -14,9 +14,8 @@ enum { FLAG_OK, FLAG_RECOMPUTED, FLAG_TROUBLE, FLAG_NOT_FINITE };
 
 /* ---- The tiled kernel's tables ----
  *
- * No load's address waits for the load just before it. A warp fetches its next run while it works
- * on this one, a run says where the first term and its lookup are, and each term says where the
- * next one's lookup is. */
+ * They let a thread fetch ahead. A run says where the first term and its lookup are, and each term
+ * says where the next one's lookup is, so a term and its lookup always arrive together. */
 
 /* What an item of a term needs to be told: a product's pair of states, with b's above a's, or where
  * a rotation or a collection puts its result. */

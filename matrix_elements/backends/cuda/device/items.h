@@ -36,17 +36,15 @@ KERNEL_INLINE void product_add(kernel which, int a_slots, int b_slots, int out_s
   vertex_apply_scaled(which, a_slots, out_slots, coefficient, a, b, cell);
 }
 
+/* One state of a sum. */
 KERNEL_INLINE void sum_add(kernel which, int a_slots, int b_slots, int out_slots, real *cell,
-                           real coefficient, const real *a_states, const real *b_states,
-                           unsigned count) {
-  EACH_STATE for (unsigned i = 0; i < count; i++) {
-    real a[MAX_STATE_SLOTS], b[MAX_STATE_SLOTS], part[CELL_SLOTS];
-    slots_load(a, a_states + i * a_slots, a_slots);
-    slots_load(b, b_states + i * b_slots, b_slots);
-    cell_clear(part, out_slots);
-    vertex_apply(which, a, b, part);
-    cell_add(cell, coefficient, part, out_slots); /* a sum of its own would double the registers */
-  }
+                           real coefficient, const real *a_state, const real *b_state) {
+  real a[MAX_STATE_SLOTS], b[MAX_STATE_SLOTS], part[CELL_SLOTS];
+  slots_load(a, a_state, a_slots);
+  slots_load(b, b_state, b_slots);
+  cell_clear(part, out_slots);
+  vertex_apply(which, a, b, part);
+  cell_add(cell, coefficient, part, out_slots);
 }
 
 KERNEL_INLINE truth state_write(kernel which, int out_slots, const gpu_arguments *arguments,

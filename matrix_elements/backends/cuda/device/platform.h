@@ -6,7 +6,11 @@
 #define FPE_ME_BACKENDS_CUDA_DEVICE_PLATFORM_H
 
 #ifdef __CUDACC__
+#if defined(KERNEL_STRAIGHT)
 #define KERNEL_INLINE static __device__ __forceinline__
+#else /* which NVRTC inlines as fully, in a third of the time */
+#define KERNEL_INLINE static __device__ inline
+#endif
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #define KERNEL_ENTRY(threads)                                                                      \
@@ -65,7 +69,6 @@ KERNEL_INLINE real real_sqrt(real x) {
  * drops the conversions. */
 #define SLOT_READ(object) (object)
 #define SLOT_WRITE(object) (object)
-#define EACH_STATE UNROLLED
 typedef real narrow_slot;
 
 KERNEL_INLINE void slots_load(real *to, const real *from, int count) {
@@ -80,7 +83,6 @@ KERNEL_INLINE void slots_store(real *to, const real *from, int count) {
 
 #define SLOT_READ READ
 #define SLOT_WRITE WRITE
-#define EACH_STATE ROLLED
 typedef narrow narrow_slot;
 
 /* A state moves in pieces of up to 16 bytes, one instruction each, as far as its size allows. */

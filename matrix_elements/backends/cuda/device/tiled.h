@@ -70,8 +70,9 @@ KERNEL_INLINE step step_fetch(const gpu_arguments *arguments, unsigned term, uns
 
 #define SUM_CASE(KERNEL, name, a_slots, b_slots, out_slots, ...)                                   \
   case KERNEL_##KERNEL:                                                                            \
-    if (has_sums)                                                                                  \
-      sum_add(KERNEL_##KERNEL, a_slots, b_slots, out_slots, cell, coefficient, a, b, detail.c);    \
+    ROLLED for (unsigned i = 0; has_sums && i < detail.c; i++)                                     \
+        sum_add(KERNEL_##KERNEL, a_slots, b_slots, out_slots, cell, coefficient,                   \
+                a + i * (a_slots), b + i * (b_slots));                                             \
     break;
 
 KERNEL_INLINE void term_add(const workspace *w, gpu_term t, gpu_detail detail, unsigned pair,

@@ -11,7 +11,12 @@
 
 #include <cmocka.h>
 
-enum { ANY_DRIVER = 20000, MOST_SEEN = 64, MULTIPROCESSOR_REGISTERS = 65536 };
+enum {
+  ANY_DRIVER = 20000,
+  MOST_SEEN = 64,
+  MOST_TILED_SPILLS = 200,
+  MULTIPROCESSOR_REGISTERS = 65536
+};
 
 static const char *const processes[] = {"e+ e- > mu+ mu-", "g g > t t~",     "g u > t t~ u",
                                         "g g > t t~ g",    "g g > t t~ g g", "g g > t t~ g g g",
@@ -111,6 +116,8 @@ static void kernel_check(const char *text, fpe_me_precision precision, const str
   assert_true(f->registers * (d.is_tiled ? TILED_THREADS : d.threads) <= MULTIPROCESSOR_REGISTERS);
   /* A stack beyond the spills would be an array that some index keeps out of registers. */
   assert_true(f->stack <= f->spill_stores + 16);
+  /* Room for a few counters. More would be in the loops over items. */
+  assert_true(!d.is_tiled || f->spill_stores <= MOST_TILED_SPILLS);
   program_design_free(&d);
 }
 
