@@ -80,7 +80,7 @@ static void item_split(orderer *o, const task *t, unsigned item) {
       term_split(o, t, &x[i], item);
     return;
   }
-  LIST_ADD(o->pool, o->entries, (entry){.statement = {t, item, x}});
+  LIST_ADD(o->pool, o->entries, (entry){.statement = {.task = t, .item = item, .term = x}});
   switch (t->kernel) {
   case KERNEL_ROTATE:
     for (unsigned k = 0; k < x->term.c; k++)
