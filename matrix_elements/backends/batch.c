@@ -6,10 +6,21 @@
 
 static const uint64_t quiet_nan_bits = 0x7ff8000000000000U;
 
+/* Each check first looks at blocks with no branch inside, which the compiler makes into vectors. */
+enum { BLOCK = 64 };
+
 static fpe_me_code check_channels(const int32_t *channels, size_t count, size_t first,
                                   int32_t least, int32_t shift, size_t most, fpe_me_error *error) {
-  for (size_t i = 0; channels && i < count; i++)
-    if ((uint32_t)channels[i] - (uint32_t)(least - shift) >= most + 1 - (size_t)least)
+  const uint32_t lowest = (uint32_t)(least - shift), choices = (uint32_t)most + 1 - (uint32_t)least;
+  size_t i = 0;
+  for (uint32_t any = 0; channels && i + BLOCK <= count; i += BLOCK) {
+    for (size_t k = 0; k < BLOCK; k++)
+      any |= (uint32_t)channels[i + k] - lowest >= choices;
+    if (any)
+      break;
+  }
+  for (; channels && i < count; i++)
+    if ((uint32_t)channels[i] - lowest >= choices)
       return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
                          "event %zu has channel %d, and the process has %zu%s", first + i + 1,
                          channels[i], most, most ? "" : ": it was created without channels");
@@ -19,7 +30,14 @@ static fpe_me_code check_channels(const int32_t *channels, size_t count, size_t 
 static fpe_me_code check_randoms(const double *randoms, size_t count, size_t first,
                                  const char *what, fpe_me_error *error) {
   const uint64_t one = fpe_to_bits(1.0);
-  for (size_t i = 0; i < count; i++) {
+  size_t i = 0;
+  for (uint64_t any = 0; i + BLOCK <= count; i += BLOCK) {
+    for (size_t k = 0; k < BLOCK; k++)
+      any |= fpe_to_bits(randoms[i + k]) | (one - fpe_to_bits(randoms[i + k]));
+    if (any & SIGN_BIT)
+      break;
+  }
+  for (; i < count; i++) {
     uint64_t bits = fpe_to_bits(randoms[i]);
     if (bits > one && bits != SIGN_BIT)
       return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,

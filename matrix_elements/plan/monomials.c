@@ -74,12 +74,26 @@ static int sort_by_states(const graph *g, value *values, int count) {
 
 /* ---- Factors ---- */
 
+/* The same, for a dot with the vector `other`. A leg's polarisation is transverse, so its own
+ * momentum is left out of a sum, and more of the dots are then the same. */
+static value vector_against(const product *p, int index, int other) {
+  const junction *j = p->junction;
+  const int leg = index - VERTEX_MAX_LEGS;
+  if (leg < 0 || other >= VERTEX_MAX_LEGS)
+    return vector_at(p, index);
+  const unsigned own = j->inputs[other].branch->legs;
+  if (leg != j->rule->leg || own & (own - 1))
+    return vector_at(p, index);
+  return times(-1, graph_momentum(p->graph, j->result->legs & ~own));
+}
+
 static void add_dot(product *p, const lorentz_factor *x) {
   int place = open_place(p, x);
   if (place < 2)
     put_open(p, vector_at(p, x->vectors[1 - place]));
   else
-    put_scalar(p, term_dot(p->graph, vector_at(p, x->vectors[0]), vector_at(p, x->vectors[1])));
+    put_scalar(p, term_dot(p->graph, vector_against(p, x->vectors[0], x->vectors[1]),
+                           vector_against(p, x->vectors[1], x->vectors[0])));
 }
 
 /* It is a whole vertex, so one of its vectors is open. */

@@ -182,9 +182,9 @@ static fpe_me_code create(request *wanted, plan **out, fpe_me_error *error) {
   return code;
 }
 
-/* A product that adds to the one before it is cheaper to start. Scaling waits for memory, and not
- * for arithmetic. */
-double plan_cost(const plan *p) {
+/* Roughly its time, in flops. A product that adds to the one before it is cheaper to start. Scaling
+ * waits for memory, and not for arithmetic. */
+static double plan_cost(const plan *p) {
   const double cost_of_operation = 48, cost_of_scaled_slot = 4;
   double cost = p->info.flops;
   for (const operation *op = p->operations; op != p->operations + p->operation_count; op++) {

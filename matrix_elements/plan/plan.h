@@ -54,9 +54,6 @@ void plan_destroy(plan *p);
 /* A copy that shares all that `p` points to, and owns only what is then put in its `memory`. */
 plan plan_view(const plan *p);
 
-/* Roughly the time that a vector of events takes, in flops. */
-double plan_cost(const plan *p);
-
 /* The index of the buffer that holds a slot. */
 int32_t plan_buffer_of(const plan *p, uint32_t slot);
 

@@ -1,4 +1,4 @@
-/* Runs the bundles of one event. Part of kernel.c, in its builds for double precision and SIMD. */
+/* Runs the bundles of one event. Part of kernel.c, in its builds for double precision and AVX. */
 #ifndef FPE_ME_BACKENDS_CPU_BUNDLE_LOOPS_H
 #define FPE_ME_BACKENDS_CPU_BUNDLE_LOOPS_H
 
@@ -29,6 +29,20 @@ KERNEL_INLINE void pieces_load(real *to, int count, const double *first, const i
     }
   }
 }
+#else
+/* It reads an even number of slots. */
+KERNEL_INLINE void pieces_load(real *to, int count, const double *first, const int32_t *pattern,
+                               bool is_in_pairs) {
+  const double *other = first + pattern[3];
+  UNROLLED for (int i = 0; i < count; i += 2) {
+    const __m256d x = is_in_pairs ? load_halves(first + i, other + i)
+                                  : _mm256_broadcast_pd((const __m128d *)(first + i));
+    const __m256d y = is_in_pairs ? x : _mm256_broadcast_pd((const __m128d *)(other + i));
+    to[i] = _mm256_unpacklo_pd(x, y);
+    if (i + 1 < count)
+      to[i + 1] = _mm256_unpackhi_pd(x, y);
+  }
+}
 #endif
 
 KERNEL_INLINE void spread_load(event_memory e, real *to, int count, spread from, size_t further) {
@@ -36,12 +50,10 @@ KERNEL_INLINE void spread_load(event_memory e, real *to, int count, spread from,
   const int32_t *pattern = e.offsets + from.pattern;
   if (from.sharing == SHARES_ALL) {
     UNROLLED for (int i = 0; i < count; i++) to[i] = real_of(first[i]);
-#if KERNEL_BYTES == 64
   } else if (from.sharing == SHARES_TWO_PIECES) {
     pieces_load(to, count, first, pattern, false);
   } else if (from.sharing == SHARES_FOUR_PIECES) {
     pieces_load(to, count, first, pattern, true);
-#endif
   } else {
     lanes_load(to, count, first, pattern);
   }

@@ -116,8 +116,14 @@ static spread operand_spread(bundler *b, const uint32_t *slots, unsigned count) 
   }
   if (is_uniform || count == 0)
     return (spread){slots[0], SHARES_ALL, 0};
-  if (b->lanes != PIECE_LANES || pieces > 4)
-    return spread_of(b, slots);
+  if (b->lanes != PIECE_LANES || pieces > 4) {
+    spread each = spread_of(b, slots);
+    if (b->lanes == 4 && slots[0] == slots[2] && slots[1] == slots[3])
+      each.sharing = SHARES_BY_TURNS;
+    else if (b->lanes == 4 && slots[0] == slots[1] && slots[2] == slots[3])
+      each.sharing = SHARES_IN_PAIRS;
+    return each;
+  }
   return (spread){slots[0], pieces > 2 ? SHARES_FOUR_PIECES : SHARES_TWO_PIECES,
                   LIST_INTERN(b->pool, b->offsets, &b->patterns, &pattern, 2 * PATTERN_GRAIN)};
 }
@@ -144,12 +150,6 @@ static void lane_read(const bundler *b, lane from, size_t index, unsigned i, lan
   }
 }
 
-/* What moving slots through the shuffles costs, in the units of plan_cost. */
-static double cost_of_slots(const bundler *b, unsigned slots, sharing how) {
-  const unsigned pieces = (slots + PIECE_SLOTS - 1) / PIECE_SLOTS;
-  return pieces * (how == SHARES_NOTHING ? 2.5 * b->lanes : how == SHARES_ALL ? 4 : 8);
-}
-
 static void term_add(bundler *b, const lane *lanes, size_t index) {
   const task *t = lanes->task;
   const flat_term *x = &t->terms.items[index].term;
@@ -171,10 +171,7 @@ static void term_add(bundler *b, const lane *lanes, size_t index) {
         x->is_upper,
         (uint16_t)states};
     LIST_ADD(b->pool, b->terms, added);
-    b->out->cost += states * (cost_of_slots(b, traits->a_slots, added.a.sharing) +
-                              cost_of_slots(b, traits->b_slots, added.b.sharing));
   }
-  b->out->cost += states * traits->flops * 0.75;
 }
 
 static void bundle_add(bundler *b, const lane *lanes) {
@@ -199,7 +196,6 @@ static void bundle_add(bundler *b, const lane *lanes) {
     pool_fail(b->pool, FPE_ME_TOO_LARGE, "a sum has too many terms");
   }
   LIST_ADD(b->pool, b->bundles, added);
-  b->out->cost += cost_of_slots(b, is_rotation ? 8 * added.width : t->width + 4, SHARES_NOTHING);
   for (size_t index = 0; index < added.term_count; index++)
     term_add(b, lanes, index);
 }
@@ -240,7 +236,6 @@ static void rows_add(bundler *b, const task *t) {
   }
   LIST_ADD(b->pool, b->operations, op);
   LIST_ADD(b->pool, b->bundles, (bundle){.kernel = op.kernel});
-  b->out->cost += t->flops / b->lanes;
 }
 
 /* ---- The plan ---- */
@@ -274,8 +269,7 @@ static void build(pool *scratch, void *argument) {
   out->plan.slots = buffers_place(b);
 
   unsigned *levels = pool_take(scratch, g->tasks.count, sizeof *levels);
-  const double cost_of_level = 60; /* its first results take that long to come back */
-  out->cost = cost_of_level * tasks_level(g, 1, levels);
+  tasks_level(g, 1, levels);
   placed_task *order = pool_take(scratch, g->tasks.count, sizeof *order);
   for (size_t i = 0; i < g->tasks.count; i++)
     order[i] = (placed_task){&g->tasks.items[i], levels[i]};

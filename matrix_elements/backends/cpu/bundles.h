@@ -9,7 +9,15 @@
 #include "matrix_elements/plan/plan.h"
 
 /* Lanes often share operands, and then take fewer shuffles to fill. A piece is four slots. */
-typedef enum sharing { SHARES_NOTHING, SHARES_ALL, SHARES_TWO_PIECES, SHARES_FOUR_PIECES } sharing;
+typedef enum sharing {
+  SHARES_NOTHING,
+  SHARES_ALL,
+  SHARES_TWO_PIECES,
+  SHARES_FOUR_PIECES,
+  /* With four lanes: the first two differ, and the others repeat them; or each is there twice. */
+  SHARES_BY_TURNS = SHARES_TWO_PIECES,
+  SHARES_IN_PAIRS = SHARES_FOUR_PIECES
+} sharing;
 enum { PIECE_SLOTS = 4, PIECE_LANES = 8 /* only these registers are filled from pieces */ };
 
 /* A slot for each lane: lane i has first + offsets[pattern + i]. With pieces, those are where the
@@ -46,7 +54,6 @@ typedef struct bundled_plan {
   const int32_t *offsets;
   const double *numbers;
   const uint32_t *corners;
-  double cost; /* for an event, in the units of plan_cost */
 } bundled_plan;
 
 /* Sets `*out` to NULL on failure. The result shares what it can with `p`, which must outlive it. */

@@ -39,17 +39,15 @@ static void singles_prepare(cpu *self) {
   const plan *p = self->plan;
   const guard *g = &p->guards[FPE_ME_DOUBLE];
   const cpu_kernel *simd = cpu_kernel_find(p->info.isa, FPE_ME_DOUBLE);
-  if (p->info.flops > most_flops_to_bundle || g->max_scale == 0 ||
-      bundles_create(p, simd->lanes, &self->bundles, NULL) != FPE_ME_OK)
+  if (bundles_create(p, simd->lanes, &self->bundles, NULL) != FPE_ME_OK)
     return;
   const cpu_kernel *scalar = cpu_kernel_find(FPE_ME_ISA_SCALAR, FPE_ME_DOUBLE);
   ladder_add(&self->singles, (cpu_route){scalar, &self->bundles->plan, g, 1, self->bundles, simd});
   rung_add(self, &self->singles, FPE_ME_ISA_SCALAR, FPE_ME_EXTENDED);
-  self->most_singles = (size_t)(plan_cost(p) / self->bundles->cost);
 }
 
 static bool goes_singly(cpu *self, size_t count) {
-  if (count == 0 || count >= (size_t)self->plan->info.lanes)
+  if (count == 0 || count > self->most_singles)
     return false;
   if (!self->has_singles) {
     pthread_mutex_lock(&self->singles.lock);
@@ -58,7 +56,17 @@ static bool goes_singly(cpu *self, size_t count) {
     self->has_singles = true;
     pthread_mutex_unlock(&self->singles.lock);
   }
-  return count <= self->most_singles;
+  return self->bundles;
+}
+
+/* Bundles lose some of their lanes' worth to shuffles, and a small process more than a large. */
+static size_t singles_count(const plan *p) {
+  const double least_flops_for_two = 1e4;
+  const cpu_kernel *simd = cpu_kernel_find(p->info.isa, FPE_ME_DOUBLE);
+  if (!simd->run_bundles || p->info.flops > most_flops_to_bundle ||
+      p->guards[FPE_ME_DOUBLE].max_scale == 0)
+    return 0;
+  return simd->lanes == PIECE_LANES && p->info.flops >= least_flops_for_two ? 2 : 1;
 }
 
 static fpe_me_code cpu_evaluate(void *state, const event_batch *batch, fpe_me_error *error) {
@@ -88,6 +96,7 @@ static fpe_me_code cpu_open(plan *p, const fpe_me_options *o, void **state, fpe_
   p->info.precision = o->precision;
   p->info.isa = isa;
   p->info.lanes = (int)self->vectors.rungs->kernel->lanes;
+  self->most_singles = singles_count(p);
   p->info.workspace_bytes = self->vectors.workspace_bytes;
   return FPE_ME_OK;
 }

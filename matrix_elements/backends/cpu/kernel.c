@@ -5,7 +5,7 @@
 #include "matrix_elements/backends/cpu/events.h"
 #include "matrix_elements/backends/cpu/loops.h"
 
-#if KERNEL_BYTES && defined(KERNEL_DOUBLE)
+#if KERNEL_BYTES >= 32 && defined(KERNEL_DOUBLE)
 #include "matrix_elements/backends/cpu/bundle_loops.h"
 #define BUNDLE_RUNNER run_bundles
 #else
@@ -23,6 +23,12 @@ KERNEL_INLINE void prefetch_events(const event_batch *batch, size_t legs, size_t
   const size_t lines = batch->momentum_stride ? 4 * legs : 4 * legs * LANES / LINE_DOUBLES;
   for (size_t i = 0; i < lines; i++)
     __builtin_prefetch(first + i * step, 0, KEEP_IN_LEVEL_2);
+  const double *const arrays[] = {batch->gs, batch->helicity_random, batch->flow_random,
+                                  batch->values};
+  UNROLLED for (int i = 0; i < 4; i++) {
+    if (arrays[i])
+      __builtin_prefetch(arrays[i] + event, 0, KEEP_IN_LEVEL_2);
+  }
 }
 
 static void run(const cpu_route *route, const event_batch *batch, void *workspace,

@@ -7,7 +7,7 @@
 #include "matrix_elements/backends/batch.h"
 #include "matrix_elements/backends/cpu/bundles.h"
 
-enum { MAX_TILES = 8 };
+enum { MAX_TILES = 16 };
 
 typedef struct cpu_kernel cpu_kernel;
 
@@ -30,7 +30,7 @@ struct cpu_kernel {
    * troubled[i] to 1 if event i's results are not to be trusted, and else to 0. It does not touch
    * the batch's statuses. */
   void (*run)(const cpu_route *route, const event_batch *batch, void *workspace, uint8_t *troubled);
-  /* NULL but in double precision with SIMD. */
+  /* NULL but in double precision with four lanes or more. */
   void (*run_bundles)(const cpu_route *route, double *slots);
 };
 

@@ -123,7 +123,7 @@ KERNEL_INLINE void product_chain(const machine *m, const operation *op, form f, 
         if (held > 1)
           UNROLLED for (int i = 0; i < f.a_slots; i++) x[i] *= coefficient;
         UNROLLED for (int h = 0; h < held; h++) {
-          load_slots(y, b + (state + h) * (held > 1 ? (size_t)f.b_slots : step), f.b_slots);
+          copy_slots(y, b + (state + h) * (held > 1 ? (size_t)f.b_slots : step), f.b_slots);
           if (held > 1)
             vertex_apply(f.kernel, x, y, out[h]);
           else
@@ -133,6 +133,25 @@ KERNEL_INLINE void product_chain(const machine *m, const operation *op, form f, 
       UNROLLED for (int h = 0; h < held; h++) copy_slots(targets[h], out[h], f.out_slots);
     } while ((state += held) != count);
   }
+}
+
+/* With few states and many tiles, the tiles make the longer inner loop. */
+KERNEL_INLINE void product_across(const machine *m, const operation *op, form f, bool accumulate) {
+  const uint32_t *a_table = m->tables + op->a_table, *b_table = m->tables + op->b_table;
+  const real coefficient = real_of((number)op->coefficient);
+  for (size_t i = 0; i < op->a_count; i++)
+    for (size_t j = 0; j < op->b_count; j++) {
+      const size_t a = op->a + i * op->a_step, b = op->b + j * op->b_step;
+      const size_t target = op->out + a_table[i] + b_table[j];
+      FOR_EACH_TILE(m, tile) {
+        real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
+        load_slots(x, tile + a, f.a_slots);
+        load_slots(y, tile + b, f.b_slots);
+        load_or_clear(out, tile + target, f.out_slots, accumulate);
+        vertex_apply_scaled(f.kernel, f.a_slots, f.out_slots, coefficient, x, y, out);
+        copy_slots(tile + target, out, f.out_slots);
+      }
+    }
 }
 
 /* Followers on any states. Each has a table of the two offsets of the states for each cell. */
@@ -169,13 +188,18 @@ KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, b
   const bool is_dot = KERNEL_BYTES >= 32 && (f.kernel == KERNEL_BRACKET || f.kernel == KERNEL_DOT);
   const bool has_followers = f.kernel != KERNEL_TRIPLE && op->followers;
   const bool is_scaled_row = KERNEL_BYTES && f.b_slots == 2 && op->a_count == 1;
-  if (f.kernel == KERNEL_SCALE_FOUR && has_followers)
+  const bool is_light =
+      f.a_slots + f.b_slots + f.out_slots <= 9 && m->end - m->first >= 4 * (ptrdiff_t)m->slots;
+  if (f.kernel != KERNEL_TRIPLE && !has_followers &&
+      op->a_count * op->b_count <= (is_light ? 4 : 1))
+    product_across(m, op, f, accumulate);
+  else if (f.kernel == KERNEL_SCALE_FOUR && has_followers)
     product_cells(m, op, f, accumulate);
   else if (is_scaled_row && op->b_count % CHAIN_STATES == 0)
     product_chain(m, op, f, accumulate, CHAIN_STATES);
   else if (is_scaled_row && op->b_count % 3 == 0)
     product_chain(m, op, f, accumulate, 3);
-  else if (has_followers || (f.kernel != KERNEL_TRIPLE && op->a_count * op->b_count == 1))
+  else if (has_followers)
     product_chain(m, op, f, accumulate, 1);
   else if (KERNEL_BYTES >= 32 && f.kernel == KERNEL_MIXED_DOT && op->b_count % MOST_HELD == 0)
     product_pass(m, op, f, accumulate, false, MOST_HELD);

@@ -96,12 +96,12 @@ KERNEL_INLINE void store_four(const wide *from, double *first, const int32_t *of
 
 #define halves_max(a, b) ((wide_bits)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
 
+KERNEL_INLINE __m256d load_halves(const double *low, const double *high) {
+  return _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(low)), _mm_loadu_pd(high), 1);
+}
+
 KERNEL_INLINE void load_two(wide *to, const double *first, const int32_t *offsets) {
-  __m256d x[2];
-  UNROLLED for (int i = 0; i < 2; i++) {
-    x[i] = _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(AT(i))),
-                                _mm_loadu_pd(AT(i + 2)), 1);
-  }
+  const __m256d x[2] = {load_halves(AT(0), AT(2)), load_halves(AT(1), AT(3))};
   to[0] = _mm256_unpacklo_pd(x[0], x[1]);
   to[1] = _mm256_unpackhi_pd(x[0], x[1]);
 }

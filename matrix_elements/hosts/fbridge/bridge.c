@@ -77,18 +77,22 @@ void bridge_finish(bridge *self) {
 static fpe_me_code channels_translate(bridge *self, const subprocess *sub,
                                       const fbridge_events *events, fpe_me_batch *batch,
                                       fpe_me_error *error) {
-  for (size_t i = 0; events->channels && i < batch->count; i++) {
-    const int32_t channel = table_look_up(&sub->channel_of_diagram, events->channels[i]);
+  const int32_t *diagrams = events->channels;
+  int32_t *channels = self->channels;
+  for (size_t i = 0, count = diagrams ? batch->count : 0; i < count;) {
+    const int32_t diagram = diagrams[i], channel = table_look_up(&sub->channel_of_diagram, diagram);
     if (!channel && !sub->has_flavours)
-      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "diagram %d has no configuration",
-                         events->channels[i]);
-    self->channels[i] = channel ? channel : 1;
+      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "diagram %d has no configuration", diagram);
+    do
+      channels[i++] = channel ? channel : 1;
+    while (i < count && diagrams[i] == diagram);
   }
   batch->channels = events->channels ? self->channels : NULL;
 
-  int32_t any_graph = 0;
-  for (size_t i = 0; events->igraph && i < batch->count; i++)
-    any_graph |= events->igraph[i];
+  const int32_t *graphs = events->igraph;
+  const bool any_graph =
+      graphs && batch->count &&
+      (*graphs || memcmp(graphs, graphs + 1, (batch->count - 1) * sizeof *graphs) != 0);
   for (size_t i = 0; any_graph && i < batch->count; i++) {
     self->flow_channels[i] = table_look_up(&sub->channel_of_configuration, events->igraph[i]);
     if (events->igraph[i] && !self->flow_channels[i] && !sub->has_flavours)

@@ -32,6 +32,9 @@ fpe_me_code job_options_read(fpe_me_options *options, fpe_me_error *error) {
  * a NaN, or under -ffast-math may let it into the cross section. So it gets the zero from here. */
 void flagged_drop(const fpe_me_batch *batch, int legs, size_t *count) {
   const size_t size = 4 * (size_t)legs;
+  if (!memchr(batch->statuses, FPE_ME_EVENT_SINGULAR, batch->count) &&
+      !memchr(batch->statuses, FPE_ME_EVENT_BAD_INPUT, batch->count))
+    return;
   for (size_t i = 0; i < batch->count; i++) {
     if (batch->statuses[i] < FPE_ME_EVENT_SINGULAR)
       continue;
