@@ -73,6 +73,7 @@ module fpe_me
     real(c_double) :: flops
     integer(c_size_t) :: workspace_bytes
     type(c_ptr) :: gpu
+    integer(c_int32_t) :: decay_legs(FPE_ME_MAX_LEGS)
   end type
 
   type, public, bind(c) :: fpe_me_random
