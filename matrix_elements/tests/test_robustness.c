@@ -138,7 +138,7 @@ static void a_flagged_event_leaves_its_neighbours_alone(void **state) {
   variants_test("g g > g g g", NULL, neighbours_test);
 }
 
-/* A batch that does not fill a vector may add its terms up in another way. */
+/* A batch of one or two events may add its terms up in another way. */
 static void batch_sizes_test(const char *label, const fpe_me_process *process) {
   const fpe_me_info *info = fpe_me_process_info(process);
   sample whole = sample_for(process, 300), pieces = sample_for(process, 300);
@@ -146,7 +146,7 @@ static void batch_sizes_test(const char *label, const fpe_me_process *process) {
   for (size_t first = 0, size = 0; first < pieces.count; first += size++) {
     evaluate(process, sample_full_batch(&pieces, first, size));
     for (size_t i = first; i < first + size; i++) {
-      if (size >= (size_t)info->lanes)
+      if (size > 2)
         assert_same_event(&pieces, &whole, i);
       assert_close(label, pieces.values[i], whole.values[i],
                    info->precision == FPE_ME_DOUBLE ? 1e-13 : 1e-3);
