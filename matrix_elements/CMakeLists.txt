@@ -53,6 +53,8 @@ function(fpe_add_kernels isa bytes)
     # The vectors are explicit. A vectoriser could only add lanes that hold no event.
     target_compile_options(${name} PRIVATE ${arg_FLAGS} -ffp-contract=fast -fno-math-errno
                            -fno-tree-vectorize -fno-tree-slp-vectorize)
+    # Lines only: following the variables through the unrolled loops takes over a third of the build.
+    target_compile_options(${name} PRIVATE $<$<CONFIG:RelWithDebInfo>:-g1>)
     target_sources(fpeme_core PRIVATE $<TARGET_OBJECTS:${name}>)
   endforeach()
 endfunction()

@@ -11,6 +11,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The least scale of an event, in GeV, if no line has a mass. */
 static const double least_mass_unit = 0x1p-40;
@@ -142,6 +143,9 @@ static void build(pool *p, void *argument) {
   recursion r;
   recursion_start(&r, &f, wanted->method);
   amplitudes a = amplitudes_build(&r);
+  if (a.sums.count == 0 && s.cuts.count && strchr(wanted->text, '{'))
+    pool_fail(p, FPE_ME_BAD_ARGUMENT,
+              "every diagram of the process is zero with these polarisations");
   if (a.sums.count == 0)
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the process has no tree-level diagrams%s",
               written->orders_given ? " at these coupling orders" : "");

@@ -138,16 +138,18 @@ KERNEL_INLINE void product_cells(const machine *m, const operation *op, form f, 
   }
 }
 
-/* Picks the loop order that loads least. Only SIMD builds have more than one. */
+/* Picks the loop that loads and stores least. Each takes time to compile, so only the builds for
+ * AVX have them all. */
 KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, bool accumulate) {
-  const bool is_ordered = f.kernel == KERNEL_TRIPLE || f.out_slots <= 2 || f.a_slots == 8;
-  const bool is_dot = KERNEL_BYTES >= 32 && (f.kernel == KERNEL_BRACKET || f.kernel == KERNEL_DOT);
-  const bool has_followers = f.kernel != KERNEL_TRIPLE && op->followers;
-  const bool is_scaled_row = KERNEL_BYTES && f.b_slots == 2 && op->a_count == 1;
-  const bool is_light =
-      f.a_slots + f.b_slots + f.out_slots <= 9 && m->end - m->first >= 4 * (ptrdiff_t)m->slots;
-  if (f.kernel != KERNEL_TRIPLE && !has_followers &&
-      op->a_count * op->b_count <= (is_light ? 4 : 1))
+  const bool is_tuned = KERNEL_BYTES >= 32, is_triple = f.kernel == KERNEL_TRIPLE;
+  const bool is_ordered = is_triple || f.out_slots <= 2 || f.a_slots == 8;
+  const bool is_dot = is_tuned && (f.kernel == KERNEL_BRACKET || f.kernel == KERNEL_DOT);
+  const bool has_followers = !is_triple && op->followers;
+  const bool is_scaled_row = is_tuned && f.b_slots == 2 && op->a_count == 1;
+  const bool is_light = f.a_slots + f.b_slots + f.out_slots <= 9;
+  const size_t pairs = (size_t)op->a_count * op->b_count;
+  if (is_tuned && is_light && !has_followers &&
+      pairs <= (m->end - m->first >= 4 * (ptrdiff_t)m->slots ? 4 : 1))
     product_across(m, op, f, accumulate);
   else if (f.kernel == KERNEL_SCALE_FOUR && has_followers)
     product_cells(m, op, f, accumulate);
@@ -155,9 +157,9 @@ KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, b
     product_chain(m, op, f, accumulate, CHAIN_STATES);
   else if (is_scaled_row && op->b_count % 3 == 0)
     product_chain(m, op, f, accumulate, 3);
-  else if (has_followers)
+  else if (f.kernel != KERNEL_SCALE_FOUR && (has_followers || (!is_triple && pairs == 1)))
     product_chain(m, op, f, accumulate, 1);
-  else if (KERNEL_BYTES >= 32 && f.kernel == KERNEL_MIXED_DOT && op->b_count % MOST_HELD == 0)
+  else if (is_tuned && f.kernel == KERNEL_MIXED_DOT && op->b_count % MOST_HELD == 0)
     product_pass(m, op, f, accumulate, false, MOST_HELD);
   else if (is_dot && op->a_count % MOST_HELD == 0)
     product_pass(m, op, f, accumulate, true, MOST_HELD);
@@ -165,7 +167,7 @@ KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, b
     product_pass(m, op, f, accumulate, true, 3);
   else if (is_dot && MOST_HELD > 2 && op->a_count % 2 == 0)
     product_pass(m, op, f, accumulate, true, 2);
-  else if (KERNEL_BYTES && !is_ordered && op->a_count > op->b_count)
+  else if (is_tuned && !is_ordered && op->a_count > op->b_count)
     product_pass(m, op, f, accumulate, false, 1);
   else
     product_pass(m, op, f, accumulate, true, 1);
