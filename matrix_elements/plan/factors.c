@@ -121,12 +121,14 @@ static factored split_node(splitter *s, node_id id) {
 }
 
 static const factored *factor_out(splitter *s, node_id id) {
-  if (map_get(&s->indices, (uint64_t)id) == MAP_ABSENT) {
-    const factored found = split_node(s, id);
-    map_put(s->graph->pool, &s->indices, (uint64_t)id, (int32_t)s->known.count);
-    LIST_ADD(s->graph->pool, s->known, pool_copy(s->graph->pool, &found, 1, sizeof found));
-  }
-  return s->known.items[map_get(&s->indices, (uint64_t)id)];
+  const int32_t index = map_get(&s->indices, (uint64_t)id);
+  if (s->known.items && index != MAP_ABSENT)
+    return s->known.items[index];
+  const factored found = split_node(s, id);
+  const factored *kept = pool_copy(s->graph->pool, &found, 1, sizeof found);
+  map_put(s->graph->pool, &s->indices, (uint64_t)id, (int32_t)s->known.count);
+  LIST_ADD(s->graph->pool, s->known, kept);
+  return kept;
 }
 
 value factors_take_common(splitter *s, value *values, size_t count) {

@@ -59,8 +59,9 @@ static value rebuilt(rebuilder *b, value v) {
       (b->sliced ? !(graph_node(b->graph, v.node)->legs & b->sliced) : graph_is_real(b->graph, v)))
     return v;
   const int32_t index = map_get(&b->indices, (uint64_t)v.node);
-  const value made =
-      index == MAP_ABSENT ? rebuilt_put(b, v.node, node_rebuilt(b, v.node)) : b->made.items[index];
+  const value made = index == MAP_ABSENT || !b->made.items
+                         ? rebuilt_put(b, v.node, node_rebuilt(b, v.node))
+                         : b->made.items[index];
   return (value){made.node, made.factor * v.factor};
 }
 

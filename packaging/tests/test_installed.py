@@ -105,7 +105,7 @@ class Installed(CommandTest):
         libc = self.succeed("gcc", "-print-file-name=libc.so.6").strip()
         interposed = self.exports(libc) | self.exports(libc.replace("libc.so.6", "libm.so.6"))
         preload = "fpe_|_gfortran_|__ieee_exceptions_MOD_|__asan_default_options|__gmon_start__"
-        allowed = {"libfpeme.so": "fpe_me_", "libfpeme_bridge.so": "fbridge",
+        allowed = {"libfpeme.so": "fpe_me_", "libfpeme_bridge.so": "fbridge|fpe_me_attached_",
                    "libfpe.so": preload, "libfpe_poison.so": preload, "libfpeme_umami.so": "umami_"}
         self.assertEqual({path.name for path in self.lib.glob("*.so")}, set(allowed))
         for name, pattern in allowed.items():

@@ -16,6 +16,7 @@ EXPECTED = {
     "fpe run -- ": (136, FINDING),
     "fpe run --poison": (136, "20 of 20 runs"),
     "fpe run --keep-going": (1, FINDING),
+    "fpe run --origins": (1, FINDING),
     "fpe report": (1, r"\A\Z"),
     "fpe symbolize": (0, r"in rotxxx at .*case\.F90:35"),
     "fpe scan": (1, "hoisted-division in rotxxx"),

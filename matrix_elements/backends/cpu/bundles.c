@@ -124,8 +124,9 @@ static spread operand_spread(bundler *b, const uint32_t *slots, unsigned count) 
       each.sharing = SHARES_IN_PAIRS;
     return each;
   }
-  return (spread){slots[0], pieces > 2 ? SHARES_FOUR_PIECES : SHARES_TWO_PIECES,
-                  LIST_INTERN(b->pool, b->offsets, &b->patterns, &pattern, 2 * PATTERN_GRAIN)};
+  return (spread){
+      slots[0], pieces > 2 ? SHARES_FOUR_PIECES : SHARES_TWO_PIECES,
+      LIST_INTERN(b->pool, b->offsets, &b->patterns, &pattern, sizeof pattern / sizeof(int32_t))};
 }
 
 static void lane_read(const bundler *b, lane from, size_t index, unsigned i, lane_terms *out) {

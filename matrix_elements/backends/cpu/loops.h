@@ -126,7 +126,7 @@ KERNEL_INLINE void product_cells(const machine *m, const operation *op, form f, 
         const real coefficient = real_of((number)next->coefficient);
         const uint32_t *pairs = tables + next->a_table + 2 * cell;
         const real *a = tile + next->a, *b = tile + next->b;
-        UNROLLED for (int h = 0; h < AT_ONCE; h++) {
+        UNROLLED for (size_t h = 0; h < AT_ONCE; h++) {
           load_slots(x, a + pairs[2 * h], f.a_slots);
           copy_slots(y, b + pairs[2 * h + 1], f.b_slots);
           vertex_apply_scaled(f.kernel, f.a_slots, f.out_slots, coefficient, x, y,

@@ -100,7 +100,7 @@ KERNEL_INLINE void square_columns(const operation *op, const colour_constant *u,
   UNROLLED for (int c = 0; c < columns; c++) total[c] = op->accumulate ? out[c] : (packed){0};
   for (size_t i = 0; i < rows; i += 2, x += 2 * pitch) {
     if (rows > 8)
-      UNROLLED for (size_t c = 0; c < 2 * columns * sizeof(packed); c += 128) {
+      UNROLLED for (size_t c = 0; c < 2 * sizeof(packed) * columns; c += 128) {
         __builtin_prefetch((const char *)(x + columns) + c / 2);
         __builtin_prefetch((const char *)(x + pitch + columns) + c / 2);
       }

@@ -81,7 +81,7 @@ KERNEL_INLINE void store_four(const wide *from, double *first, const int32_t *of
   const __m512d backs[2] = {_mm512_unpacklo_pd(from[2], from[3]),
                             _mm512_unpackhi_pd(from[2], from[3])};
   UNROLLED for (int i = 0; i < 4; i++) {
-    const __m512i order = _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11) + 2 * (i & 2);
+    const __m512i order = _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11) + 2LL * (i & 2);
     const __m512d x = _mm512_permutex2var_pd(fronts[i & 1], order, backs[i & 1]);
     _mm256_storeu_pd(AT(i + (i & 2)), _mm512_castpd512_pd256(x));
     _mm256_storeu_pd(AT(i + (i & 2) + 2), _mm512_extractf64x4_pd(x, 1));

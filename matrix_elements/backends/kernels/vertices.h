@@ -292,11 +292,12 @@ KERNEL_INLINE void slashed_cross(const real *s, const real *x, real *out) {
                     sign * other[1] * s[2] - sign * other[2] * s[1];
   }
   UNROLLED for (int part = 0; part < 2; part++) {
+    real *entries = part ? out + 4 : out;
     const real turned = part ? -made[0][2] : made[1][2];
-    out[4 * part] += made[part][0] + made[part][3];
-    out[4 * part + 1] += made[part][1] + turned;
-    out[4 * part + 2] += made[part][1] - turned;
-    out[4 * part + 3] += made[part][0] - made[part][3];
+    entries[0] += made[part][0] + made[part][3];
+    entries[1] += made[part][1] + turned;
+    entries[2] += made[part][1] - turned;
+    entries[3] += made[part][0] - made[part][3];
   }
 }
 
@@ -370,6 +371,7 @@ KERNEL_INLINE void vertex_apply_scaled(kernel which, int a_slots, int out_slots,
 /* ---- Rows ---- */
 
 /* Runs `statement` with `name` a constant that equals `count`, a power of two up to 16. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared */
 #define WITH_CONSTANT(count, name, statement)                                                      \
   do {                                                                                             \
     if ((count) == 1) {                                                                            \
@@ -389,6 +391,7 @@ KERNEL_INLINE void vertex_apply_scaled(kernel which, int a_slots, int out_slots,
       statement;                                                                                   \
     }                                                                                              \
   } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The Walsh-Hadamard transform, in place. `count` is a power of two. */
 KERNEL_INLINE void hadamard(real *x, int count) {
