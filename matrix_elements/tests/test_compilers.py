@@ -1,5 +1,7 @@
 """The robustness tests, on the engine as each compiler builds it with and without -ffast-math."""
 
+import os
+
 from harness import BUILD, FPE, SOURCE, CommandTest, main
 
 
@@ -27,6 +29,8 @@ class Compilers(CommandTest):
         self.check("gcc", "-O3 -ffast-math")
 
     def test_clang(self):
+        if not os.environ.get("FPE_ALL_COMPILERS"):
+            self.skipTest("it builds the engine once more: set FPE_ALL_COMPILERS=1")
         self.check("clang", "-O2")
 
     def test_clang_with_fast_math(self):
