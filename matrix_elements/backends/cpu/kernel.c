@@ -36,6 +36,7 @@ static void run(const cpu_route *route, const event_batch *batch, void *workspac
   const plan *p = route->plan;
   const size_t tiles = route->tiles;
   machine m = machine_start(p, route->guard, workspace);
+  m.has_many_tiles = tiles >= 4;
   for (size_t event = 0; event < batch->count; event += tiles * LANES) {
     scaling scalings[MAX_TILES];
     size_t left = (batch->count - event) / LANES, used = left < tiles ? left : tiles;

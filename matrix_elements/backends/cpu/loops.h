@@ -148,8 +148,7 @@ KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, b
   const bool is_scaled_row = is_tuned && f.b_slots == 2 && op->a_count == 1;
   const bool is_light = f.a_slots + f.b_slots + f.out_slots <= 9;
   const size_t pairs = (size_t)op->a_count * op->b_count;
-  if (is_tuned && is_light && !has_followers &&
-      pairs <= (m->end - m->first >= 4 * (ptrdiff_t)m->slots ? 4 : 1))
+  if (is_tuned && is_light && !has_followers && pairs <= (m->has_many_tiles ? 4 : 1))
     product_across(m, op, f, accumulate);
   else if (f.kernel == KERNEL_SCALE_FOUR && has_followers)
     product_cells(m, op, f, accumulate);

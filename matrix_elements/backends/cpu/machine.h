@@ -18,10 +18,12 @@ typedef struct machine {
   real *first, *end;
   size_t slots;
   number least_denominator;
+  bool has_many_tiles; /* at most, and not in this batch: loops round differently */
 } machine;
 
 KERNEL_INLINE machine machine_start(const plan *p, const guard *g, void *workspace) {
-  return (machine){p, g, p->tables, workspace, NULL, p->slots, (number)(1 / (g->slack * g->slack))};
+  return (machine){
+      p, g, p->tables, workspace, NULL, p->slots, (number)(1 / (g->slack * g->slack)), false};
 }
 
 #if defined(KERNEL_FLOAT)
