@@ -51,8 +51,9 @@ function(fpe_add_kernels isa bytes)
     target_compile_definitions(${name} PRIVATE KERNEL_NAME=${name} KERNEL_BYTES=${bytes}
                                KERNEL_${upper} KERNEL_PRECISION=FPE_ME_${upper})
     # The vectors are explicit. A vectoriser could only add lanes that hold no event.
+    # Sums keep their order, or an unrolled loop could round one tile otherwise than the next.
     target_compile_options(${name} PRIVATE ${arg_FLAGS} -ffp-contract=fast -fno-math-errno
-                           -fno-tree-vectorize -fno-tree-slp-vectorize)
+                           -fno-tree-vectorize -fno-tree-slp-vectorize -fno-associative-math)
     # Lines only: following the variables through the unrolled loops takes over a third of the build.
     target_compile_options(${name} PRIVATE $<$<CONFIG:RelWithDebInfo>:-g1>)
     target_sources(fpeme_core PRIVATE $<TARGET_OBJECTS:${name}>)
