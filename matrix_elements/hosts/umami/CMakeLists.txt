@@ -9,5 +9,6 @@ install(TARGETS fpeme_umami DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 
 if(NOT FPE_SANITIZE) # whose runtime must be the first library of a program
   fpe_add_command_test(umami tests/test_umami.py)
+  fpe_add_command_test(umami_card tests/test_umami_card.py)
   fpe_add_command_test(madspace tests/test_madspace.py)
 endif()
