@@ -12,6 +12,10 @@ program module_user
   real(c_double) :: randoms(events), mass, weight
   integer(c_int32_t) :: helicities(events), flows(events)
   integer(c_int8_t) :: statuses(events)
+  type(fpe_me_subprocesses) :: list
+  type(fpe_me_subprocess) :: subprocess, absent
+  integer, parameter :: codes(5) = [2, 21, 2, -6, 6]
+  real(c_double) :: matched(0:3, FPE_ME_MAX_LEGS), spare(0:3, FPE_ME_MAX_LEGS)
   character(len=200) :: message
   integer :: i, code
 
@@ -54,6 +58,28 @@ program module_user
   print *, 'unknown', code, trim(message)
   call fpe_me_process_create(model, 'g g > t t~ h', process, code=code, message=message)
   print *, 'restricted', code
+
+  call fpe_me_model_set_polarisation(model, 1, 0d0)
+  call fpe_me_model_set_polarisation(model, 2, 0d0)
+  call fpe_me_subprocesses_create(model, 'p p > t t~ j @7 ', list)
+  i = fpe_me_subprocesses_match(list, 7, &
+    [(fpe_me_particle(codes(i), merge(-1, 1, i < 3), 0, [i, 0, 0, 0]), i = 1, 5)], matched)
+  call fpe_me_subprocesses_get(list, i, subprocess)
+  print *, 'matched', fpe_me_subprocesses_count(list), i, nint(matched(0, :6)), &
+    fpe_me_subprocesses_match(list, 7, [fpe_me_particle(21, -1, 0, 0)], spare)
+  call fpe_me_subprocesses_get(list, 14, absent, code)
+  call fpe_me_subprocesses_destroy(list)
+  print *, 'subprocess', code, subprocess%number, subprocess%legs, subprocess%incoming, subprocess%pdg(2), &
+    subprocess%has_mirror, ' ', subprocess%text
+  call fpe_me_model_set_shared_channels(model, .true.)
+  call fpe_me_process_create(model, 'u e- > u e-', process, fpe_me_options(channels=.true.))
+  info = fpe_me_process_info(process)
+  call fpe_me_process_destroy(process)
+  call fpe_me_model_set_least_width(model, 0.5d0)
+  call fpe_me_model_set_least_width(model, 2d0, i)
+  call fpe_me_model_set_bwcutoff(model, 2d0)
+  call fpe_me_model_set_bwcutoff(model, -1d0, code)
+  print *, 'settings', info%numbering%channel_count, i, code
   call fpe_me_model_destroy(model)
   call fpe_me_model_load('toy-plain ', model)
   call fpe_me_model_get(model, 'mass', 1000022, mass)

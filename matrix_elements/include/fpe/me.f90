@@ -17,6 +17,9 @@ module fpe_me
   public :: fpe_me_model_load, fpe_me_model_open, fpe_me_model_set_polarisation, fpe_me_isa_available
   public :: fpe_me_process_create, fpe_me_process_destroy, fpe_me_process_info
   public :: fpe_me_process_evaluate, fpe_me_random_uniform, fpe_me_rambo
+  public :: fpe_me_subprocesses_create, fpe_me_subprocesses_destroy, fpe_me_subprocesses_count
+  public :: fpe_me_subprocesses_get, fpe_me_subprocesses_match
+  public :: fpe_me_model_set_bwcutoff, fpe_me_model_set_least_width, fpe_me_model_set_shared_channels
 
   integer(c_int), parameter, public :: FPE_ME_MAX_LEGS = 10, &
     FPE_ME_OK = 0, FPE_ME_BAD_ARGUMENT = 1, FPE_ME_UNSUPPORTED = 2, FPE_ME_TOO_LARGE = 3, &
@@ -35,6 +38,22 @@ module fpe_me
 
   type, public :: fpe_me_process
     type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  type, public :: fpe_me_subprocesses
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  type, public :: fpe_me_subprocess
+    character(len=:), allocatable :: text
+    integer :: number = 0, legs = 0, incoming = 0
+    integer :: pdg(FPE_ME_MAX_LEGS) = 0
+    logical :: has_mirror = .false.
+  end type
+
+  type, public, bind(c) :: fpe_me_particle
+    integer(c_int32_t) :: pdg, status, mother
+    real(c_double) :: momentum(0:3)
   end type
 
   type, public, bind(c) :: fpe_me_propagator
@@ -82,6 +101,13 @@ module fpe_me
 
   type, bind(c) :: c_error
     character(kind=c_char) :: message(512)
+  end type
+
+  type, bind(c) :: c_subprocess
+    type(c_ptr) :: text
+    integer(c_int) :: number, legs, incoming
+    integer(c_int32_t) :: pdg(FPE_ME_MAX_LEGS)
+    logical(c_bool) :: has_mirror
   end type
 
   type, bind(c) :: c_batch
@@ -187,6 +213,60 @@ module fpe_me
       type(c_ptr), value :: process
       type(c_batch) :: batch
       type(c_error) :: error
+    end function
+    integer(c_int) function c_set_bwcutoff(model, widths, error) &
+        bind(c, name='fpe_me_model_set_bwcutoff')
+      import
+      type(c_ptr), value :: model
+      real(c_double), value :: widths
+      type(c_error) :: error
+    end function
+    integer(c_int) function c_set_least_width(model, share, error) &
+        bind(c, name='fpe_me_model_set_least_width')
+      import
+      type(c_ptr), value :: model
+      real(c_double), value :: share
+      type(c_error) :: error
+    end function
+    subroutine c_set_shared_channels(model, share) bind(c, name='fpe_me_model_set_shared_channels')
+      import
+      type(c_ptr), value :: model
+      logical(c_bool), value :: share
+    end subroutine
+    integer(c_int) function c_list_create(model, text, list, error) &
+        bind(c, name='fpe_me_subprocesses_create')
+      import
+      type(c_ptr), value :: model
+      character(kind=c_char) :: text(*)
+      type(c_ptr) :: list
+      type(c_error) :: error
+    end function
+    subroutine c_list_destroy(list) bind(c, name='fpe_me_subprocesses_destroy')
+      import
+      type(c_ptr), value :: list
+    end subroutine
+    integer(c_size_t) function c_list_count(list) bind(c, name='fpe_me_subprocesses_count')
+      import
+      type(c_ptr), value :: list
+    end function
+    type(c_ptr) function c_list_get(list, index) bind(c, name='fpe_me_subprocesses_get')
+      import
+      type(c_ptr), value :: list
+      integer(c_size_t), value :: index
+    end function
+    logical(c_bool) function c_list_match(list, number, particles, count, index, momenta) &
+        bind(c, name='fpe_me_subprocesses_match')
+      import
+      type(c_ptr), value :: list
+      integer(c_int), value :: number
+      type(fpe_me_particle), intent(in) :: particles(*)
+      integer(c_size_t), value :: count
+      integer(c_size_t) :: index
+      real(c_double) :: momenta(0:3, *)
+    end function
+    integer(c_size_t) function c_strlen(text) bind(c, name='strlen')
+      import
+      type(c_ptr), value :: text
     end function
   end interface
 
@@ -318,6 +398,34 @@ contains
     call conclude_call(outcome, error, code, message)
   end subroutine
 
+  subroutine fpe_me_model_set_bwcutoff(model, widths, code, message)
+    type(fpe_me_model), intent(inout) :: model
+    real(c_double), intent(in) :: widths
+    integer, intent(out), optional :: code
+    character(len=*), intent(inout), optional :: message
+    type(c_error) :: error
+    integer(c_int) :: outcome
+    outcome = c_set_bwcutoff(model%handle, widths, error)
+    call conclude_call(outcome, error, code, message)
+  end subroutine
+
+  subroutine fpe_me_model_set_least_width(model, share, code, message)
+    type(fpe_me_model), intent(inout) :: model
+    real(c_double), intent(in) :: share
+    integer, intent(out), optional :: code
+    character(len=*), intent(inout), optional :: message
+    type(c_error) :: error
+    integer(c_int) :: outcome
+    outcome = c_set_least_width(model%handle, share, error)
+    call conclude_call(outcome, error, code, message)
+  end subroutine
+
+  subroutine fpe_me_model_set_shared_channels(model, share)
+    type(fpe_me_model), intent(inout) :: model
+    logical, intent(in) :: share
+    call c_set_shared_channels(model%handle, logical(share, c_bool))
+  end subroutine
+
   subroutine fpe_me_model_read_card(model, path, code, message)
     type(fpe_me_model), intent(inout) :: model
     character(len=*), intent(in) :: path
@@ -355,6 +463,68 @@ contains
     type(fpe_me_info), pointer :: owned
     call c_f_pointer(c_process_info(process%handle), owned)
     info = owned
+  end function
+
+  subroutine fpe_me_subprocesses_create(model, text, list, code, message)
+    type(fpe_me_model), intent(in) :: model
+    character(len=*), intent(in) :: text
+    type(fpe_me_subprocesses), intent(out) :: list
+    integer, intent(out), optional :: code
+    character(len=*), intent(inout), optional :: message
+    type(c_error) :: error
+    integer(c_int) :: outcome
+    outcome = c_list_create(model%handle, trim(text)//c_null_char, list%handle, error)
+    call conclude_call(outcome, error, code, message)
+  end subroutine
+
+  subroutine fpe_me_subprocesses_destroy(list)
+    type(fpe_me_subprocesses), intent(inout) :: list
+    call c_list_destroy(list%handle)
+    list%handle = c_null_ptr
+  end subroutine
+
+  integer function fpe_me_subprocesses_count(list) result(total)
+    type(fpe_me_subprocesses), intent(in) :: list
+    total = int(c_list_count(list%handle))
+  end function
+
+  ! The index counts from 1. The result is a copy, and outlives the list.
+  subroutine fpe_me_subprocesses_get(list, index, subprocess, code, message)
+    type(fpe_me_subprocesses), intent(in) :: list
+    integer, intent(in) :: index
+    type(fpe_me_subprocess), intent(out) :: subprocess
+    integer, intent(out), optional :: code
+    character(len=*), intent(inout), optional :: message
+    type(c_subprocess), pointer :: owned
+    character(kind=c_char), pointer :: letters(:)
+    if (index < 1 .or. index > fpe_me_subprocesses_count(list)) then
+      call conclude(FPE_ME_BAD_ARGUMENT, 'the list has no subprocess of that index', code, message)
+      return
+    end if
+    call c_f_pointer(c_list_get(list%handle, int(index - 1, c_size_t)), owned)
+    call c_f_pointer(owned%text, letters, [c_strlen(owned%text)])
+    allocate (character(len=size(letters)) :: subprocess%text)
+    subprocess%text(:) = transfer(letters, subprocess%text)
+    subprocess%number = owned%number
+    subprocess%legs = owned%legs
+    subprocess%incoming = owned%incoming
+    subprocess%pdg = owned%pdg
+    subprocess%has_mirror = owned%has_mirror
+    call conclude(FPE_ME_OK, '', code, message)
+  end subroutine
+
+  ! The index of an event's subprocess, from 1, or 0 if it has none. Its legs' momenta come first in
+  ! `momenta`, and the rest are 0.
+  integer function fpe_me_subprocesses_match(list, number, particles, momenta) result(index)
+    type(fpe_me_subprocesses), intent(in) :: list
+    integer, intent(in) :: number
+    type(fpe_me_particle), intent(in) :: particles(:)
+    real(c_double), intent(out) :: momenta(0:3, FPE_ME_MAX_LEGS)
+    integer(c_size_t) :: found
+    momenta = 0
+    index = 0
+    if (c_list_match(list%handle, int(number, c_int), particles, size(particles, kind=c_size_t), &
+                     found, momenta)) index = int(found) + 1
   end function
 
   ! Every array has one entry for each event, and is checked to have.
