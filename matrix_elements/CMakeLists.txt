@@ -33,7 +33,8 @@ add_library(fpeme_core STATIC
   plan/amplitudes.c plan/columns.c plan/densities.c plan/factors.c plan/mirror.c
   plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
   plan/plan.c plan/polarised.c plan/windows.c plan/range.c plan/rows.c plan/schedule.c plan/monomials.c plan/structures.c
-  process/chain.c process/charges.c process/constraints.c process/default_orders.c
+  plan/zeros.c
+  process/chain.c process/charges.c process/commands.c process/constraints.c process/default_orders.c
   process/multiparticles.c process/orders.c process/tokens.c process/variants.c process/skeleton.c process/squares.c
   process/survey.c process/syntax.c)
 target_link_libraries(fpeme_core PUBLIC fpeme_base Threads::Threads

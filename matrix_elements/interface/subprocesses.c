@@ -5,6 +5,7 @@
 #include "matrix_elements/process/default_orders.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct request {
   const fpe_me_model *model;
@@ -18,7 +19,7 @@ static subprocess_entry describe(pool *p, const request *wanted, const reaction 
   for (int part = 1; part < r->part_count; part++) {
     const particle *parent = &particles[r->parts[part].parent];
     fpe_me_error cause;
-    fpe_me_code code = particle_check(parent, false, &cause);
+    fpe_me_code code = particle_check(wanted->model, parent, false, &cause);
     if (code)
       pool_fail(p, code, "%s", cause.message);
     decays[part - 1] = (resonance){r->parts[part].legs, parent->pdg, parent->mass, parent->width};
@@ -31,22 +32,39 @@ static subprocess_entry describe(pool *p, const request *wanted, const reaction 
   return entry;
 }
 
+/* The same subprocess of an earlier statement with the same "@N", or NULL. */
+static subprocess_entry *find_listed(const fpe_me_subprocesses *all, size_t earlier, int number,
+                                     const char *text) {
+  for (size_t i = 0; i < earlier; i++)
+    if (all->entries.items[i].shown.number == number &&
+        strcmp(all->entries.items[i].shown.text, text) == 0)
+      return &all->entries.items[i];
+  return NULL;
+}
+
 static void add_statement(pool *p, const request *wanted, const statement *s,
                           fpe_me_subprocesses *all) {
   variant_list variants = variants_list(p, wanted->model, s->core, false);
-  size_t before = all->entries.count;
+  const size_t before = all->entries.count;
+  bool has_any = false;
   for (const variant *v = variants.items; v < variants.items + variants.count; v++) {
     reaction r = chain_join(p, wanted->model, s, v);
     if (s->overall.limit_count && !reaction_has_diagrams(p, wanted->model, &r))
       continue;
+    has_any = true;
+    char *text = text_format(p, "%s%s", v->text, s->ending);
+    subprocess_entry *twin = find_listed(all, before, s->number, text);
+    if (twin) {
+      twin->shown.has_mirror |= v->has_mirror;
+      continue;
+    }
     subprocess_entry entry = describe(p, wanted, &r);
-    entry.shown.text =
-        pool_move(p, &wanted->out->memory, text_format(p, "%s%s", v->text, s->ending));
+    entry.shown.text = pool_move(p, &wanted->out->memory, text);
     entry.shown.number = s->number;
     entry.shown.has_mirror = v->has_mirror;
     LIST_ADD(p, all->entries, entry);
   }
-  if (all->entries.count == before)
+  if (!has_any)
     pool_fail(p, FPE_ME_BAD_ARGUMENT,
               "the process has no tree-level diagrams at these coupling orders");
   if (all->entries.count > MAX_SUBPROCESSES)

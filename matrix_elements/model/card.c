@@ -11,7 +11,8 @@
 typedef struct card_reading {
   line_reader lines;
   fpe_me_model *model;
-  bool takes_auto, has_entry;
+  bool is_restriction, has_entry;
+  slha_signs signs;
   slha_entry entries[]; /* [quantity] */
 } card_reading;
 
@@ -47,28 +48,75 @@ static fpe_me_code entry_read(void *context, const char *block, const char *text
   address at = {.block = block, count_indices(card->model, block)};
   if (at.count < 0)
     return FPE_ME_OK;
-  char label[128];
-  snprintf(label, sizeof label, "%.60s", block);
   for (int i = 0; i < at.count; i++) {
     fpe_me_code code = slha_read_index(&card->lines, block, &text, &at.indices[i], error);
     if (code)
       return code;
-    snprintf(label + strlen(label), sizeof label - strlen(label), " %d", at.indices[i]);
   }
+  const address_text label = address_spell(&at);
   int found = ufo_find(u, &at);
   if (found == NO_QUANTITY)
     return card->model->is_built_in && standard_model_keeps_zero(card->model, &at)
-               ? zero_read(card, label, text, error)
+               ? zero_read(card, label.text, text, error)
                : FPE_ME_OK;
   card->has_entry = true;
   if (u->quantities.items[found].is_tied)
     return FPE_ME_OK;
-  if (card->takes_auto && text_after(text, "auto")) {
+  if (card->is_restriction && strcmp(block, "decay") == 0 && text_after(text, "auto")) {
     card->entries[found] =
         (slha_entry){fpe_from_bits(0x7ff8000000000000U) /* NaN */, card->lines.number};
     return FPE_ME_OK;
   }
-  return slha_read_value(&card->lines, label, text, &card->entries[found], error);
+  return slha_read_value(&card->lines, label.text, text, &card->entries[found], error);
+}
+
+/* ---- Whole cards ---- */
+
+/* MadGraph has its own default for the scale of loops. The built-in model also takes the cards of
+ * sm's restrictions and of other models, so it needs only the widths, which MadGraph writes last.
+ */
+static bool is_needed(const card_reading *card, int index) {
+  const ufo *u = card->model->ufo;
+  const quantity *q = &u->quantities.items[index];
+  if (!quantity_is_free(q) || strcmp(q->address.block, "loop") == 0)
+    return false;
+  if (u->has_free_w_mass && index == u->electroweak.w_mass)
+    return !card->entries[u->electroweak.fermi].line;
+  return !card->model->is_built_in || strcmp(q->address.block, "decay") == 0;
+}
+
+/* A restriction has every parameter, as has a card that a program wrote. Others may have a few. */
+static fpe_me_code whole_check(const card_reading *card, fpe_me_error *error) {
+  if (!card->is_restriction && !card->signs.heading)
+    return FPE_ME_OK;
+  const ufo *u = card->model->ufo;
+  const quantity *lacking = NULL, *broken = NULL;
+  size_t count = 0;
+  for (int i = (int)u->quantities.count; i-- > 0;) {
+    const size_t line = card->entries[i].line;
+    if (line && line == card->signs.broken_line)
+      broken = &u->quantities.items[i];
+    if (!line && is_needed(card, i)) {
+      lacking = &u->quantities.items[i];
+      count++;
+    }
+  }
+  if (broken)
+    return line_reader_fail(&card->lines, error,
+                            "the card seems cut short in the value of %s (%s): if that is whole, "
+                            "end its line",
+                            address_spell(&broken->address).text, broken->name);
+  if (!lacking)
+    return FPE_ME_OK;
+  char more[64] = "", cure[128] = "a model's own card must give every parameter";
+  if (count > 1)
+    snprintf(more, sizeof more, " and %zu more", count - 1);
+  if (!card->is_restriction)
+    snprintf(cure, sizeof cure, "to take the defaults instead, delete its heading in line %zu",
+             card->signs.heading);
+  return fpe_me_fail(
+      error, FPE_ME_BAD_ARGUMENT, "%s lacks %s (%s)%s, so it is cut short or for another model: %s",
+      card->lines.name, address_spell(&lacking->address).text, lacking->name, more, cure);
 }
 
 /* ---- Applying ---- */
@@ -110,6 +158,8 @@ static fpe_me_code card_apply(card_reading *card, fpe_me_error *error) {
     if (card->entries[i].line) {
       u->quantities.items[i].input = card->entries[i].value;
       u->quantities.items[i].is_restricted = false;
+      if (!fpe_isfinite(card->entries[i].value))
+        snprintf(u->auto_card, sizeof u->auto_card, "%s", card->lines.name);
     }
   fpe_me_code code = FPE_ME_OK;
   for (size_t i = 0; i < u->quantities.count && card->model->is_built_in && !code; i++)
@@ -118,7 +168,7 @@ static fpe_me_code card_apply(card_reading *card, fpe_me_error *error) {
   return code ? code : w_mass_derive(card, error);
 }
 
-static fpe_me_code card_read(fpe_me_model *model, FILE *file, const char *name, bool takes_auto,
+static fpe_me_code card_read(fpe_me_model *model, FILE *file, const char *name, bool is_restriction,
                              fpe_me_error *error) {
   ufo *u = model->ufo;
   size_t size = u->quantities.count * sizeof(quantity);
@@ -127,10 +177,11 @@ static fpe_me_code card_read(fpe_me_model *model, FILE *file, const char *name, 
   fpe_me_code code = FPE_ME_SYSTEM;
   if (card && before) {
     card->model = model;
-    card->takes_auto = takes_auto;
+    card->is_restriction = is_restriction;
     line_reader_start(&card->lines, file, name);
     memcpy(before, u->quantities.items, size);
-    if (!(code = slha_read(&card->lines, entry_read, card, error)))
+    if (!(code = slha_read(&card->lines, entry_read, card, &card->signs, error)) &&
+        !(code = whole_check(card, error)))
       code = card->has_entry ? card_apply(card, error) : slha_fail_empty(&card->lines, error);
     if (code)
       memcpy(u->quantities.items, before, size);

@@ -12,7 +12,8 @@
 fpe_me_code fpe_me_model_read_card_stream(fpe_me_model *model, FILE *file, const char *name,
                                           fpe_me_error *error);
 
-/* The same for a restriction, in which a width may be "auto". */
+/* The same for a restriction, which must give every parameter, and in which a width may be "auto".
+ */
 fpe_me_code card_read_restriction(fpe_me_model *model, FILE *file, const char *name,
                                   fpe_me_error *error);
 

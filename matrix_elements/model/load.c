@@ -69,6 +69,25 @@ static fpe_me_code model_read(fpe_me_model *model, const char *name, fpe_me_mass
   return code ? code : restriction_apply(model, folder, restriction, masses, error);
 }
 
+/* Leaves out the folders above a model, and what names the default restriction. */
+static void name_shorten(const char *name, char *out, size_t size) {
+  static const char usual[] = "-default";
+  size_t end = strlen(name), length = strlen(usual);
+  end -= end > length && strcmp(name + end - length, usual) == 0 ? length : 0;
+  while (end > 1 && name[end - 1] == '/')
+    end--;
+  size_t start = end;
+  while (start > 0 && name[start - 1] != '/')
+    start--;
+  snprintf(out, size, "%.*s", (int)(end - start), name + start);
+}
+
+bool model_is_named(const fpe_me_model *model, const char *name) {
+  char given[sizeof model->name];
+  name_shorten(name, given, sizeof given);
+  return strcmp(given, model->name) == 0;
+}
+
 /* The card that MadGraph writes has seven digits of each. Both calls follow the same locale. */
 static void defaults_round(fpe_me_model *model) {
   ufo *u = model->ufo;
@@ -91,6 +110,7 @@ fpe_me_code fpe_me_model_open(const char *name, fpe_me_masses masses, fpe_me_mod
   fpe_me_model *made = calloc(1, sizeof *made);
   if (!made)
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
+  name_shorten(name ? name : "sm", made->name, sizeof made->name);
   made->bwcutoff = FPE_ME_BWCUTOFF;
   fpe_me_code code =
       name ? model_read(made, name, masses, error) : standard_model_parse(made, error);

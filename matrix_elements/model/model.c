@@ -74,16 +74,33 @@ bool vertex_vanishes(const vertex *v) {
   return true;
 }
 
-fpe_me_code particle_check(const particle *p, bool is_needed, fpe_me_error *error) {
+/* The failure for a quantity that has no finite value: "the mass of", "t". */
+static fpe_me_code fail_no_value(const ufo *u, int index, const char *what, const char *name,
+                                 fpe_me_error *error) {
+  const int width = u->quantities.items[index].auto_width;
+  if (width == NO_QUANTITY)
+    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                       "%s %s has no finite value with this parameter card", what, name);
+  const quantity *q = &u->quantities.items[width];
+  return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
+                     "%s %s has no value, since %s leaves %s (%s) as Auto: the engine computes "
+                     "no widths, so give it in a parameter card",
+                     what, name, u->auto_card, address_spell(&q->address).text, q->name);
+}
+
+fpe_me_code particle_check(const fpe_me_model *model, const particle *p, bool is_needed,
+                           fpe_me_error *error) {
   const double least_mass = 1e-15, most = 1e11; /* GeV */
   if (p->obstacle && is_needed)
     return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
                        "the process needs the particle %s, which has %s: that is not supported",
                        p->name, p->obstacle);
-  if (!fpe_isfinite(p->mass) || !fpe_isfinite(p->width))
-    return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
-                       "the %s of %s has no finite value with this parameter card",
-                       fpe_isfinite(p->mass) ? "width" : "mass", p->name);
+  const ufo *u = model->ufo;
+  const particle_source source = u->particle_sources.items[p - model->particles];
+  if (!fpe_isfinite(p->mass))
+    return fail_no_value(u, source.mass, "the mass of", p->name, error);
+  if (!fpe_isfinite(p->width))
+    return fail_no_value(u, source.width, "the width of", p->name, error);
   if (p->mass > most || p->width > most || (p->mass > 0 && p->mass < least_mass))
     return fpe_me_fail(
         error, FPE_ME_BAD_ARGUMENT,
@@ -93,14 +110,13 @@ fpe_me_code particle_check(const particle *p, bool is_needed, fpe_me_error *erro
   return FPE_ME_OK;
 }
 
-fpe_me_code vertex_check(const vertex *v, fpe_me_error *error) {
+fpe_me_code vertex_check(const fpe_me_model *model, const vertex *v, fpe_me_error *error) {
   for (int i = 0; i < v->term_count; i++) {
     const vertex_term *t = &v->terms[i];
     const char *obstacle = t->colour->obstacle ? t->colour->obstacle : t->lorentz->obstacle;
     if (!series_is_finite(t->coupling))
-      return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT,
-                         "the coupling %s has no finite value with this parameter card",
-                         t->coupling_name);
+      return fail_no_value(model->ufo, (int)(t->coupling - model->ufo->values), "the coupling",
+                           t->coupling_name, error);
     if (t->coupling->is_irregular || t->coupling->least < 0)
       obstacle = "a coupling that is no polynomial in g_s";
     if (obstacle && (!series_is_zero(t->coupling) || v->legs > VERTEX_MAX_LEGS))

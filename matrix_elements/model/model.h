@@ -63,8 +63,12 @@ struct fpe_me_model {
   double polarisation[2]; /* of each beam, from -1 to 1 */
 
   struct ufo *ufo; /* what the particles and vertices come from, and who owns them */
+  char name[512];  /* as MadGraph's `import model` takes it, without the folders above it */
   bool is_built_in, has_complex_masses;
 };
+
+/* Whether `import model` with this name or path would give the model. */
+bool model_is_named(const fpe_me_model *model, const char *name);
 
 /* The index of the particle that users mean by a PDG code or a name, or -1. */
 int model_find_pdg(const fpe_me_model *model, int pdg);
@@ -85,8 +89,9 @@ bool vertex_vanishes(const vertex *v);
 
 /* Each fails, with the name of the cause, if the engine cannot use it with the present card. An
  * obstacle counts only where it is needed: not in a term whose coupling is zero. */
-fpe_me_code particle_check(const particle *p, bool is_needed, fpe_me_error *error);
-fpe_me_code vertex_check(const vertex *v, fpe_me_error *error);
+fpe_me_code particle_check(const fpe_me_model *model, const particle *p, bool is_needed,
+                           fpe_me_error *error);
+fpe_me_code vertex_check(const fpe_me_model *model, const vertex *v, fpe_me_error *error);
 
 /* The helicity states of a particle. */
 static inline int particle_states(const particle *p) {

@@ -48,29 +48,49 @@ static void block_start(char block[BLOCK_SIZE], const char *name) {
   block[length] = '\0';
 }
 
-fpe_me_code slha_read(line_reader *lines, slha_visitor *visit, void *context, fpe_me_error *error) {
+/* MadGraph spells it with one L. */
+static bool is_heading(const char *comment) {
+  const char *rest = text_after(comment + strspn(comment, "# \t"), "PARAM_CARD AUTOMATICAL");
+  return rest && (text_after(rest, "Y GENERATED") || text_after(rest, "LY GENERATED"));
+}
+
+fpe_me_code slha_read(line_reader *lines, slha_visitor *visit, void *context, slha_signs *signs,
+                      fpe_me_error *error) {
+  bool had_comment = false;
   char block[BLOCK_SIZE] = "";
   fpe_me_code code = FPE_ME_OK;
   while (!code && line_reader_next(lines)) {
     if (lines->cut || lines->text + strlen(lines->text) != lines->end)
       return line_reader_fail(lines, error, "this is not a line of UTF-8 text");
+    const bool has_ending = lines->end < lines->buffer + lines->filled;
     lines->end = lines->text + strcspn(lines->text, "#");
+    const bool has_comment = *lines->end == '#';
+    if (is_heading(lines->end))
+      signs->heading = lines->number;
     while (lines->end > lines->text && text_is_blank(lines->end[-1]))
       lines->end--;
     *lines->end = '\0';
 
     const char *text = text_skip_blanks(lines->text);
     const char *name = text_after(text, "block"), *width = text_after(text, "decay");
+    const char *owner = NULL; /* the block of this line, if it is an entry */
     if (word_ends(name)) {
       block_start(block, text_skip_blanks(name));
     } else if (word_ends(width)) {
       *block = '\0'; /* branching ratios may follow */
-      code = visit(context, "decay", text_skip_blanks(width), error);
+      owner = "decay";
+      text = text_skip_blanks(width);
     } else if (*text == '<' || word_ends(text_after(text, "xsection"))) {
       *block = '\0'; /* the end of a banner's <slha>, or a table of cross sections */
     } else if (*text && *block) {
-      code = visit(context, block, text, error);
+      owner = block;
     }
+    if (!owner)
+      continue;
+    if (!has_ending && !has_comment && had_comment)
+      signs->broken_line = lines->number;
+    had_comment = has_comment;
+    code = visit(context, owner, text, error);
   }
   return code ? code : line_reader_finish(lines, error);
 }

@@ -10,8 +10,17 @@
 typedef fpe_me_code slha_visitor(void *context, const char *block, const char *text,
                                  fpe_me_error *error);
 
+/* What shows whether a card is whole. It starts as zeros. */
+typedef struct slha_signs {
+  size_t heading; /* the line that says that MadGraph or a UFO model wrote the card, or 0 */
+  /* The last line, if it is an entry with no ending, and lacks the comment that the one before has.
+   */
+  size_t broken_line;
+} slha_signs;
+
 /* Reads `lines` to their end, or to the visitor's first failure. */
-fpe_me_code slha_read(line_reader *lines, slha_visitor *visit, void *context, fpe_me_error *error);
+fpe_me_code slha_read(line_reader *lines, slha_visitor *visit, void *context, slha_signs *signs,
+                      fpe_me_error *error);
 
 /* Reads an index at `*text`, and moves that on to the next word. */
 fpe_me_code slha_read_index(const line_reader *lines, const char *block, const char **text,

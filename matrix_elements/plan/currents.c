@@ -137,6 +137,8 @@ static void add_vertex_terms(recursion *r, const branch *b, const split *s, recu
   uint64_t sector = 0;
   for (int i = 0; i < count_inputs(inputs); i++) {
     fields[i] = inputs[i]->field;
+    if (fields[i].value.node == NO_NODE)
+      return;
     flows[i] = flow_of(r, mode, inputs[i]);
     sector |= inputs[i]->sector;
   }
@@ -171,6 +173,36 @@ static void add_split_terms(recursion *r, const branch *b, const split *s, recur
   }
 }
 
+/* Whether a component is the first of its tree. */
+static bool starts_tree(const component_list *list, size_t index) {
+  return index == 0 || list->items[index - 1].tag != list->items[index].tag;
+}
+
+static int compare_tags(const void *a, const void *b) {
+  uint64_t x = ((const component *)a)->tag, y = ((const component *)b)->tag;
+  return (x > y) - (x < y);
+}
+
+/* Adds a zero for each tree of a split of two that has no component. */
+static void add_zero_trees(recursion *r, const branch *b, const split *s, component_list *out) {
+  const component_list *xs = recursion_expand(r, s->children[0], BY_DIAGRAM),
+                       *ys = recursion_expand(r, s->children[1], BY_DIAGRAM);
+  for (size_t i = 0; i < xs->count; i++)
+    for (size_t k = 0; k < ys->count && starts_tree(xs, i); k++) {
+      if (!starts_tree(ys, k))
+        continue;
+      const tree t = {b, s->rule, {(int32_t)xs->items[i].tag, (int32_t)ys->items[k].tag}, 0};
+      const component zero = {general_tree_tag(r, BY_DIAGRAM, t), 0, {b, LEFT, zero_value}};
+      if (out->count && bsearch(&zero, out->items, out->count, sizeof zero, compare_tags))
+        continue;
+      LIST_ADD(pool_of(r), *out, zero);
+      component *at = &out->items[out->count - 1];
+      for (; at > out->items && at[-1].tag > zero.tag; at--)
+        at[0] = at[-1];
+      *at = zero;
+    }
+}
+
 static void expand_internal(recursion *r, const branch *b, recursion_mode mode,
                             component_list *out) {
   keyed_term_list terms = {0};
@@ -195,6 +227,9 @@ static void expand_internal(recursion *r, const branch *b, recursion_mode mode,
         LIST_ADD(pool_of(r), *out, (component){key >> FPE_ME_MAX_LEGS, sector, {b, c, parts[c]}});
   }
   pool_return(pool_of(r), sums.items);
+  for (size_t i = 0; i < b->splits.count && mode == BY_DIAGRAM; i++)
+    if (!b->splits.items[i].children[2])
+      add_zero_trees(r, b, &b->splits.items[i], out);
 }
 
 const component_list *recursion_expand(recursion *r, const branch *b, recursion_mode mode) {
@@ -218,10 +253,36 @@ field recursion_couple(recursion *r, cut c, field current, recursion_mode mode) 
   return current;
 }
 
+bool recursion_join(const recursion *r, cut c, flow current, flow source, flow *whole) {
+  if (particle_at(r, c.current->particle)->colour == OCTET &&
+      flow_has_ends(current) != flow_has_ends(source))
+    return false;
+  *whole = flow_close(flow_join(current, source));
+  return !flow_has_lone_gluon(*whole);
+}
+
+/* Adds a vanishing product for each pair of trees that has no other. */
+static void add_zero_diagrams(recursion *r, const component_list *currents,
+                              const component_list *sources, keyed_term_list *terms) {
+  graph *g = r->feynman->graph;
+  map pairs = {0};
+  for (size_t i = 0; i < terms->count; i++)
+    if (terms->items[i].term.coefficient != 0)
+      map_put(g->pool, &pairs, terms->items[i].key >> PAIR_SECTOR_BITS, 0);
+  for (size_t i = 0; i < currents->count; i++)
+    for (size_t j = 0; j < sources->count && starts_tree(currents, i); j++) {
+      const uint64_t pair = sources->items[j].tag << TREE_BITS | currents->items[i].tag;
+      if (starts_tree(sources, j) && map_get(&pairs, pair) == MAP_ABSENT)
+        LIST_ADD(g->pool, *terms,
+                 (keyed_term){pair << PAIR_SECTOR_BITS,
+                              term_scale(g, g->unit, graph_vanishing(g, g->unit))});
+    }
+  pool_return(g->pool, pairs.entries);
+}
+
 keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode) {
   const component_list *currents = recursion_expand(r, c.current, mode);
   const component_list *sources = recursion_expand(r, c.source, mode);
-  bool is_octet = particle_at(r, c.current->particle)->colour == OCTET;
   keyed_term_list terms = {0};
   for (size_t i = 0; i < currents->count; i++) {
     const component *current = &currents->items[i];
@@ -230,11 +291,9 @@ keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode) {
       const component *source = &sources->items[j];
       if (source->field.chirality != coupled.chirality)
         continue;
-      flow a = flow_of(r, mode, current), b = flow_of(r, mode, source);
-      if (is_octet && flow_has_ends(a) != flow_has_ends(b))
-        continue;
-      flow whole = flow_close(flow_join(a, b));
-      if (mode != BY_DIAGRAM && flow_has_lone_gluon(whole))
+      flow whole = 0;
+      if (mode != BY_DIAGRAM &&
+          !recursion_join(r, c, flow_of(r, mode, current), flow_of(r, mode, source), &whole))
         continue;
       term product = feynman_contract(r->feynman, coupled, source->field);
       uint64_t tag = mode == BY_FLOW ? whole : source->tag << TREE_BITS | current->tag;
@@ -242,5 +301,7 @@ keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode) {
                (keyed_term){tag << PAIR_SECTOR_BITS | current->sector | source->sector, product});
     }
   }
+  if (mode == BY_DIAGRAM)
+    add_zero_diagrams(r, currents, sources, &terms);
   return terms;
 }

@@ -4,7 +4,9 @@
  * others. A massless fermion's helicity is instead part of the component's `sector`, so that the
  * combinations which chirality forbids never come to exist.
  *
- * What the recursion sums, and what it keeps apart, depends on its mode.
+ * What the recursion sums, and what it keeps apart, depends on its mode. BY_DIAGRAM loses no
+ * diagram: one that chirality forbids is a channel all the same, as in MadGraph. Its trees have one
+ * component whose value is zero, and its product vanishes.
  *
  * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_CURRENTS_H
@@ -72,6 +74,9 @@ typedef LIST(keyed_value) keyed_value_list;
 
 /* The sums that are not zero, in order of key. Frees the terms. */
 keyed_value_list sum_by_key(graph *g, keyed_term_list *terms);
+
+/* Whether a cut joins a flow of its current to one of its source, and what they then make. */
+bool recursion_join(const recursion *r, cut c, flow current, flow source, flow *whole);
 
 /* The products of a cut's current and source, with the keys below. */
 keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode);

@@ -169,6 +169,16 @@ static void allow_leading_flows(const recursion *r, const diagram *d, const map 
   }
 }
 
+/* If no diagram has any weight, the channels share alike what larger vertices give. */
+static void weigh_alike_if_empty(graph *g, numbering *n) {
+  for (size_t i = 0; i < n->channel_count; i++)
+    if (n->weights[i].node != NO_NODE)
+      return;
+  const value one = graph_constant(g, 1);
+  for (size_t i = 0; i < n->channel_count; i++)
+    n->weights[i] = graph_value(g, term_scale(g, one, one));
+}
+
 numbering numbering_build(const recursion *r, const amplitudes *a, const diagram_list *diagrams,
                           const fpe_me_numbering *given) {
   pool *p = r->feynman->graph->pool;
@@ -198,5 +208,6 @@ numbering numbering_build(const recursion *r, const amplitudes *a, const diagram
     for (size_t f = 0; given->allowed_flows && f < n.flow_count; f++)
       allowed[f] = given->allowed_flows[i * n.flow_count + f] != 0;
   }
+  weigh_alike_if_empty(r->feynman->graph, &n);
   return n;
 }

@@ -6,12 +6,12 @@
 #include "matrix_elements/plan/range.h"
 #include "matrix_elements/plan/rows.h"
 #include "matrix_elements/plan/windows.h"
+#include "matrix_elements/plan/zeros.h"
 #include "matrix_elements/process/chain.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The least scale of an event, in GeV, if no line has a mass. */
 static const double least_mass_unit = 0x1p-40;
@@ -143,10 +143,9 @@ static void build(pool *p, void *argument) {
   recursion r;
   recursion_start(&r, &f, wanted->method);
   amplitudes a = amplitudes_build(&r);
-  if (a.sums.count == 0 && s.cuts.count && strchr(wanted->text, '{'))
-    pool_fail(p, FPE_ME_BAD_ARGUMENT,
-              "every diagram of the process is zero with these polarisations");
   if (a.sums.count == 0)
+    zeros_fill(&r, &a);
+  if (a.flows.count == 0)
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the process has no tree-level diagrams%s",
               written->orders_given ? " at these coupling orders" : "");
   if (a.flows.count > PLAN_MAX_FLOWS)
@@ -163,7 +162,8 @@ static void build(pool *p, void *argument) {
     factors_take_out(&g, &a, &diagrams);
   numbering n = numbering_build(&r, &a, &diagrams, &options->numbering);
   columns c = columns_plain(&r, &a, &n);
-  mirror_halve(&r, &a, &n, &c);
+  if (a.sums.count)
+    mirror_halve(&r, &a, &n, &c);
   colour_matrix m = colour_matrix_build(p, &s.colour, n.flows, n.flow_count, colours);
   /* Colour flows use generators that are sqrt(2) times the usual ones. */
   range_set_guards(&r, &c, &n, ldexp(m.norm, polarised - s.least_qcd) / out->info.denominator, out);

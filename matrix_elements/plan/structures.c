@@ -89,6 +89,14 @@ static coloured_list list_flows(const feynman *f, const branch *b, const rule *r
   return list;
 }
 
+void structures_list_flows(const feynman *f, const branch *b, const rule *r, const flow *flows,
+                           flow_list *out) {
+  coloured_list list = list_flows(f, b, r, flows);
+  for (size_t i = 0; i < list.count; i++)
+    LIST_ADD(f->graph->pool, *out, list.items[i].flow);
+  pool_return(f->graph->pool, list.items);
+}
+
 /* ---- Lorentz ---- */
 
 /* A coupling in the plan's units. The limit keeps a product of all a diagram's within range. */

@@ -19,6 +19,12 @@ typedef LIST(source_term) source_term_list;
 void structures_apply(feynman *f, const branch *b, const rule *r, const field *inputs,
                       const flow *flows, source_term_list *out);
 
+typedef LIST(flow) flow_list;
+
+/* Adds the flows that a rule makes of its inputs', whatever its Lorentz structures make. */
+void structures_list_flows(const feynman *f, const branch *b, const rule *r, const flow *flows,
+                           flow_list *out);
+
 /* The flow that one of a rule's colour terms makes of its inputs' flows, and the loops it closes.
  */
 flow structures_fuse_flows(const rule *r, const colour_term *t, const flow *flows, int *loops);

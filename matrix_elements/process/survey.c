@@ -15,7 +15,7 @@ static void require(pool *p, fpe_me_code code, const fpe_me_error *cause) {
 
 static void survey_vertex(pool *p, skeleton *s, const vertex *v) {
   fpe_me_error cause;
-  require(p, vertex_check(v, &cause), &cause);
+  require(p, vertex_check(s->model, v, &cause), &cause);
   for (const vertex_term *t = v->terms; t < v->terms + v->term_count; t++) {
     s->colour.has_traces |= !t->colour->is_of_f;
     for (int i = 0; i < t->lorentz->count; i++) {
@@ -41,7 +41,7 @@ static void survey_branch(pool *p, skeleton *s, branch *b) {
   b->is_used = true;
   const particle *x = &s->model->particles[b->particle];
   fpe_me_error cause;
-  require(p, particle_check(x, needs_particle(b), &cause), &cause);
+  require(p, particle_check(s->model, x, needs_particle(b), &cause), &cause);
   s->heaviest = fmax(s->heaviest, fmax(x->mass, x->width));
   s->divides_by_unit |= particle_states(x) == 3;
   for (size_t i = 0; i < b->splits.count; i++) {

@@ -1,5 +1,6 @@
 #include "matrix_elements/process/syntax.h"
 
+#include "matrix_elements/process/commands.h"
 #include "matrix_elements/process/orders.h"
 
 #include <limits.h>
@@ -165,7 +166,7 @@ static void read_rest(parser *p, stage *s, written_orders *orders) {
       if (!token_is_word(*p->at) || order_starts(p->model, p->at))
         refuse(p, "a particle is missing after '%s'", mark);
     } else if (**p->at == '[') {
-      pool_fail(p->pool, FPE_ME_UNSUPPORTED, "loop corrections ('[') are not supported");
+      brackets_read(p->pool, &p->at);
     } else if (!token_is_word(*p->at)) {
       refuse(p, "a '%.20s' is out of place", *p->at);
     } else if (is_veto) {
@@ -248,19 +249,24 @@ static statement read_statement(parser *p, int place) {
 
 statement_list syntax_read(pool *scratch, const fpe_me_model *model, const char *text) {
   parser p = {scratch, model, {scratch, model, {0}}, .at = tokens_read(scratch, text)};
+  commands said = {0};
   statement_list all = {0};
   while (**p.at || all.count == 0) {
     if (tokens_take(&p.at, "define")) {
       vocabulary_define(&p.names, &p.at);
+    } else if (token_is_command(*p.at)) {
+      commands_read(scratch, &said, &p.at);
     } else if (!token_is(*p.at, ";")) {
+      commands_check(scratch, &said, model);
       if (tokens_take(&p.at, "generate") && all.count)
         refuse(&p, "'generate' comes only once: go on with 'add process'");
-      if (token_is(p.at[0], "add") && token_is(p.at[1], "process"))
-        p.at += 2;
+      if (tokens_take(&p.at, "add") && !tokens_take(&p.at, "process"))
+        pool_fail(scratch, FPE_ME_UNSUPPORTED, "'add %.20s' is not supported", *p.at);
       LIST_ADD(scratch, all, read_statement(&p, (int)all.count + 1));
     }
     if (**p.at && !tokens_take(&p.at, ";"))
       refuse(&p, "the process cannot go on with '%.20s'", *p.at);
   }
+  commands_check(scratch, &said, model);
   return all;
 }

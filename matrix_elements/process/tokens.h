@@ -13,8 +13,16 @@ enum { PROCESS_MAX_TEXT = 16384 };
 /* A cursor in a list that ends with several "". A polarisation, with its braces, is one token. */
 typedef const char *const *tokens;
 
-/* Comments are left out. A line that starts with "define", "generate" or "add" follows a ";". */
+/* Comments and options are left out. A ";" comes before a line that starts with "define",
+ * "generate", "add" or a command, and after that of a definition or a command. Only blanks part a
+ * command's words. */
 tokens tokens_read(pool *p, const char *text);
+
+/* Whether it is one of MadGraph's commands that make no process: see commands.h. */
+bool token_is_command(const char *token);
+
+/* Whether it is in a list that has a blank between its words. */
+bool token_is_among(const char *token, const char *list);
 
 bool token_is_word(const char *token);
 

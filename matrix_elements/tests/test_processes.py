@@ -7,7 +7,7 @@ import math
 import random
 
 from harness import main
-from test_ufo import HERE, TOY, ModelTest
+from test_ufo import HERE, TOY, ModelTest, les_houches
 
 BEAMS = [[700, 0, 0, 700], [700, 0, 0, -700]]
 
@@ -56,6 +56,15 @@ class Values(ModelTest):
             result = self.engine("selftest", *arguments)
             self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
 
+    def test_what_chirality_forbids_is_zero(self):
+        """The last has no polarisation: the vertices want opposite chiralities of one massless line."""
+        model = self.edited("vertices.py", "", 'vertex([U, u, h], (DELTA, "ProjM(2,1)", "I"), QED=1)')
+        self.assertEqual(self.value("e+{R} e-{R} > t t~", "--device", "cuda-emulated"), 0)
+        self.assertEqual(self.value("u{R} u~ > t t~ / g a z", model=model), 0)
+        self.assertGreater(self.value("u{L} u~ > t t~ / g a z", model=model), 0)
+        self.assertEqual(self.value("u u~ > h h / h", model=model), 0)
+        self.assertRegex(self.engine("info", "--channels", "u u~ > h h / h", model=model).stdout, r"channels +2\n")
+
     def test_no_exception(self):
         for process in ("g g > t t~ NEW^2==1", "e+ e- > t{L} t~, (t > u z{0}, z > e+ e-)", "u u~ > z{A} z{T}, z > t t~"):
             result = self.engine("stress", process, "--events", "128")
@@ -83,6 +92,12 @@ class CrossSections(ModelTest):
         value, _, events = self.xsec("u d~ > u d~ QED^2==2", "--pt", "200")
         self.assertLess(value, 0)
         self.assertLess(events, 2e6)
+
+    def test_a_contact_term_where_chirality_forbids_every_channel(self):
+        results = [self.engine("xsec", f"e+{{R}} e-{{R}} > t t~ NEW=1 {vetoes}", "--energy", "900") for vetoes in ("", "/ a z")]
+        self.assertEqual([x.returncode for x in results], [0, 0], results[0].stderr + results[1].stderr)
+        with_channels, without = (float(x.stdout.splitlines()[-1].split()[0]) for x in results)
+        self.assertAlmostEqual(with_channels / without, 1, delta=0.01)
 
     def test_dollar(self):
         arguments = ["--energy", "110"]
@@ -128,6 +143,12 @@ class MixedEvents(ModelTest):
         result = self.engine("eval", self.PROCESS, path, model=None)
         self.assertEqual((result.returncode, len(result.stdout.split())), (1, 5))
         self.assertIn("of another process", result.stderr)
+
+    def test_some_subprocesses_may_vanish(self):
+        momenta = [*BEAMS, *split([1400, 0, 0, 0], (0, 0), 0.3, 1)]
+        files = [les_houches(text(*momenta), codes) for codes in ("2 -2 21 21", "21 21 21 21")]
+        values = [self.value("p{L} p{L} > g g", momenta=file, model=None) for file in files]
+        self.assertEqual(values, [0, self.value("g{L} g{L} > g g", momenta=text(*momenta), model=None)])
 
     def test_momenta_alone_name_no_subprocess(self):
         result = self.engine("eval", "p p > t t~", input=next(self.events())[1], model=None)

@@ -81,6 +81,34 @@ static void names_follow_the_model_and_the_definitions(void **state) {
   fpe_me_model_destroy(model);
 }
 
+static void pasted_texts_mean_their_process(void **state) {
+  (void)state;
+  static const char card[] =
+      "#* a card *\nset group_subprocesses Auto\nset gauge unitary\nset zerowidth_tchannel True\n"
+      "set complex_mass_scheme False\nimport model heft\nimport model sm\ndefine q = u c d s\n"
+      "define j = g q u~ c~ \\\nd~ s~\ngenerate p p > t t\\\n~ j\ndisplay diagrams\n";
+  static const char *const texts[] = {
+      "import model sm; generate p p > t t~ j",
+      "import model /my/models/sm-default --modelname\r\ngenerate p p > t t~ j\r\noutput a/b -f",
+      "MG5_aMC>import model sm\nMG5_aMC>generate p p > t t~ j\nMG5_aMC>launch",
+      card,
+      "define j = p\np p > t t~ j",
+      "\xef\xbb\xbfp\xc2\xa0p > t t~ j",
+      "p p > t t~ j --no_warning=duplicate",
+      "p p > t t~ j @1; add process g g > t t~ g @1 --no_warning",
+      "p p > t t~ j [LOonly=QCD]",
+      "p p > t t~ j [LOonly] @1",
+      "p p > t t~ j QED=0 [ tree = QCD QED ]",
+      "p p > t t~ j[]",
+  };
+  fpe_me_model *model = model_with(NULL);
+  fpe_me_model_set_t_channel_widths(model, false);
+  for (size_t i = 0; i < COUNT(texts); i++)
+    if (count_of(model, texts[i]) != 13)
+      fail_msg("\"%s\" has other subprocesses", texts[i]);
+  fpe_me_model_destroy(model);
+}
+
 static void bad_texts_are_refused_by_name(void **state) {
   (void)state;
   static const char *const rows[][2] = {
@@ -108,9 +136,24 @@ static void bad_texts_are_refused_by_name(void **state) {
       {"define v = z | a; u u~ > v h", "only be a required"},
       {"define q = u d", "one or two incoming"},
       {"generate u u~ > z; generate d d~ > z", "add process"},
+      {"import model heft; generate g g > h", "imports the model heft, but the one in use is sm"},
+      {"import model sm -ckm\ngenerate p p > z", "imports the model sm-ckm"},
+      {"import model_v4 sm; generate p p > z", "'import model_v4'"},
+      {"add model taudecay_UFO; generate p p > z", "'add model'"},
+      {"set gauge Feynman\ngenerate p p > z", "'set gauge Feynman'"},
+      {"set complex_mass_scheme\ngenerate p p > z", "--complex-masses"},
+      {"generate p p > z\nset zerowidth_tchannel F", "--t-channel-widths"},
+      {"generate p p > z\nlaunch\nset mz 90", "'set mz'"},
+      {"generate p p > z\ncompute_widths z", "'compute_widths'"},
+      {"p p > z --diagram_filter", "the option --diagram_filter"},
+      {"p p > z [QCD]", "([QCD])"},
+      {"p p > z [real=QCD]", "([real=QCD])"},
+      {"g g > h [ noborn = QCD ]", "([noborn=QCD])"},
+      {"p p > z [tree=QCD", "lacks its ']'"},
       {"all all > all all all all all all", "the limit is 20000 subprocesses"},
   };
   fpe_me_model *model = model_with(NULL);
+  fpe_me_model_set_t_channel_widths(model, false);
   for (size_t i = 0; i < COUNT(rows); i++) {
     fpe_me_subprocesses *list;
     fpe_me_error error = {""};
@@ -180,6 +223,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(lists_are_madgraphs),
       cmocka_unit_test(names_follow_the_model_and_the_definitions),
+      cmocka_unit_test(pasted_texts_mean_their_process),
       cmocka_unit_test(bad_texts_are_refused_by_name),
       cmocka_unit_test(events_find_their_subprocess_and_order),
   };

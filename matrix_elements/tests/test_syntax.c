@@ -49,8 +49,7 @@ static void polarised_beams_are_the_oracles(void **state) {
   }
 }
 
-/* The value of the process in which each leg has one row's helicity. 0 if chirality forbids that.
- */
+/* The value of the process in which each leg has one row's helicity. */
 static double row_value(const fpe_me_info *info, size_t row, const char *orders,
                         const double *momenta) {
   char text[128] = "";
@@ -60,13 +59,7 @@ static double row_value(const fpe_me_info *info, size_t row, const char *orders,
              leg == 1                ? "> "
              : leg + 1 == info->legs ? orders
                                      : "");
-  fpe_me_model *model = model_with(NULL);
-  fpe_me_process *process;
-  double value =
-      fpe_me_process_create(model, text, NULL, &process, NULL) ? 0 : evaluate_one(process, momenta);
-  fpe_me_process_destroy(process);
-  fpe_me_model_destroy(model);
-  return value;
+  return value_of(text, momenta);
 }
 
 /* Returns the number of negative rows. */
@@ -229,6 +222,62 @@ static void a_dollar_cuts_a_channel_near_its_pole(void **state) {
   assert_int_equal(count_channels_left("e+ e- > mu+ mu- $ h", mass, -1), 2);
 }
 
+/* madevent's tables for a polarised process have the flows and channels of the plain one. */
+static void what_chirality_forbids_is_zero_and_keeps_its_tables(void **state) {
+  (void)state;
+  static const struct {
+    const char *text, *plain;
+    bool is_zero;
+  } rows[] = {{"e+{R} e-{R} > mu+ mu-", "e+ e- > mu+ mu-", true},
+              {"u{R} d~ > w+ g g", "u d~ > w+ g g", true},
+              {"u{L} u~{L} > g g g", "u u~ > g g g", true},
+              {"u d~ > w+ g, w+ > e+{L} ve", "u d~ > w+ g, w+ > e+ ve", true},
+              {"u{R} d > d u z z QED^2==8 / a z h", "u d > d u z z QED^2==8 / a z h", true},
+              {"e+{L} e-{R} > w+ w-", "e+ e- > w+ w-", false},
+              {"u{R} d > u d g g g QED=2", "u d > u d g g g QED=2", false}};
+  for (size_t k = 0; k < COUNT(rows); k++) {
+    fpe_me_options options = {.channels = true};
+    fpe_me_process *plain = plan(rows[k].plain, options, NULL);
+    options.numbering = fpe_me_process_info(plain)->numbering;
+    options.numbering.helicities = NULL;
+    fpe_me_process *own = plan(rows[k].text, (fpe_me_options){0}, NULL),
+                   *process = plan(rows[k].text, options, NULL);
+    const fpe_me_numbering *tables = &fpe_me_process_info(process)->numbering,
+                           *unasked = &fpe_me_process_info(own)->numbering;
+    if (rows[k].is_zero) {
+      assert_int_equal(unasked->flow_count, tables->flow_count);
+      assert_memory_equal(unasked->flows, tables->flows,
+                          tables->flow_count * fpe_me_process_info(own)->legs * sizeof(int32_t[2]));
+    }
+    sample events = events_of(process);
+    double sum = 0, *shares = calloc(tables->channel_count, sizeof *shares), value;
+    int32_t helicity, flow;
+    uint8_t status;
+    const fpe_me_batch batch = {.count = 1,
+                                .momenta = events.momenta,
+                                .helicity_random = &(double){0.9},
+                                .flow_random = &(double){0.9},
+                                .values = &value,
+                                .helicities = &helicity,
+                                .flows = &flow,
+                                .statuses = &status};
+    const fpe_me_extras extras = {.shares = shares, .share_stride = 1};
+    assert_int_equal(fpe_me_process_evaluate_with(process, &batch, &extras, NULL), FPE_ME_OK);
+    for (size_t i = 0; i < tables->channel_count; i++)
+      sum += shares[i];
+    assert_close(rows[k].text, sum, 1, 1e-12);
+    assert_int_equal(value == 0, rows[k].is_zero);
+    assert_in_range(status, FPE_ME_EVENT_OK, FPE_ME_EVENT_RECOMPUTED);
+    assert_in_range(helicity, 1, tables->helicity_count);
+    assert_in_range(flow, 1, tables->flow_count);
+    free(shares);
+    sample_free(&events);
+    fpe_me_process_destroy(own);
+    fpe_me_process_destroy(process);
+    fpe_me_process_destroy(plain);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(polarised_beams_are_the_oracles),
@@ -237,6 +286,7 @@ int main(void) {
       cmocka_unit_test(a_small_interference_keeps_its_digits),
       cmocka_unit_test(an_interference_has_the_channels_of_its_diagrams),
       cmocka_unit_test(an_interference_has_the_flows_of_both_its_sides),
+      cmocka_unit_test(what_chirality_forbids_is_zero_and_keeps_its_tables),
       cmocka_unit_test(a_dollar_cuts_a_channel_near_its_pole),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -20,6 +20,13 @@ typedef struct address {
   int count, indices[ADDRESS_MAX_INDICES];
 } address;
 
+typedef struct address_text {
+  char text[128];
+} address_text;
+
+/* For messages: "nmix 1 2". */
+address_text address_spell(const address *at);
+
 /* A parameter or a coupling. */
 typedef struct quantity {
   const char *name;
@@ -37,6 +44,7 @@ typedef struct quantity {
   /* From ufo_derive. */
   double value;                /* its real part, with real masses */
   double complex complex_mass; /* if it is a mass that the card sets. Otherwise 0 */
+  int auto_width;              /* one that it follows and that is still "auto", or NO_QUANTITY */
   bool is_evaluated, follows_restricted;
 } quantity;
 
@@ -73,6 +81,7 @@ typedef struct ufo {
   LIST(vertex) vertices;   /* the model has those that fpe_me_model_restrict leaves */
   bool has_free_w_mass;    /* in place of G_F, by the complex-mass scheme */
   electroweak electroweak; /* if so */
+  char auto_card[320];     /* the restriction that has left a width as "auto", if one has */
   pool memory;
 } ufo;
 

@@ -19,21 +19,29 @@ static series evaluate(const ufo *u, const quantity *q, bool has_complex_masses)
   return q->is_real && !has_complex_masses ? series_real_part(&s) : s;
 }
 
-/* Evaluates a quantity after those that it uses. Returns whether one of them is restricted. */
-static bool settle(fpe_me_model *model, int index, bool has_complex_masses) {
+static void follow(quantity *q, const quantity *used) {
+  q->follows_restricted |= used->follows_restricted;
+  if (q->auto_width == NO_QUANTITY)
+    q->auto_width = used->auto_width;
+}
+
+/* Evaluates a quantity after those that it uses, and returns it. */
+static const quantity *settle(fpe_me_model *model, int index, bool has_complex_masses) {
   ufo *u = model->ufo;
   quantity *q = &u->quantities.items[index];
   series *s = &u->values[index];
   if (q->is_evaluated)
-    return q->follows_restricted;
+    return q;
   q->is_evaluated = true;
   q->follows_restricted = q->is_restricted;
+  if (q->complex_mass == 0)
+    q->auto_width = quantity_is_free(q) && !fpe_isfinite(q->input) ? index : NO_QUANTITY;
   s->value = fpe_from_bits(0x7ff8000000000000U); /* NaN, for one that is tied to its own result */
   if (q->is_tied && q->other != NO_QUANTITY)
-    q->follows_restricted |= settle(model, q->other, has_complex_masses);
+    follow(q, settle(model, q->other, has_complex_masses));
   for (size_t i = 0; q->kind != EXTERNAL && !q->is_tied && i < q->formula.count; i++)
     if (q->formula.steps[i].action == STEP_QUANTITY)
-      q->follows_restricted |= settle(model, q->formula.steps[i].quantity, has_complex_masses);
+      follow(q, settle(model, q->formula.steps[i].quantity, has_complex_masses));
   *s = evaluate(u, q, has_complex_masses);
 
   /* MadGraph sets these two for each event. */
@@ -44,7 +52,7 @@ static bool settle(fpe_me_model *model, int index, bool has_complex_masses) {
     model->gs = creal(s->value);
     *s = (series){s->value, 1, 1, false, {1}};
   }
-  return q->follows_restricted;
+  return q;
 }
 
 static void settle_all(fpe_me_model *model, bool has_complex_masses) {
@@ -96,8 +104,10 @@ static void derive_complex_masses(fpe_me_model *model) {
     particle *p = &model->particles[i];
     quantity *mass = &u->quantities.items[u->particle_sources.items[i].mass];
     p->inner_mass = copysign(1, mass->value) * csqrt(p->mass * (p->mass - I * p->width));
-    if (mass->kind == EXTERNAL)
+    if (mass->kind == EXTERNAL) {
       mass->complex_mass = p->inner_mass;
+      mass->auto_width = u->quantities.items[u->particle_sources.items[i].width].auto_width;
+    }
   }
   settle_all(model, true);
   for (int i = 0; i < model->particle_count; i++) {
@@ -144,4 +154,12 @@ int ufo_find(const ufo *u, const address *at) {
       return (int)i;
   }
   return NO_QUANTITY;
+}
+
+address_text address_spell(const address *at) {
+  address_text out;
+  int length = snprintf(out.text, sizeof out.text, "%.60s", at->block);
+  for (int i = 0; i < at->count; i++)
+    length += snprintf(out.text + length, sizeof out.text - (size_t)length, " %d", at->indices[i]);
+  return out;
 }
