@@ -2,10 +2,13 @@
 
 import itertools
 import random
+import shutil
+import sys
 
 import test_bridge
 from events import lines, three_body
 from harness import FPE_ME, main
+from test_ufo import TOY
 
 
 def data(name, subscripts, values, last=None):
@@ -35,9 +38,9 @@ class Processes(test_bridge.BridgeTest):
             self.assertRegex(ours.stderr, f"running {quark} {quark}~ > t t~ g .* agree")
         self.assert_hands_over("mismatch", STAND_IN_FAULT="scale")
 
-    def values_of(self, comments, particles, flavours, flows, configurations, diagram):
+    def values_of(self, comments, particles, flavours, flows, configurations, diagram, states=((-1, 1),) * 5):
         """A directory of five massless legs, on which the bridge runs alone. Each flavour has an event."""
-        helicities = itertools.product((-1, 1), repeat=5)
+        helicities = itertools.product(*states)
         files = {
             "matrix1.f": comments + "C\n" + "".join(data("NHEL", f"I,{n}", h) for n, h in enumerate(helicities, 1)),
             "leshouche.inc": "".join(data("IDUP", f"I,{n},1", row) for n, row in enumerate(particles, 1)),
@@ -87,6 +90,43 @@ class Processes(test_bridge.BridgeTest):
         values = [self.values_of(*tables, diagram)[0] for diagram in (1, 2, 3, 4)]
         self.assertEqual(values[:2], [0, 0])
         self.assertAlmostEqual(sum(values) / self.expected("u u~ > z > e+ e- g"), 1, delta=1e-12)
+
+    def test_a_photon_and_a_z_in_the_t_channel_share_a_configuration(self):
+        self.program = self.link(test_bridge.BRIDGE, "alone")
+        flow = ((501, 0, 502, 0, 501), (0, 0, 0, 0, 502))
+        for boson in (22, 23):
+            configurations = [[((leg, 5), 81), ((2, 4), boson)] for leg in (1, 3)]
+            tables = ("C     Process: _quark e- > _quark e- g\n", [(2, 11, 2, 11, 21)], [(2, 1, 2, 1, 21)], [flow], configurations)
+            values = [self.values_of(*tables, diagram)[0] for diagram in (1, 2)]
+            self.assertAlmostEqual(sum(values) / self.expected("u e- > u e- g"), 1, delta=1e-12)
+
+    def test_a_polarisation_that_chirality_forbids(self):
+        self.program = self.link(test_bridge.BRIDGE, "alone")
+        flow = ((501, 0, 0, 0, 501), (0, 502, 0, 0, 502))
+        configurations = [[((4, 3), 24), ((beam, 5), 81)] for beam in (1, 2)]
+        tables = ("C     Process: u d~ > e+{R} ve{R} g\n", [(2, -1, -11, 12, 21)], [(2, 1, 1, 1, 21)], [flow], configurations)
+        self.assertEqual(self.values_of(*tables, 1, states=[(-1, 1), (-1, 1), (1,), (1,), (-1, 1)]), [0])
+
+
+class SharedChannels(test_bridge.BridgeTest):
+    def test_diagrams_that_differ_only_in_their_couplings(self):
+        """Two vertices add up to QCD's, so the Fortran's weights are those of the stand-in. cudacpp has others."""
+        model = shutil.copytree(TOY, self.tree / "bin/internal/ufomodel")
+        vertices = (model / "vertices.py").read_text()
+        whole = 'vertex([U, u, g], ("T(3,2,1)", VECTOR, "I*G"), QCD=1)'
+        self.assertIn(whole, vertices)
+        parts = whole.replace("I*G", "0.25*I*G") + "\n" + whole.replace("I*G", "0.75*I*G").replace("QCD", "MORE")
+        (model / "vertices.py").write_text(vertices.replace(whole, parts))
+        with (model / "coupling_orders.py").open("a") as file:
+            file.write('MORE = CouplingOrder(name="MORE", expansion_order=99, hierarchy=1)\n')
+        self.edit("../../Cards/proc_card_mg5.dat", "model sm", "model toy")
+        env = {"FPE_ME_CACHE": str(self.dir / "cache"), "FPE_ME_PYTHON": sys.executable}
+        ours = self.drive(STAND_IN_FAULT="weights", **env)
+        self.assertRegex(ours.stderr, "running .* agree .* before the weights of shared channels")
+        self.assert_same(ours, self.drive(engine=False))
+        for fault in ("scale", "flow"):
+            self.assert_hands_over("mismatch", STAND_IN_FAULT=fault, **env)
+        self.assert_hands_over("by only one of them", FPE_ME_AS_CUDACPP="1", **env)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,16 @@ static fpe_me_code options_read(bridge *self, fpe_me_options *options, fpe_me_er
   return job_options_read(options, error);
 }
 
+static fpe_me_code variant_plan(bridge *self, variant *by, int flavour, fpe_me_error *error) {
+  const fpe_me_code code = subprocess_plan_flavour(&by->sub, self->directory, flavour, self->wanted,
+                                                   self->options, &by->process, error);
+  if (!code && !self->wanted && by->sub.shares_channels)
+    return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
+                       "FPE_ME_AS_CUDACPP is set, and cudacpp weighs a channel that diagrams share "
+                       "by only one of them");
+  return code;
+}
+
 /* The physics comes first, since a hand-over for any other cause must know it. */
 static fpe_me_code engine_start(bridge *self, void *const sizes[3], fpe_me_error *error) {
   subprocess *sub = &self->first.sub;
@@ -26,8 +36,7 @@ static fpe_me_code engine_start(bridge *self, void *const sizes[3], fpe_me_error
   if (!code && self->wanted)
     physics_read(self->wanted, self->directory, is_running);
   if (code || (code = options_read(self, &self->options, error)) ||
-      (code = subprocess_plan(sub, self->directory, self->wanted, self->options,
-                              &self->first.process, error)))
+      (code = variant_plan(self, &self->first, 1, error)))
     return code;
   self->events = *(const int32_t *)sizes[0];
   self->legs = *(const int32_t *)sizes[1];
@@ -131,20 +140,34 @@ static int flavour_of(const fbridge_events *events) {
   return events->flavours ? *events->flavours : 1;
 }
 
+/* Evaluates the sample again, with results of its own, and compares those. */
+static fpe_me_code sample_compare(bridge *self, const variant *by, const check_sample *theirs,
+                                  fbridge_events events, agreement *tally, fpe_me_error *error) {
+  check_results ours;
+  events.values = ours.values;
+  events.helicities = ours.helicities;
+  events.flows = ours.flows;
+  fpe_me_code code = engine_evaluate(self, by, &events, theirs->count, NULL, error);
+  if (!code && by->sub.shares_channels) { /* see check_ask */
+    const fpe_me_batch whole = {
+        .count = theirs->count, .momenta = events.momenta, .gs = events.gs, .values = ours.values};
+    code = fpe_me_process_evaluate(by->process, &whole, error);
+  }
+  if (!code)
+    *tally = check_compare(theirs, fpe_me_process_info(by->process)->precision, &events);
+  return code;
+}
+
 /* Evaluates the sample again as cudacpp would, without what only the Fortran applies. */
 static fpe_me_code as_cudacpp_compare(bridge *self, const check_sample *theirs,
                                       fbridge_events events, agreement *tally,
                                       fpe_me_error *error) {
   const fpe_me_options options = {.precision = self->options.precision};
   variant plain = {0};
-  check_results ours;
-  events.values = ours.values;
-  events.helicities = ours.helicities;
-  events.flows = ours.flows;
   fpe_me_code code = subprocess_plan_flavour(&plain.sub, self->directory, flavour_of(&events), NULL,
                                              options, &plain.process, error);
-  if (!code && !(code = engine_evaluate(self, &plain, &events, theirs->count, NULL, error)))
-    *tally = check_compare(theirs, options.precision, &events);
+  if (!code)
+    code = sample_compare(self, &plain, theirs, events, tally, error);
   variant_free(&plain);
   return code;
 }
@@ -163,10 +186,11 @@ static fpe_me_code engine_announce(bridge *self, variant *by, const fbridge_even
     check_sample theirs;
     check_ask(&theirs, self->replaced, &self->replaced_handle, &by->sub, events, count);
     agreement tally = check_compare(&theirs, info->precision, events);
+    fpe_me_code code = by->sub.shares_channels
+                           ? sample_compare(self, by, &theirs, *events, &tally, error)
+                           : FPE_ME_OK;
     const bool leaves_out = *difference && !agreement_holds(&tally);
-    fpe_me_code code =
-        leaves_out ? as_cudacpp_compare(self, &theirs, *events, &tally, error) : FPE_ME_OK;
-    if (code)
+    if (code || (leaves_out && (code = as_cudacpp_compare(self, &theirs, *events, &tally, error))))
       return code;
     if (tally.events == 0)
       return FPE_ME_OK;
@@ -176,8 +200,9 @@ static fpe_me_code engine_announce(bridge *self, variant *by, const fbridge_even
                          "%zu have another helicity or colour%s",
                          tally.events, by->sub.text, tally.worst, tally.other_choices,
                          tally.lost ? ", and the engine has no value for some" : "");
-    snprintf(checked, sizeof checked, "%zu events agree with %s to %.0e%s", tally.events,
+    snprintf(checked, sizeof checked, "%zu events agree with %s to %.0e%s%s", tally.events,
              self->replaced->name, tally.worst,
+             by->sub.shares_channels ? " before the weights of shared channels" : "",
              leaves_out ? " without that, which it ignores" : "");
   }
   if (!variable_is("FPE_ME_QUIET", "1"))
@@ -196,10 +221,7 @@ static fpe_me_code run_evaluate(bridge *self, const fbridge_events *events, size
   if (flavour != 1 && (size_t)flavour - 1 >= self->first.sub.flavours.count)
     return fpe_me_fail(error, FPE_ME_BAD_ARGUMENT, "matrix1.f has no flavour %d", flavour);
   variant *by = flavour == 1 ? &self->first : &self->others[flavour - 2];
-  fpe_me_code code = by->process
-                         ? FPE_ME_OK
-                         : subprocess_plan_flavour(&by->sub, self->directory, flavour, self->wanted,
-                                                   self->options, &by->process, error);
+  fpe_me_code code = by->process ? FPE_ME_OK : variant_plan(self, by, flavour, error);
   if (code || (code = engine_evaluate(self, by, events, count, self->statuses, error)) ||
       (!by->announced && (code = engine_announce(self, by, events, count, error))))
     return code;

@@ -54,6 +54,13 @@ void check_ask(check_sample *theirs, const fbridge_library *library, void **hand
   fenv_t environment;
   feholdexcept(&environment);
   fbridge_library_evaluate(library, handle, sub->has_igraph, &events);
+  if (sub->shares_channels && events.channels) {
+    check_results unused;
+    events.channels = NULL;
+    events.helicities = unused.helicities;
+    events.flows = unused.flows;
+    fbridge_library_evaluate(library, handle, sub->has_igraph, &events);
+  }
   fesetenv(&environment);
   for (size_t i = 0; is_gpu && i < CHECK_EVENTS; i++)
     results->flows[i] = given.igraph[i] ? 0 : results->flows[i];

@@ -24,7 +24,10 @@ typedef struct check_sample {
 } check_sample;
 
 /* Gives the first events of a batch to `handle`, a bridge of the library's for CHECK_EVENTS events.
- * Traps are off meanwhile: that library's crashes are a reason to replace it. */
+ * Traps are off meanwhile: that library's crashes are a reason to replace it.
+ *
+ * Where diagrams share channels, the values are without the channels' weights: cudacpp weighs such
+ * a channel by its first diagram, and the Fortran and the engine by their sum. */
 void check_ask(check_sample *theirs, const fbridge_library *library, void **handle,
                const subprocess *sub, const fbridge_events *batch, size_t count);
 

@@ -30,42 +30,6 @@ static const int32_t *particles_find(const subprocess *sub, const int32_t *place
   return NULL;
 }
 
-static void channels_renumber(row_table *table, const int32_t *new_channels) {
-  int32_t *channels = table->rows;
-  for (size_t i = 0; i < table->count; i++)
-    channels[i] = new_channels[channels[i]];
-}
-
-/* Keeps the channels that the flavour's own plan has, with its particles. */
-static fpe_me_code channels_keep(subprocess *sub, const fpe_me_process *planned,
-                                 const fpe_me_model *model, fpe_me_error *error) {
-  const size_t count = sub->diagram_of_channel.count, row = (size_t)sub->legs - 3,
-               flows = sub->flows.count;
-  int32_t *new_channels = calloc(count + 1, sizeof *new_channels),
-          *diagrams = sub->diagram_of_channel.rows;
-  if (!new_channels)
-    return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
-  const fpe_me_propagator *ours = fpe_me_process_info(planned)->numbering.channels;
-  uint8_t *allowed = sub->allowed_flows.rows;
-  size_t kept = 0;
-  for (size_t i = 0; i < count; i++) {
-    bool is_exact;
-    const size_t like = (size_t)channel_like(sub, (int32_t)i + 1, planned, model, &is_exact);
-    if (!like)
-      continue;
-    for (size_t k = 0; k < row; k++)
-      ((fpe_me_propagator *)sub->propagators.rows)[kept * row + k] = ours[(like - 1) * row + k];
-    memmove(allowed + kept * flows, allowed + i * flows, flows);
-    diagrams[kept] = diagrams[i];
-    new_channels[i + 1] = (int32_t)++kept;
-  }
-  sub->diagram_of_channel.count = kept;
-  channels_renumber(&sub->channel_of_diagram, new_channels);
-  channels_renumber(&sub->channel_of_configuration, new_channels);
-  free(new_channels);
-  return FPE_ME_OK;
-}
-
 fpe_me_code flavour_choose(subprocess *sub, int flavour, const fpe_me_model *model,
                            fpe_me_error *error) {
   const int32_t(*places)[FPE_ME_MAX_LEGS] = sub->flavours.rows;

@@ -12,4 +12,8 @@
 int32_t channel_like(const subprocess *sub, int32_t channel, const fpe_me_process *planned,
                      const fpe_me_model *model, bool *is_exact);
 
+/* Keeps the subprocess's channels that `planned` has one like, and gives them its particles. */
+fpe_me_code channels_keep(subprocess *sub, const fpe_me_process *planned, const fpe_me_model *model,
+                          fpe_me_error *error);
+
 #endif

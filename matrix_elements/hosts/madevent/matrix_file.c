@@ -105,22 +105,32 @@ fpe_me_code process_text_read(line_reader *lines, char text[PROCESS_TEXT_SIZE],
                                       : line_reader_fail(lines, error, "the process is too long");
 }
 
+/* A particle's name, without its polarisation. */
 typedef struct word {
   const char *start;
   size_t length;
 } word;
+
+/* As strcspn, but it passes over a polarisation, which may have commas. */
+static size_t span_before(const char *text, const char *stops) {
+  const char *at = text;
+  for (; *at && !strchr(stops, *at); at++)
+    if (*at == '{' && strchr(at, '}'))
+      at = strchr(at, '}');
+  return (size_t)(at - text);
+}
 
 /* Adds the legs of the core process or of a decay, and moves past it and its own decays. A decay's
  * products take the place of the first leg of its parent's name that has not decayed. Returns the
  * number of legs, or more than FPE_ME_MAX_LEGS if they do not fit or a parent is missing. */
 static int part_read(const char **text, word legs[FPE_ME_MAX_LEGS], int *incoming, int depth) {
   enum { TOO_MANY = FPE_ME_MAX_LEGS + 1 };
-  const char *at = *text, *end = at + strcspn(at, ",)");
+  const char *at = *text, *end = at + span_before(at, ",)");
   int count = 0;
   *incoming = 0;
   /* Words between two arrows are propagators. The first order or veto ends the particles. */
   for (size_t length; (at = text_skip_blanks(at)) < end; at += length) {
-    length = strcspn(at, " \t,)");
+    length = span_before(at, " \t,)");
     if (length == 1 && *at == '>')
       count = *incoming = *incoming ? *incoming : count;
     else if (strcspn(at, "/$=<>[") < length)
@@ -128,7 +138,7 @@ static int part_read(const char **text, word legs[FPE_ME_MAX_LEGS], int *incomin
     else if (count == FPE_ME_MAX_LEGS)
       return TOO_MANY;
     else
-      legs[count++] = (word){at, length};
+      legs[count++] = (word){at, strcspn(at, "{ \t,)")};
   }
   for (*text = end; (at = text_after(*text, ", (")); *text += **text == ')') {
     word decay[FPE_ME_MAX_LEGS];

@@ -18,6 +18,7 @@ typedef struct subprocess {
   char text[PROCESS_TEXT_SIZE]; /* the process, in MadGraph's syntax */
   bool has_igraph;              /* the sequence calls take MLM graphs, as from cudacpp 1.01.02 */
   bool has_flavours;            /* they take a flavour for each event: see flavours.h */
+  bool shares_channels; /* a configuration has several diagrams: fpe_me_model_set_shared_channels */
   int legs, denominator;
   int32_t pdg[FPE_ME_MAX_LEGS];
 

@@ -6,6 +6,7 @@
 #include "matrix_elements/base/error.h"
 #include "matrix_elements/base/lines.h"
 #include "matrix_elements/hosts/madevent/flavours.h"
+#include "matrix_elements/hosts/madevent/likeness.h"
 #include "matrix_elements/hosts/madevent/proc_card.h"
 #include "matrix_elements/hosts/madevent/subprocess.h"
 
@@ -150,6 +151,48 @@ fpe_me_code subprocess_create_process(const subprocess *sub, const fpe_me_model 
                      sub->text);
 }
 
+/* A shared channel goes by any one of its diagrams, which need not be the one in configs.inc. */
+static fpe_me_code channels_rename(subprocess *sub, const fpe_me_model *model,
+                                   fpe_me_error *error) {
+  const size_t count = sub->diagram_of_channel.count;
+  fpe_me_process *planned;
+  fpe_me_code code =
+      fpe_me_process_create(model, sub->text, &(fpe_me_options){.channels = true}, &planned, error);
+  if (code)
+    return code;
+  if (fpe_me_process_info(planned)->legs == sub->legs)
+    code = channels_keep(sub, planned, model, error);
+  fpe_me_process_destroy(planned);
+  return code || sub->diagram_of_channel.count == count
+             ? code
+             : fpe_me_fail(error, FPE_ME_UNSUPPORTED, "a configuration is like no diagram");
+}
+
+/* Plans what has just been read, and changes its tables to those of the plan. */
+static fpe_me_code tables_plan(subprocess *sub, int flavour, fpe_me_model *model,
+                               fpe_me_options options, fpe_me_process **process,
+                               fpe_me_error *error) {
+  process_text_drop_cuts(sub->text);
+  fpe_me_model_set_shared_channels(model, sub->shares_channels);
+  const fpe_me_code code = sub->has_flavours      ? flavour_choose(sub, flavour, model, error)
+                           : sub->shares_channels ? channels_rename(sub, model, error)
+                                                  : FPE_ME_OK;
+  return code ? code : subprocess_create_process(sub, model, options, process, error);
+}
+
+/* The files do not say whether a configuration has several diagrams. It seems so if the channels
+ * fit only that way. */
+static bool plans_shared(subprocess *sub, const char *directory, int flavour, fpe_me_model *model,
+                         fpe_me_options options, fpe_me_process **process) {
+  subprocess again = {.shares_channels = true};
+  const bool fits = !subprocess_read(&again, subprocess_file_open, directory, NULL) &&
+                    !tables_plan(&again, flavour, model, options, process, NULL);
+  subprocess_free(fits ? sub : &again);
+  if (fits)
+    *sub = again;
+  return fits;
+}
+
 fpe_me_code subprocess_plan(subprocess *sub, const char *directory, physics *wanted,
                             fpe_me_options options, fpe_me_process **process, fpe_me_error *error) {
   return subprocess_plan_flavour(sub, directory, 1, wanted, options, process, error);
@@ -165,11 +208,9 @@ fpe_me_code subprocess_plan_flavour(subprocess *sub, const char *directory, int 
   fpe_me_model_set_t_channel_widths(model, true);
   if (!(code = subprocess_read(sub, subprocess_file_open, directory, error)) && wanted)
     code = physics_apply(wanted, directory, model, error);
-  process_text_drop_cuts(sub->text);
-  if (!code && sub->has_flavours)
-    code = flavour_choose(sub, flavour, model, error);
-  if (!code)
-    code = subprocess_create_process(sub, model, options, process, error);
+  if (!code && (code = tables_plan(sub, flavour, model, options, process, error)) &&
+      plans_shared(sub, directory, flavour, model, options, process))
+    code = FPE_ME_OK;
   fpe_me_model_destroy(model);
   if (code)
     return code;

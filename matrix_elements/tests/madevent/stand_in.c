@@ -104,7 +104,8 @@ void fbridgesequence_(EVENTS, const int32_t *channels, GRAPHS(const int32_t *igr
     p[0] = fault_is("finite") || fault_is("finite-float") ? fabs(p[0]) : p[0];
     values[i] = oracle_evaluate(self->slow, p, gs[i]);
     if (configuration)
-      values[i] *= oracle_channel_weight(self->slow, &tables, configuration);
+      values[i] *= oracle_channel_weight(self->slow, &tables, configuration) *
+                   (fault_is("weights") ? 0.9 : 1);
     helicities[i] = oracle_helicity_choose(self->slow, &tables, helicity_random[i]);
     configuration = igraph && igraph[i] ? igraph[i] : configuration;
     flows[i] =
