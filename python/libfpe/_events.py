@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 TAG = re.compile(r"<(/?(?:event|header|LesHouchesEvents))(?:\s[^>]*)?>(.*)", re.IGNORECASE)
+ME_FRAME = re.compile(r"([\s\d,\[\]]+)=\s*me_frame\b", re.IGNORECASE)
 
 
 class Events(NamedTuple):
@@ -36,7 +37,10 @@ class Events(NamedTuple):
 @contextmanager
 def open_maybe_gzipped(path: str | os.PathLike[str]) -> Iterator[io.BufferedReader | gzip.GzipFile]:
     with open(os.fspath(path), "rb") as file:
-        yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        try:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise BadArgumentError(f"{os.fspath(path)} is damaged or cut short: {error}") from None
 
 
 def _numbers(line: str, count: int) -> list[float]:
@@ -53,6 +57,7 @@ def _particle(row: list[float]) -> Particle:
 class _Reader:
     def __init__(self, file: io.TextIOWrapper) -> None:
         self.line_number, self.is_whole = 0, True
+        self.me_frame: list[int] = []
         self.lines = self._content(file)
 
     def _content(self, file: io.TextIOWrapper) -> Iterator[str]:
@@ -67,6 +72,8 @@ class _Reader:
                 return
             if tag == "</event" and (found := TAG.match(line)):
                 raise ValueError(f"<{found[1]}> comes before </event>")
+            if tag == "</header" and (found := ME_FRAME.match(line)):
+                self.me_frame = [int(leg) for leg in re.findall(r"\d+", found[1])]
         raise ValueError(f"the file ends before {tag}>")
 
     def events(self) -> Iterator[tuple[list[float], list[list[float]]]]:
@@ -89,8 +96,12 @@ class _Reader:
             raise ValueError("the file ends before </LesHouchesEvents>")
 
 
-def read_events(path: str | os.PathLike[str], subprocesses: c_void_p, legs: int, skip_others: bool) -> Events:
-    """The engine matches each event's particles to the legs of its list's one subprocess."""
+def read_events(path: str | os.PathLike[str], subprocesses: c_void_p, legs: int,
+                skip_others: bool) -> tuple[Events, list[int]]:
+    """The events, and the me_frame of the header's run card if it has one.
+
+    The engine matches each event's particles to the legs of its list's one subprocess.
+    """
     momenta, alpha_s, weights, places = array("d"), array("d"), array("d"), array("q")
     matched, place = (c_double * (4 * legs))(), -1
     with open_maybe_gzipped(path) as file, io.TextIOWrapper(file, "utf-8-sig", "replace") as text:
@@ -108,7 +119,7 @@ def read_events(path: str | os.PathLike[str], subprocesses: c_void_p, legs: int,
                     raise ValueError("the event that ends here is of another process; skip_others=True leaves it out")
             if place < 0:
                 raise ValueError("there is no <event>")
-        except (ValueError, OverflowError, EOFError, zlib.error) as error:
+        except (ValueError, OverflowError) as error:
             raise BadArgumentError(f"{os.fspath(path)}, line {reader.line_number}: {error}") from None
     return Events(np.asarray(momenta).reshape(-1, legs, 4), np.asarray(alpha_s), np.asarray(weights),
-                  np.asarray(places))
+                  np.asarray(places)), reader.me_frame

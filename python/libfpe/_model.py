@@ -64,6 +64,8 @@ class Model:
         if settings.card:
             self._read(settings.card)
         for key, value in settings.parameters.items():
+            if not isinstance(key, (str, tuple)):
+                raise BadArgumentError(f"the parameter {key!r} is neither a name nor an address such as ('mass', 6)")
             block, index = self._address_of(key) if isinstance(key, str) else key
             checked(engine.fpe_me_model_set, self.handle, c_string(block.lower()), c_integer(block, index),
                     float(value))
@@ -97,7 +99,9 @@ class Model:
 
     def _address_of(self, name: str) -> tuple[str, int]:
         known = self.parameters()
-        found = known.get(name) or {key.lower(): each for key, each in known.items()}.get(name.lower())
+        bare = re.sub("(?i)^mdl_", "", name)  # MadGraph's prefix
+        found = known.get(name) or known.get(bare) or {
+            key.lower(): each for key, each in known.items()}.get(bare.lower())
         if not found:
             raise BadArgumentError(f"{name!r} is not a free parameter: the model has {', '.join(known)}")
         if found.index_count != 1:

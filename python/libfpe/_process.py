@@ -9,11 +9,12 @@ import os
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Literal, Mapping, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, Mapping, NamedTuple, Sequence, get_args
 
 import numpy as np
 
 from ._events import Events, read_events
+from ._frames import in_frame
 from ._library import BadArgumentError, Batch, Extras, Options, c_integer, c_string, checked, engine
 from ._model import BWCUTOFF, FilePath, Model, ModelSettings, ParameterKey
 
@@ -78,12 +79,19 @@ class _Plan:
             for name, array in arrays.items():
                 setattr(batch if hasattr(Batch, name) else extras, name, array.ctypes.data + first * array.strides[0])
             try:
-                if self.leader:
-                    self.leader.submit(self._run, batch, extras, arrays).result()
-                else:
-                    self._run(batch, extras, arrays)
+                self._lead(batch, extras, arrays)
             except BadArgumentError as error:
                 raise BadArgumentError(f"{error} (event 1 is at index {first})") from None
+
+    def _lead(self, *arguments: Any) -> None:
+        try:
+            future = self.leader.submit(self._run, *arguments) if self.leader else None
+        except RuntimeError:  # Executors take no work once the main thread has ended, while other threads go on.
+            future = None
+        if future:
+            future.result()
+        else:
+            self._run(*arguments)
 
     def _run(self, batch: Batch, extras: Extras, kept_alive: object) -> None:
         checked(engine.fpe_me_process_evaluate_with, self.handle, batch, extras)
@@ -233,21 +241,31 @@ class Process:
         return Results(*map(shaped, ("values", "statuses", "helicities", "flows", "chosen_channels", "shares")))
 
     def rambo(self, count: int, energy: float, seed: int = 1) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The momenta and weights of flat events at a total energy. The mean weight is the volume of phase space."""
-        if not 0 <= energy < 1e50:
+        """The momenta and weights of flat events at a total energy. The mean weight is the volume of phase space.
+
+        Below the threshold all are zero. A decay, or a process with one outgoing leg, has its own energy.
+        """
+        if not 0 <= float(energy) < 1e50:
             raise BadArgumentError(f"the energy is {energy}, and must be from 0 to 1e50 GeV")
         momenta, state, info = np.empty((count, self.legs, 4)), ctypes.c_uint64(seed), self._plan().info
         start, size = momenta.ctypes.data, 4 * self.legs * momenta.itemsize
         weights = (engine.fpe_me_rambo(state, info, energy, start + event * size) for event in range(count))
         return momenta, np.fromiter(weights, np.float64, count)
 
-    def read_events(self, path: FilePath, *, skip_others: bool = False) -> Events:
+    def read_events(self, path: FilePath, *, skip_others: bool = False,
+                    me_frame: Sequence[int] | None = None) -> Events:
         """The events of a Les Houches file, gzipped or not. Particles are matched to the legs by PDG code.
 
-        An event of another process is an error, unless `skip_others` leaves it out.
+        An event of another process is an error, unless `skip_others` leaves it out. `me_frame` boosts the momenta to
+        the rest frame of some legs, numbered from 1 as in a run card. A process with polarised particles is always
+        boosted, since they are defined there: by default as the file's run card says, or else to the collision's frame.
         """
         with self._model.subprocesses(self.text) as own:
-            return read_events(path, own, self.legs, skip_others)
+            events, files_frame = read_events(path, own, self.legs, skip_others)
+        if me_frame is None and "{" in self.text:
+            me_frame = files_frame or range(1, self.incoming + 1)
+        return events if me_frame is None else events._replace(
+            momenta=in_frame(events.momenta, self.incoming, me_frame))
 
 
 class Subprocess(NamedTuple):

@@ -58,6 +58,7 @@ class Values(CommandTest):
                                "--param-card", card, "--t-channel-widths", "--nc", "4")
         self.assert_as_command(Process("g g > t t~ g", parameters={("DECAY", 6): 20}), "--param-card", card)
         self.assert_as_command(Process("g g > t t~ g", parameters={"wt": 20}), "--param-card", card)
+        self.assert_as_command(Process("g g > t t~ g", parameters={"mdl_WT": 20}), "--param-card", card)
         self.assert_as_command(Process("e+ e- > u d~ w-", complex_masses=True, polbeam1=30, polbeam2=-80),
                                "--complex-masses", "--polbeam1", "30", "--polbeam2", "-80")
         self.assert_as_command(Process("g g > go go", model=TOY, precision="float", isa="scalar"),
@@ -143,6 +144,7 @@ class Arrays(CommandTest):
             (FileNotFoundError, "none.dat", lambda: Process("g g > t t~", param_card="none.dat")),
             (ValueError, "no model .*nowhere", lambda: Process("g g > t t~", model="nowhere")),
             (ValueError, "'mtop' is not a free parameter.* MT", lambda: Process("g g > t t~", parameters={"mtop": 1})),
+            (ValueError, "6 is neither a name nor an address", lambda: Process("g g > t t~", parameters={6: 170})),
             (NotImplementedError, "mass 24", lambda: Process("g g > t t~", parameters={("mass", 24): 80})),
             (ValueError, "'half' is not one of double", lambda: Process("g g > t t~", precision="half")),
             (ValueError, "out of range", lambda: Process("g g > t t~", nc=(1 << 32) + 3)),
@@ -192,6 +194,34 @@ class Files(CommandTest):
             with self.subTest(words), self.assertRaisesRegex(libfpe.BadArgumentError, words):
                 TOPS.read_events(self.write("bad.lhe", content))
 
+    def test_a_damaged_archive_is_named(self):
+        whole, path = gzip.compress(les_houches(TOPS, EVENTS, range(4)).encode()), self.dir / "events.gz"
+        for content in whole[:-100], whole[:-6] + bytes(6), whole[:20] + bytes(200) + whole[220:]:
+            path.write_bytes(content)
+            for action in TOPS.read_events, lambda card: Process(TOPS.text, param_card=card):
+                with self.assertRaisesRegex(libfpe.BadArgumentError, "events.gz"):
+                    action(path)
+
+    def test_polarised_particles_are_read_in_the_frame_that_defines_them(self):
+        process = Process("u u~ > w+{0} w-{T} g")
+        own = process.rambo(5, 1000)[0]
+        laboratory = own.copy()
+        laboratory[..., [0, 3]] = own[..., [0, 3]] @ [[1.25, 0.75], [0.75, 1.25]]
+        self.assertGreater(abs(process(laboratory) / process(own) - 1).max(), 0.1)
+        text = les_houches(process, laboratory, range(5))
+        assert_allclose(process.read_events(self.write("plain.lhe", text)).momenta, own, atol=1e-9)
+        for setting in "[3, 4]", "3,4":
+            path = self.write("card.lhe", text.replace("</slha>", f"</slha>\n {setting}\t= me_frame ! legs"))
+            momenta = process.read_events(path).momenta
+            assert_allclose(momenta[:, 2, 1:], -momenta[:, 3, 1:])
+            assert_allclose(*(np.einsum("eam,m,ebm->eab", p, [1, -1, -1, -1], p) for p in (momenta, own)), atol=1e-6)
+        assert_allclose(process.read_events(path, me_frame=[1, 2]).momenta, own, atol=1e-9)
+        assert_array_equal(process.read_events(path, me_frame=[3]).momenta[:, 2, 1:], 0)
+        assert_array_equal(Process("u u~ > w+ w- g").read_events(path).momenta, laboratory)
+        for words, legs in ("legs from 1 to 5", [0, 1]), (r"legs \[5\] .* no rest frame", [5]):
+            with self.assertRaisesRegex(libfpe.BadArgumentError, words):
+                process.read_events(path, me_frame=legs)
+
     def test_the_manuals_examples(self):
         chain = Process("g g > t t~, t > b w+")
         momenta = chain.rambo(20, 1000)[0]
@@ -215,6 +245,17 @@ class Sharing(CommandTest):
         with ThreadPoolExecutor(4) as pool:
             for result in pool.map(lambda _: process.evaluate(EVENTS, channel_weights=True), range(40)):
                 assert_allclose(result.values, TOPS(EVENTS), rtol=1e-14)
+
+    def test_a_thread_that_outlives_the_main_one(self):
+        result = self.call(sys.executable, "-c", f"""if True:
+            import threading, libfpe
+            process = libfpe.Process({TOPS.text!r}, threads=2)
+            def work():
+                threading.main_thread().join()
+                print(process(process.rambo(101, 1000)[0]).sum())
+            threading.Thread(target=work).start()""")
+        self.assertEqual(result.stderr, "")
+        assert_allclose(float(result.stdout), TOPS(EVENTS).sum())
 
     def test_the_lock_is_released(self):
         """With no forced switches, the main thread runs during the call only if the call lets go of the lock."""
