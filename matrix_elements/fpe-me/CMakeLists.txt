@@ -8,6 +8,7 @@ add_executable(fpe-me
                xsec/xsec.c xsec/cuts.c xsec/poles.c xsec/vegas.c)
 target_link_libraries(fpe-me PRIVATE fpeme_command)
 add_subdirectory(umami)
+fpe_add_command_test(me_xsec xsec/test_xsec.py)
 add_dependencies(fpe-me fpeme_bridge fpeme_emulator)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 set(planted "${PROJECT_SOURCE_DIR}/matrix_elements/hosts/attached/planted")

@@ -227,7 +227,7 @@ static double energy_settle(const fpe_me_info *info, double energy) {
 static int xsec_run(int argc, char **argv) {
   static integration self = {.cuts = {.pt = -1, .eta = -1, .distance = -1, .mass = -1}};
   engine_settings engine = {.options.channels = true};
-  double energy = 1000, accuracy = 1e-3, gs = -1;
+  double energy = 1000, accuracy = -1, gs = -1;
   size_t most_events = 0, seed = 1;
   const char *legs = NULL;
   const command_option options[] = {
@@ -270,9 +270,12 @@ static int xsec_run(int argc, char **argv) {
   fflush(stdout);
 
   integrate(&self, most_events ? most_events : (size_t)fmin(1e7, 1e4 + 1e12 / (1 + info->flops)),
-            accuracy);
+            accuracy < 0 ? 1e-3 : accuracy);
   result_print(&self, stdout);
   putchar('\n');
+  double error, value = estimate(&self, &error);
+  if (accuracy >= 0 && error > accuracy * fabs(value))
+    fprintf(stderr, "fpe-me: warning: the error is above --accuracy: give a larger --events\n");
   if (self.flagged)
     fprintf(stderr, "fpe-me: warning: %zu singular events were left out\n", self.flagged);
   if (!self.passed && cuts_any(&self.cuts))
