@@ -12,6 +12,7 @@ PARTS = Path(__file__).parent / "attached"
 MODEL = Path(__file__).parent / "ufo/toy"
 P = "SubProcesses/P1_qq_qq"
 SCALAR = {"ARGUMENTS": "ANS", "PLACE": "0", "CHOOSE": "WRITE(TEXT, '(20I5)') NHEL(:,H)"}
+RARE_EDIT = ("ANS = ANS/IDEN", "ANS = ANS/IDEN\n      IF (P(0,1).GT.163.5) ANS = 0")
 FORMS = {
     "grouped": {**SCALAR, "LISTS": ",2", "DRAW": "CALL RANMAR(T)", "DIAGRAM": "SUBDIAG(@N@)"},
     "single": {**SCALAR, "LISTS": "", "DRAW": "T = XRAN1(SEED)", "DIAGRAM": "MAPCONFIG(ICONFIG)"},
@@ -165,14 +166,13 @@ class Attach(CommandTest):
         self.assertEqual(sorted(routine for routine, _ in good), ["1", "2", "2", "2", "2"])
 
     def test_an_edit_stays_with_the_fortran(self):
-        rare = ("ANS = ANS/IDEN", "ANS = ANS/IDEN\n      IF (P(0,1).GT.163.5) ANS = 0")
         for has_archive, is_before in ((True, True), (False, True), (True, False)):
             with self.subTest(has_archive=has_archive, is_before=is_before):
                 self.lay_out(has_archive=has_archive)
                 if not is_before:
                     self.command("attach")
                     self.make()
-                self.edit(f"{P}/matrix2.f", *rare)
+                self.edit(f"{P}/matrix2.f", *RARE_EDIT)
                 if is_before:
                     self.assertIn("matrix2.f stays with the Fortran: matrix2.f has been", self.command("attach"))
                 self.assertRegex(self.make(), r"-O -w +-c matrix2.f")
@@ -181,6 +181,36 @@ class Attach(CommandTest):
                 self.assertIn("running u u~ > u u~", said)
                 self.assertEqual([event[0] for event in events].count(0), 4)
                 shutil.rmtree(self.tree)
+
+    def test_an_edit_of_the_copy_that_is_compiled_stays_with_the_fortran(self):
+        self.lay_out(has_archive=False)
+        for path in sorted((self.tree / P).glob("matrix?.f")):
+            path.rename(path.with_name(f"{path.stem}_orig.f"))
+        self.command("attach")
+        for path in sorted((self.tree / P).glob("*_orig.f")):
+            shutil.copy(path, path.with_name(path.name.replace("_orig", "_optim")))
+        self.assertIn("-O0 -c matrix2_optim.f", self.make())
+        self.assertNotIn("stays", self.job()[2])
+        self.edit(f"{P}/matrix2_optim.f", *RARE_EDIT)
+        self.assertNotIn("-O0", self.make())
+        events, _, said = self.job()
+        self.assertEqual(re.findall("(.*) stays with the Fortran: (.*)", said),
+                         [("libfpeme: matrix2_orig.f", "matrix2_optim.f has been edited")])
+        self.assertEqual([event[0] for event in events].count(0), 4)
+
+    def test_a_finished_gridpack_keeps_the_program_that_made_its_grids(self):
+        self.lay_out()
+        for name, other in ("attach", "detach"), ("detach", "attach"):
+            for value in ".true.", "True":
+                self.write("grouped/Cards/grid_card.dat", f"#  true = GridRun\n  {value}\t=  GridRun !True = grid mode\n")
+                before = contents_of(self.tree)
+                result = self.call(FPE_ME, name, self.tree)
+                self.assertEqual(result.returncode, 1)
+                self.assertRegex(result.stderr, f"is a finished gridpack .*: {name} the directory that it came from")
+                self.command(other)
+                self.assertEqual(contents_of(self.tree), before)
+            self.edit("Cards/grid_card.dat", "  True\t", "  .false. ")
+            self.command(name)
 
     def test_an_edited_vertex_and_a_failed_check_stay_with_the_fortran(self):
         self.lay_out(has_archive=False)

@@ -1,6 +1,6 @@
 """Whole runs of stock MadGraph, attached and not. Opt-in: it takes several minutes.
 
-FPE_MADGRAPH names bin/mg5_aMC. FPE_MADGRAPH_CACHE may name a folder that keeps the generated
+FPE_MADGRAPH names the folder MG5_aMC. FPE_MADGRAPH_CACHE may name a folder that keeps the generated
 directories and the results without the engine.
 """
 
@@ -40,11 +40,11 @@ class StockMadGraph(CommandTest):
     def setUp(self):
         super().setUp()
         if "FPE_MADGRAPH" not in os.environ:
-            self.skipTest("FPE_MADGRAPH does not name MadGraph's bin/mg5_aMC")
+            self.skipTest("FPE_MADGRAPH does not name a folder MG5_aMC")
         self.cache = Path(os.environ.get("FPE_MADGRAPH_CACHE", self.dir)) / self._testMethodName
 
     def tree_make(self, commands, settings, name):
-        madgraph.output(Path(os.environ["FPE_MADGRAPH"]), commands, self.cache / "output")
+        madgraph.output(Path(os.environ["FPE_MADGRAPH"], "bin/mg5_aMC").resolve(), commands, self.cache / "output")
         tree = shutil.copytree(self.cache / "output", self.dir / name, symlinks=True)
         madgraph.set_run_card(tree, {"nevents": EVENTS, "iseed": 21, "systematics_program": "none", **settings})
         return tree

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import os
 import re
 import subprocess
 import sys
@@ -11,9 +12,10 @@ from typing import Any, Mapping
 
 
 def run(*command: str | Path, cwd: Path, may_fail: bool = False, **options: Any) -> str:
-    """All that a command prints."""
+    """All that a command prints. It gets no PYTHONPATH, through which MadGraph would take this file for its own package."""
     options = {"input": "", "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, **options}
-    result = subprocess.run(command, cwd=cwd, text=True, **options)
+    env = {name: value for name, value in options.pop("env", os.environ).items() if name != "PYTHONPATH"}
+    result = subprocess.run(command, cwd=cwd, text=True, env=env, **options)
     if result.returncode and not may_fail:
         raise RuntimeError(f"{command} ended with {result.returncode}:\n{result.stdout[-3000:]}")
     return str(result.stdout)

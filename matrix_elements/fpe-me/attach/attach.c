@@ -168,6 +168,8 @@ static int attach_run(int argc, char **argv) {
       !realpath(engine.dli_fname, library))
     die(EXIT_FAILURE, "cannot find the engine's library");
   const char *path = directory_enter(&command_attach, argc, argv);
+  if (access(ORIGINALS, F_OK) != 0)
+    gridpack_refuse(path, "attach");
   glob_t matrices = paths_find("SubProcesses/P*/matrix*.f"),
          subprocesses = paths_find("SubProcesses/P*/leshouche.inc");
   if (!matrices.gl_pathc || !subprocesses.gl_pathc)

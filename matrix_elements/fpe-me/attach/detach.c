@@ -26,6 +26,8 @@ static void build_undo(const char *makefile) {
 static int detach_run(int argc, char **argv) {
   const char *path = directory_enter(&command_detach, argc, argv);
   bool was_attached = access(ENGINE_FOLDER, F_OK) == 0;
+  if (was_attached)
+    gridpack_refuse(path, "detach");
   glob_t makefiles = paths_find("SubProcesses/P*/makefile");
   for (size_t i = 0; i < makefiles.gl_pathc; i++) {
     const char *makefile = makefiles.gl_pathv[i];

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <regex.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +28,25 @@ const char *directory_enter(const command *self, int argc, char **argv) {
           path, parts[i]);
   flock(open(".", O_RDONLY | O_CLOEXEC), LOCK_EX); /* not every file system has locks */
   return path;
+}
+
+/* A gridpack is not built again when it runs. And it holds each channel's cross section, which fits
+ * only the channel weights that it was made with. */
+void gridpack_refuse(const char *path, const char *verb) {
+  const image card = file_read("Cards/grid_card.dat");
+  regex_t setting;
+  must(regcomp(&setting, "^[ \t]*\\.?t[a-z]*\\.?[ \t]*=[ \t]*GridRun",
+               REG_EXTENDED | REG_ICASE | REG_NEWLINE) == 0,
+       "read", "Cards/grid_card.dat");
+  const bool is_gridpack = card.bytes && regexec(&setting, card.bytes, 0, NULL, 0) == 0;
+  regfree(&setting);
+  free(card.bytes);
+  if (is_gridpack)
+    die(EXIT_FAILURE,
+        "%s is a finished gridpack (GridRun in Cards/grid_card.dat), whose grids fit only the "
+        "program "
+        "that made them: %s the directory that it came from, and make the gridpack again",
+        path, verb);
 }
 
 char *text_make(const char *format, ...) {

@@ -22,6 +22,9 @@
  * attach or detach to end. Returns its name. */
 const char *directory_enter(const command *self, int argc, char **argv);
 
+/* Dies in an unpacked gridpack, where the command `verb` would change what computes the events. */
+void gridpack_refuse(const char *path, const char *verb);
+
 char *text_make(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The paths that match, in order. */

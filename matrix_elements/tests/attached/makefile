@@ -1,6 +1,6 @@
 # It has the variables and targets of MadGraph's that attaching relies on.
 FFLAGS = -O -w
-MATRIX = $(patsubst %.f,%.o,$(wildcard matrix*.f))
+MATRIX = $(patsubst %.f,%.o,$(or $(wildcard matrix*_optim.f),$(wildcard matrix*.f)))
 PROCESS = driver.o support.o
 
 madevent: $(PROCESS) $(MATRIX)
