@@ -120,9 +120,10 @@ fpe_me_code vertex_check(const fpe_me_model *model, const vertex *v, fpe_me_erro
     if (t->coupling->is_irregular || t->coupling->least < 0)
       obstacle = "a coupling that is no polynomial in g_s";
     if (obstacle && (!series_is_zero(t->coupling) || v->legs > VERTEX_MAX_LEGS))
-      return fpe_me_fail(error, FPE_ME_UNSUPPORTED,
-                         "the process needs the vertex %s, which has %s: that is not supported",
-                         v->name, obstacle);
+      return fpe_me_fail(
+          error, FPE_ME_UNSUPPORTED,
+          "the process needs the vertex %s of vertices.py, which has %s: that is not supported",
+          v->name, obstacle);
   }
   return FPE_ME_OK;
 }

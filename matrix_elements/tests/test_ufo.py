@@ -225,6 +225,21 @@ class Loading(ModelTest):
         model = self.edited("vertices.py", "from lorentz", "from .lorentz")
         self.assertEqual(self.value(PLAIN, model=model), self.value(PLAIN))
 
+    def test_the_spellings_of_early_models(self):
+        """Masses go by their names, ZERO is not declared, and an index that is summed is a name in quotes."""
+        self.edited("parameters.py", 'ZERO = internal("ZERO", "0.0")', "")
+        self.edited("particles.py", "P.ZERO", '"ZERO"')
+        self.edited("particles.py", "P.MZ", '"MZ"')
+        self.edited("vertices.py", "Gamma(3,2,-1)*ProjM(-1,1)", "Gamma(3,2,'s1')*ProjM('s1',1)")
+        model = self.edited("vertices.py", "f(-1,1,2)*f(3,4,-1)", "f('a1',1,2)*f(3,4,'a1')")
+        for process in (PLAIN, "g g > g g"):
+            self.assertEqual(self.value(process, model=model), self.value(process))
+
+    def test_one_entry_sets_all_the_parameters_that_have_its_address(self):
+        model = self.edited("parameters.py", '-0.3, "NEW", 3', '-0.3, "NEW", 2')
+        found = self.value(PLAIN, "--param-card", self.write("one.dat", "Block new\n 2 0.2\n"), model=model)
+        self.assertEqual(found, self.value(PLAIN, "--param-card", self.write("two.dat", "Block new\n 2 0.2\n 3 0.2\n")))
+
     def test_cards_as_people_save_them(self):
         clean = self.write("clean.dat", "Block mixing\n 1 2 0.5\nDECAY 23 3\n")
         saved = self.dir / "saved.dat"
@@ -288,7 +303,14 @@ class Loading(ModelTest):
         for name, old, new, words in (
             ("parameters.py", "MZ*cmath", "MY*cmath", "parameters.py, MW: there is no parameter MY"),
             ("parameters.py", "MZ*cmath", "MW*cmath", "parameters.py, MW: it is defined by itself"),
+            ("parameters.py", '"cb", -0.3', '"ca", -0.3', "parameters.py, ca: another parameter has that name"),
+            ("parameters.py", '"external", "real"', '"extern", "real"', "parameters.py, aS: its nature"),
+            ("parameters.py", '"NEW", 4', '"MY NEW", 4', "parameters.py, external cc has"),
             ("particles.py", "P.MT,", "P.MT,,", "particles.py, line 11"),
+            ("particles.py", "P.MT,", "170.0,", "particles.py, t: ValueError: there is no parameter 170.0"),
+            ("particles.py", '"o", "o", 1', '"H", "H", 1', "particles.py, H: ValueError: another particle has that name"),
+            ("particles.py", '"o", "o", 1', '"o", "o", 0', "particles.py, o: ValueError: its spin is 0"),
+            ("vertices.py", "", "raise SystemExit", "vertices.py, line"),
             ("vertices.py", "[h, h, h]", "[h, h, k]", "vertices.py, line"),
             ("vertices.py", "-I*MH", "-I*", "couplings.py, GC_"),
             ("vertices.py", '"1", "1"', '"1", "1 +"', "lorentz.py, SSS"),

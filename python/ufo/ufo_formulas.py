@@ -20,14 +20,29 @@ CONSTANTS = {"pi": repr(cmath.pi), "e": repr(cmath.e)}
 class Formulas:
     def __init__(self, folder: str, library: Any) -> None:
         self.folder = folder
-        self.parameters = {parameter.name: parameter for parameter in library.all_parameters}
+        self.parameters: dict[str, Any] = {}
+        for parameter in library.all_parameters:
+            name = getattr(parameter, "name", "an entry without a name")
+            if self.parameters.setdefault(name, parameter) is not parameter:
+                raise Damaged(f"{folder}/parameters.py, {name}: another parameter has that name")
+            if getattr(parameter, "nature", "") not in ("external", "internal"):
+                raise Damaged(f"{folder}/parameters.py, {name}: its nature must be 'external' or 'internal'")
+        if "ZERO" not in self.parameters:  # MadGraph has its own
+            self.parameters["ZERO"] = library.Parameter("ZERO", "internal", "real", "0")
         self.functions = {function.name: function for function in library.all_functions}
         self.indices: dict[int, int] = {}
         self.started: set[int] = set()
         self.lines: list[str] = []
+        self.addresses: dict[tuple[str, str], Any] = {}
         for parameter in library.all_parameters:
-            if getattr(parameter, "nature", "") == "external":
+            if parameter.nature == "external":
                 self.index_of(parameter)
+
+    def index_of_named(self, entry: Any) -> int:
+        """Early models give a particle's mass and width by their names."""
+        if str(entry) not in self.parameters:
+            raise ValueError(f"there is no parameter {entry}")
+        return self.index_of(self.parameters[str(entry)])
 
     def index_of(self, entry: Any) -> int:
         """A parameter's or a coupling's place among the lines."""
@@ -48,6 +63,9 @@ class Formulas:
         if getattr(entry, "nature", "") == "external":
             value = float(complex(entry.value).real)
             code = " ".join(str(int(index)) for index in entry.lhacode)
+            first = self.addresses.setdefault((entry.lhablock.lower(), code), entry)
+            if first is not entry:  # a card's one entry sets both
+                return f"real {entry.name} ${self.index_of(first)}"
             return f"external {entry.name} {value!r} {entry.lhablock.lower()} {len(entry.lhacode)} {code}"
         formula = self.postfix(ast.parse(str(entry.value).strip(), mode="eval").body, {})
         if type(entry).__name__ == "Coupling":

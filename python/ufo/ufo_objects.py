@@ -82,7 +82,7 @@ def load(folder: str) -> ModuleType:
         except SyntaxError as fault:
             line = f", line {fault.lineno}" if fault.lineno else ""
             raise Damaged(f"{fault.filename or path}{line}: {fault.msg}") from None
-        except Exception as fault:
+        except (Exception, SystemExit) as fault:
             frames = [x for x in traceback.extract_tb(fault.__traceback__) if x.filename.startswith(folder)]
             place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
             raise Damaged(f"{place}: {type(fault).__name__}: {fault}") from None

@@ -81,7 +81,11 @@ class Reader:
         kept: list[Any] = []
         for particle in self.library.all_particles:
             with reading(self.folder, "particles.py", particle):
+                if particle.spin != int(particle.spin) or particle.spin == 0:
+                    raise ValueError(f"its spin is {particle.spin!r}, and must be 2 s + 1")
                 if is_physical(particle):
+                    if any(other.name == particle.name for other in kept):
+                        raise ValueError("another particle has that name")
                     if self.particles.setdefault(int(particle.pdg_code), len(kept)) != len(kept):
                         raise ValueError(f"another particle has the code {particle.pdg_code}")
                     kept.append(particle)
@@ -98,7 +102,7 @@ class Reader:
                 if (particle.name != particle.antiname) != (-pdg in self.particles):
                     raise ValueError(f"its antiparticle {particle.antiname} must be the one with the code {-pdg}")
                 name = usual[pdg] if pdg in usual and usual[pdg] not in taken else own
-                mass, width = (self.formulas.index_of(x) for x in (particle.mass, particle.width))
+                mass, width = (self.formulas.index_of_named(x) for x in (particle.mass, particle.width))
                 obstacle = particle_obstacle(particle, abs(pdg) in mixing)
                 self.lines.append(f"particle {name} {own} {pdg} {particle.spin} {particle.color} {mass} {width}{obstacle}")
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import List, Tuple
 
 Symbol = Tuple[str, Tuple[int, ...]]
 Sum = List[Tuple[complex, Tuple[Symbol, ...]]]
 
 MOST_TERMS = 100_000
+FIRST_NAMED_INDEX = -500
 
 
 class Unsupported(Exception):
@@ -55,6 +57,9 @@ def expand(node: ast.expr) -> Sum:
 
 
 def parse(text: str) -> Sum:
+    """Early models write an index that is summed as a name in quotes, and not as a negative number."""
+    names: dict[str, int] = {}
+    text = re.sub(r"""['"](\w+)['"]""", lambda x: str(names.setdefault(x[1], FIRST_NAMED_INDEX - len(names))), text)
     return expand(ast.parse(text.strip(), mode="eval").body)
 
 

@@ -25,10 +25,12 @@ typedef struct parser {
   const char *kind, *name; /* of the line, for messages */
   LIST(named) colours, lorentzes;
   LIST(formula_step) steps;
+  const char *file; /* that the line comes from, or NULL */
 } parser;
 
 static _Noreturn void refuse(const parser *p, const char *what) {
-  pool_fail(p->pool, FPE_ME_BAD_ARGUMENT, "%s %.80s %s", p->kind, p->name, what);
+  pool_fail(p->pool, FPE_ME_BAD_ARGUMENT, "%s%s%s %.80s %s", p->file ? p->file : "",
+            p->file ? ", " : "", p->kind, p->name, what);
 }
 
 /* Memory that outlives the parser. */
@@ -277,16 +279,19 @@ static void parse_vertex(parser *p) {
 
 static void parse_line(parser *p) {
   static const struct {
-    const char *kind;
+    const char *kind, *file;
     void (*parse)(parser *);
   } kinds[] = {
-      {"external", parse_quantity}, {"internal", parse_quantity}, {"real", parse_quantity},
-      {"coupling", parse_quantity}, {"order", parse_order},       {"particle", parse_particle},
-      {"colour", parse_colour},     {"lorentz", parse_lorentz},   {"vertex", parse_vertex}};
+      {"external", "parameters.py", parse_quantity}, {"internal", "parameters.py", parse_quantity},
+      {"real", "parameters.py", parse_quantity},     {"coupling", "couplings.py", parse_quantity},
+      {"order", "coupling_orders.py", parse_order},  {"particle", "particles.py", parse_particle},
+      {"colour", "vertices.py", parse_colour},       {"lorentz", "lorentz.py", parse_lorentz},
+      {"vertex", "vertices.py", parse_vertex}};
   p->kind = take_word(p);
   p->name = "";
   for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
     if (strcmp(p->kind, kinds[i].kind) == 0) {
+      p->file = kinds[i].file;
       kinds[i].parse(p);
       return;
     }
