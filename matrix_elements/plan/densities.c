@@ -42,7 +42,7 @@ static density states_density(graph *g, spin s, value left, value right) {
 
 static const term *slash_of(const graph *g, value v) {
   const node *n = graph_node(g, v.node);
-  return n->term_count == 1 && kernel_is_slash(n->terms->kernel) ? n->terms : NULL;
+  return n->term_count == 1 && KERNEL_IS_SLASH(n->terms->kernel) ? n->terms : NULL;
 }
 
 static bool last_vertex_add(graph *g, const value *x, keyed_term_list *out) {

@@ -61,6 +61,21 @@ static bool is_number(value core) {
   return core.node == NO_NODE && core.factor != 0;
 }
 
+/* Fierz's identity turns the dot of two lines' currents into two brackets, which is less work. */
+static bool fierz_term(graph *g, value a, value b, term *out) {
+  const node x = *graph_node(g, a.node), y = *graph_node(g, b.node);
+  if (x.term_count != 1 || y.term_count != 1 || x.terms->kernel != KERNEL_CURRENT ||
+      y.terms->kernel != KERNEL_CURRENT)
+    return false;
+  value brackets[2];
+  for (int i = 0; i < 2; i++)
+    brackets[i] = graph_value(
+        g, term_bracket(g, (value){x.terms->operands[i], 1}, (value){y.terms->operands[i], 1}));
+  *out = term_times(2 * a.factor * x.terms->coefficient * b.factor * y.terms->coefficient,
+                    term_scale(g, brackets[0], brackets[1]));
+  return true;
+}
+
 /* A term on its operands' cores, with the factors that the other terms do not share. */
 static term core_term(splitter *s, const term *t, const factors *rest) {
   graph *g = s->graph;
@@ -74,6 +89,10 @@ static term core_term(splitter *s, const term *t, const factors *rest) {
     value *smaller = graph_slots(g, a.node) <= graph_slots(g, b.node) ? &a : &b;
     *smaller = graph_value(g, term_scale(g, factors_multiply(g, rest), *smaller));
   }
+  term brackets;
+  if (t->kernel == KERNEL_COMPLEX_DOT && a.node != NO_NODE && b.node != NO_NODE &&
+      fierz_term(g, a, b, &brackets))
+    return term_times(t->coefficient, brackets);
   return term_remade(g, t, a, b);
 }
 
@@ -192,7 +211,7 @@ static value result_rewrite(splitter *s, value v, bool is_norm) {
     if (whole->core.node == NO_NODE)
       continue;
     value scalar = factors_multiply(g, &whole->factors);
-    value core = graph_as_complex(g, whole->core);
+    value core = whole->core;
     if (is_norm) {
       const double square = scalar.factor * core.factor * scalar.factor * core.factor;
       scalar = graph_value(g, term_norm(g, (value){scalar.node, 1}));

@@ -70,10 +70,6 @@ typedef struct kernel_traits {
 /* For the kernels of the three tables in operations.h, and COMBINE. */
 const kernel_traits *kernel_traits_of(kernel k);
 
-static inline bool kernel_is_slash(kernel k) {
-  return k >= KERNEL_SLASH_LEFT && k <= KERNEL_COMPLEX_SLASH_RIGHT;
-}
-
 void graph_start(graph *g, pool *p, int legs, int incoming);
 
 static inline const node *graph_node(const graph *g, node_id id) {

@@ -91,7 +91,7 @@ typedef enum kernel {
   STATE_KERNELS(KERNEL_ENUMERATOR)
   /* clang-format on */
 
-  /* For i < `b_count`, which is even: out[i] = the sum over k < `a_count` of
+  /* For i < `b_count`: out[i] = the sum over k < `a_count` of
    * constants[d + k] * (slot tables[a_table + k] + i). */
   KERNEL_COMBINE,
   /* `a_count` slots at `out` become 0. */
@@ -111,6 +111,8 @@ typedef enum kernel {
   KERNEL_COLLECT
 } kernel;
 
+#define KERNEL_IS_SLASH(k) ((k) >= KERNEL_SLASH_LEFT && (k) <= KERNEL_COMPLEX_SLASH_RIGHT)
+
 enum { ROW_GRAIN = 8, MAX_MIXED_ROWS = 16, MAX_ROTATED_LEGS = 4, AXIS_MASS_FACTOR = 32 };
 
 typedef struct operation {
@@ -121,7 +123,7 @@ typedef struct operation {
   unsigned out, a, b, c;
   union {
     unsigned d;
-    unsigned followers; /* of a product but TRIPLE, on the CPU: see backends/cpu/followers.h */
+    unsigned followers; /* on the CPU: see backends/cpu/followers.h */
   };
   unsigned a_table, b_table;
   double coefficient;
@@ -142,7 +144,7 @@ enum {
  * breaks one runs on harmless values and is marked as trouble. */
 typedef struct guard {
   double slack;      /* denominators are at least 1 / slack^2 */
-  double wave_scale; /* a power of two that multiplies each external state */
+  double wave_scale; /* a power of two that multiplies each external state but a scalar's */
   double max_scale;  /* in GeV; 0 if the precision cannot run the plan at all */
   double max_gs;
   double value_factor; /* |M|^2 is this * g_s^(2 qcd) * scale^(8 - 2 legs) * the helicity sum */

@@ -35,6 +35,7 @@ typedef struct plan {
   uint32_t flow_weights;        /* [info.numbering.flow_count] */
   uint32_t channel_weights;     /* [info.numbering.channel_count] */
   const int32_t *helicity_rows; /* each helicity weight's row in the table, from 1 */
+  bool has_signs;               /* a helicity's weight may be negative */
   /* [1 + channel_count][flow_count]: a row of ones, then the flows that each channel allows. */
   const uint8_t *allowed_flows;
   const struct window *windows; /* see windows.h */

@@ -13,6 +13,7 @@ typedef struct survey {
   bound *bounds;       /* [node] */
   LIST(bound) largest; /* with each pair of powers */
   map indices;         /* into that */
+  int waves;           /* of an amplitude */
 } survey;
 
 /* Powers of two. */
@@ -65,6 +66,7 @@ static bound bound_state(const node *n) {
   case KERNEL_REAL_DENOMINATOR:
   case KERNEL_COMPLEX_DENOMINATOR:
     return (bound){1, 2, 0};
+  case KERNEL_SCALAR_STATE:
   case KERNEL_AXIS:
   case KERNEL_NUMBERS:
     return (bound){1, 0, 0};
@@ -163,8 +165,8 @@ static bool fits(const survey *s, int range, int slack, int wave_shift) {
 
 static guard choose_guard(const survey *s, const struct limits *l, const plan *p,
                           bool divides_by_unit, double normalisation) {
-  int legs = s->graph->legs, slack = l->slack, wave_shift = 0;
-  while (slack > 0 && !fits(s, l->range, slack, l->wave_shift / legs))
+  int slack = l->slack, wave_shift = 0;
+  while (slack > 0 && !fits(s, l->range, slack, s->waves ? l->wave_shift / s->waves : 0))
     slack--;
   while (slack > 0 && !fits(s, l->range, slack, wave_shift))
     wave_shift++;
@@ -173,7 +175,7 @@ static guard choose_guard(const survey *s, const struct limits *l, const plan *p
   if (divides_by_unit)
     g.max_scale = fmin(g.max_scale, p->mass_unit * g.slack);
   g.max_gs = sqrt(GS2_OVER_SLACK * g.slack);
-  g.value_factor = ldexp(normalisation, 2 * legs * wave_shift);
+  g.value_factor = ldexp(normalisation, 2 * s->waves * wave_shift);
   return g;
 }
 
@@ -182,6 +184,8 @@ void range_set_guards(const recursion *r, const columns *c, const numbering *n,
   const graph *g = r->feynman->graph;
   survey *s = pool_take(g->pool, 1, sizeof *s);
   s->graph = g;
+  for (int leg = 0; leg < g->legs; leg++)
+    s->waves += skeleton_leg(r->feynman->skeleton, leg)->spin != SPIN_SCALAR;
   s->bounds = pool_take(g->pool, g->nodes.count, sizeof *s->bounds);
   for (node_id id = 0; id < (node_id)g->nodes.count; id++) {
     s->bounds[id] = bound_node(s, id);

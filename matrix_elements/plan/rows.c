@@ -317,6 +317,7 @@ void rows_schedule(schedule *s, const skeleton *k, const columns *c, const numbe
   plan_rotations(&w);
 
   out->flow_weights = schedule_take(s, n->flow_count);
+  out->has_signs = k->interferes;
   if (k->interferes) {
     interfere(&w, m, out);
     return;

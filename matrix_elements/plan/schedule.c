@@ -139,10 +139,37 @@ static void add_term(schedule *s, const node *n, const term *t, double factor, b
 
 static void write_terms(schedule *s, const node *n, double factor, const target *out);
 
+/* The operand of a node that only multiplies it by scalar legs, which are 1. Else NO_NODE. */
+static node_id original_of(const graph *g, const node *n);
+
+static bool is_one(const graph *g, node_id id) {
+  const node *n = graph_node(g, id);
+  if (!n->terms)
+    return n->owner != NO_NODE && graph_node(g, n->owner)->terms->kernel == KERNEL_SCALAR_STATE;
+  const node_id original = original_of(g, n);
+  return original != NO_NODE && is_one(g, original);
+}
+
+static node_id original_of(const graph *g, const node *n) {
+  const term *t = n->terms;
+  if (n->term_count != 1 || t->coefficient != 1 || t->width != n->width ||
+      t->kernel < KERNEL_SCALE_SCALAR || t->kernel > KERNEL_SCALE_FOUR)
+    return NO_NODE;
+  return is_one(g, t->operands[0])                                       ? t->operands[1]
+         : t->kernel == KERNEL_SCALE_SCALAR && is_one(g, t->operands[1]) ? t->operands[0]
+                                                                         : NO_NODE;
+}
+
 static void compute(schedule *s, node_id id) {
   if (id == NO_NODE || s->node_slots[id])
     return;
   const node *n = graph_node(s->graph, id);
+  const node_id original = original_of(s->graph, n);
+  if (original != NO_NODE) {
+    compute(s, storage_of(s, original));
+    s->node_slots[id] = slot_of(s, original);
+    return;
+  }
   s->node_slots[id] = schedule_take(s, graph_slots(s->graph, id));
   write_terms(s, n, 1, &(target){s->node_slots[id], n->width, n->legs});
   s->currents += n->legs && n->shape != SHAPE_SCALAR;
@@ -153,28 +180,12 @@ static void compute_operands(schedule *s, const term *t) {
     compute(s, storage_of(s, t->operands[k]));
 }
 
-/* All terms in one operation, which writes each slot once. */
-static void write_combination(schedule *s, const node *n, double factor, const target *out) {
-  for (size_t i = 0; i < n->term_count; i++)
-    compute_operands(s, &n->terms[i]);
-  operation op = {.kernel = KERNEL_COMBINE,
-                  .out = out->slot,
-                  .b_count = n->width * graph_states(s->graph, n->legs)};
-  op.a_count = (unsigned)n->term_count;
-  op.a_table = (unsigned)s->tables.count;
-  op.d = (unsigned)s->constants.count;
-  for (const term *t = n->terms; t < n->terms + n->term_count; t++) {
-    LIST_ADD(pool_of(s), s->tables, slot_of(s, t->operands[0]));
-    LIST_ADD(pool_of(s), s->constants, factor * t->coefficient);
-  }
-  schedule_add(s, op, 2.0 * op.a_count * op.b_count);
-}
-
 /* Whether a back end may add two products up at once, if nothing comes between them. */
 static bool go_together(const schedule *s, const term *first, const term *t) {
-  return t->kernel == first->kernel &&
-         (t->kernel == KERNEL_SCALE_FOUR ||
-          graph_states(s->graph, graph_node(s->graph, t->operands[0])->legs) == 1);
+  const bool is_single = graph_states(s->graph, graph_node(s->graph, t->operands[0])->legs) == 1;
+  if (t->kernel != first->kernel)
+    return is_single && KERNEL_IS_SLASH(first->kernel); /* a propagator's mass */
+  return is_single || t->kernel == KERNEL_SCALE_FOUR;
 }
 
 static void write_terms(schedule *s, const node *n, double factor, const target *out) {
@@ -195,8 +206,6 @@ void schedule_write(schedule *s, value v, uint32_t out, unsigned width, unsigned
   target t = {out, width, legs};
   if (v.node == NO_NODE)
     schedule_zero(s, out, width * graph_states(s->graph, legs));
-  else if (graph_node(s->graph, v.node)->terms->kernel == KERNEL_COMBINE)
-    write_combination(s, graph_node(s->graph, v.node), v.factor, &t);
   else
     write_terms(s, graph_node(s->graph, v.node), v.factor, &t);
 }

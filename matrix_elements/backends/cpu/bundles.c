@@ -6,12 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-  MAX_LANES = ROW_GRAIN,
-  MAX_SLOTS = 1 << 26,
-  CACHE_LINE = 64,
-  PATTERN_GRAIN = CACHE_LINE / sizeof(int32_t)
-};
+enum { MAX_LANES = ROW_GRAIN, MAX_SLOTS = 1 << 26, PATTERN_GRAIN = CACHE_LINE / sizeof(int32_t) };
 
 typedef struct placed_task {
   const task *task;

@@ -8,6 +8,8 @@
 
 #include "matrix_elements/plan/plan.h"
 
+enum { CACHE_LINE = 64 };
+
 /* Lanes often share operands, and then take fewer shuffles to fill. A piece is four slots. */
 typedef enum sharing {
   SHARES_NOTHING,

@@ -2,10 +2,13 @@
 #include "matrix_elements/backends/backend.h"
 #include "matrix_elements/backends/cpu/ladder.h"
 #include "matrix_elements/backends/cpu/slots.h"
+#include "matrix_elements/backends/cpu/steps.h"
 
 #include <stdlib.h>
 
-enum { TILE_BUDGET = 256 << 10 /* bytes: half of a small level 2 cache */ };
+/* Bytes for all tiles. A few tiles share the cost of starting an operation. More gain less than
+ * they would lose by leaving the level 1 cache. */
+enum { BUDGET_FOR_FEW = 256 << 10, BUDGET_FOR_MANY = 64 << 10 };
 
 /* With more, bundles would take hundreds of megabytes, and seconds to make. */
 static const double most_flops_to_bundle = 4e8;
@@ -22,15 +25,20 @@ typedef struct cpu {
   size_t most_singles; /* in a batch */
 } cpu;
 
-static void rung_add(const cpu *self, ladder *to, fpe_me_isa isa, fpe_me_precision precision) {
+static fpe_me_code rung_add(cpu *self, fpe_me_isa isa, fpe_me_precision precision,
+                            fpe_me_error *error) {
   const guard *g = &self->plan->guards[precision];
   if (precision != FPE_ME_EXTENDED && g->max_scale == 0)
-    return;
+    return FPE_ME_OK;
   cpu_route route = {cpu_kernel_find(isa, precision), &self->packed, g, .tiles = 1};
   const size_t tile_bytes = (size_t)self->packed.slots * route.kernel->slot_bytes;
-  while (route.tiles < MAX_TILES && 2 * tile_bytes * route.tiles <= TILE_BUDGET)
+  while (route.tiles < MAX_TILES &&
+         2 * tile_bytes * route.tiles <=
+             (route.tiles < FEW_TILES ? BUDGET_FOR_FEW : BUDGET_FOR_MANY))
     route.tiles *= 2;
-  ladder_add(to, route);
+  const fpe_me_code code = steps_choose(&route, &self->packed.memory, error);
+  ladder_add(&self->vectors, route);
+  return code;
 }
 
 /* Single events are in double precision, since a narrower one would be no faster. If there is no
@@ -42,8 +50,9 @@ static void singles_prepare(cpu *self) {
   if (bundles_create(p, simd->lanes, &self->bundles, NULL) != FPE_ME_OK)
     return;
   const cpu_kernel *scalar = cpu_kernel_find(FPE_ME_ISA_SCALAR, FPE_ME_DOUBLE);
-  ladder_add(&self->singles, (cpu_route){scalar, &self->bundles->plan, g, 1, self->bundles, simd});
-  rung_add(self, &self->singles, FPE_ME_ISA_SCALAR, FPE_ME_EXTENDED);
+  ladder_add(&self->singles, (cpu_route){scalar, &self->bundles->plan, g, 1,
+                                         .bundles = self->bundles, .bundle_kernel = simd});
+  ladder_add(&self->singles, self->vectors.rungs[self->vectors.rung_count - 1]);
 }
 
 static bool goes_singly(cpu *self, size_t count) {
@@ -82,17 +91,18 @@ static fpe_me_code cpu_open(plan *p, const fpe_me_options *o, void **state, fpe_
     return fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
   *self = (cpu){p, .threads = o->threads ? o->threads : 1, .vectors = LADDER_START,
                 .singles = LADDER_START};
-  const fpe_me_code code = slots_allocate(p, &self->packed, error);
+  fpe_me_code code = slots_allocate(p, &self->packed, error);
   if (code != FPE_ME_OK)
     return code;
   const fpe_me_isa isa = o->precision == FPE_ME_EXTENDED ? FPE_ME_ISA_SCALAR
                          : o->isa                        ? o->isa
                                                          : cpu_best_isa();
   if (o->precision == FPE_ME_MIXED || o->precision == FPE_ME_FLOAT)
-    rung_add(self, &self->vectors, isa, o->precision);
-  if (o->precision != FPE_ME_EXTENDED)
-    rung_add(self, &self->vectors, isa, FPE_ME_DOUBLE);
-  rung_add(self, &self->vectors, isa, FPE_ME_EXTENDED);
+    code = rung_add(self, isa, o->precision, error);
+  if (code == FPE_ME_OK && o->precision != FPE_ME_EXTENDED)
+    code = rung_add(self, isa, FPE_ME_DOUBLE, error);
+  if (code != FPE_ME_OK || (code = rung_add(self, isa, FPE_ME_EXTENDED, error)) != FPE_ME_OK)
+    return code;
   p->info.precision = o->precision;
   p->info.isa = isa;
   p->info.lanes = (int)self->vectors.rungs->kernel->lanes;

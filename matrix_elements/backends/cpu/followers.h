@@ -1,19 +1,39 @@
-/* Finds the products that the CPU can add up in registers.
+/* Finds the operations that the CPU can run in one loop, with the slots that they share in
+ * registers. An operation's `followers` come straight after it, and may also be run one by one.
  *
- * An operation's `followers` come straight after it, have its kernel, and add to the same slots.
- * In all of them `a` has one state, and `b` has the same states. SCALE_FOUR, the four-boson vertex,
- * may have any: its `a_table` then gives, for each state of the result, the offsets of a's and b's.
- */
+ *   chain     Products of one kernel that add to the same slots. In all of them `a` has one state,
+ *             and `b` has the same states.
+ *   cells     Likewise, of SCALE_FOUR on any states: the four-boson vertex. Each has a table at
+ * `c`: for each state of the result, the offsets of a's and b's. pair      A fermion's propagator:
+ * a slash, and a scaling that adds to it, on states as in a chain. rotation  The ROW_NORM of a row,
+ * and a ROTATE that reads all of it. */
 #ifndef FPE_ME_BACKENDS_CPU_FOLLOWERS_H
 #define FPE_ME_BACKENDS_CPU_FOLLOWERS_H
 
 #include "matrix_elements/plan/plan.h"
 
+typedef enum group { GROUP_NONE, GROUP_CHAIN, GROUP_CELLS, GROUP_PAIR, GROUP_ROTATION } group;
+
+#define KERNEL_IS_REAL_SLASH(k) ((k) == KERNEL_SLASH_LEFT || (k) == KERNEL_SLASH_RIGHT)
+
 /* Changes the plan's operations in place, and gives it new tables in the pool. */
 void followers_find(pool *scratch, plan *p);
 
+/* The other operations have their `d` in the place of `followers`. */
+static inline bool can_lead(const operation *op) {
+  return op->kernel < KERNEL_COMBINE && op->kernel != KERNEL_TRIPLE;
+}
+
 static inline unsigned followers_of(const operation *op) {
-  return op->kernel < KERNEL_NORM && op->kernel != KERNEL_TRIPLE ? op->followers : 0;
+  return can_lead(op) ? op->followers : 0;
+}
+
+static inline group group_of(const operation *op) {
+  return !followers_of(op)               ? GROUP_NONE
+         : op->kernel == KERNEL_ROW_NORM ? GROUP_ROTATION
+         : op->kernel != op[1].kernel    ? GROUP_PAIR
+         : op->c                         ? GROUP_CELLS
+                                         : GROUP_CHAIN;
 }
 
 #endif

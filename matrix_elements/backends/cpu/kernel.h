@@ -7,9 +7,23 @@
 #include "matrix_elements/backends/batch.h"
 #include "matrix_elements/backends/cpu/bundles.h"
 
-enum { MAX_TILES = 16 };
+enum { FEW_TILES = 4, MAX_TILES = 16 };
 
 typedef struct cpu_kernel cpu_kernel;
+
+struct machine; /* each kernel's own */
+typedef void runner(const struct machine *m, const operation *op);
+
+/* The loop for one operation, or for it and its followers. There is none if they change nothing. */
+typedef struct loop_choice {
+  runner *run;
+  unsigned operations;
+} loop_choice;
+
+typedef struct cpu_step {
+  runner *run;
+  const operation *op;
+} cpu_step;
 
 /* One way to evaluate events: `tiles` vectors of them at a time, in tiles * plan->slots slots. With
  * bundles, the kernel is scalar and the other one takes the place of its operations. */
@@ -20,6 +34,8 @@ typedef struct cpu_route {
   unsigned tiles;
   const bundled_plan *bundles;
   const cpu_kernel *bundle_kernel;
+  const cpu_step *steps;
+  size_t step_count, amplitude_steps; /* the first so many do all but the channel weights */
 } cpu_route;
 
 struct cpu_kernel {
@@ -30,6 +46,8 @@ struct cpu_kernel {
    * troubled[i] to 1 if event i's results are not to be trusted, and else to 0. It does not touch
    * the batch's statuses. */
   void (*run)(const cpu_route *route, const event_batch *batch, void *workspace, uint8_t *troubled);
+  /* Loops round differently, so the choice is by the route, and not by the batch. */
+  loop_choice (*choose)(const cpu_route *route, const operation *op);
   /* NULL but in double precision with four lanes or more. */
   void (*run_bundles)(const cpu_route *route, double *slots);
 };

@@ -8,8 +8,7 @@
 
 enum {
   SLICE_EVENTS = 2048, /* the most that one call of a kernel gets */
-  RETRY_EVENTS = 32,   /* whole vectors at any width */
-  CACHE_LINE = 64
+  RETRY_EVENTS = 32    /* whole vectors at any width */
 };
 
 typedef struct workspace {

@@ -2,7 +2,6 @@
 #ifndef FPE_ME_BACKENDS_CPU_LOOPS_H
 #define FPE_ME_BACKENDS_CPU_LOOPS_H
 
-#include "matrix_elements/backends/cpu/followers.h"
 #include "matrix_elements/backends/cpu/row_loops.h"
 
 /* What is known of a kernel at compile time. */
@@ -32,8 +31,10 @@ KERNEL_INLINE void product_pass(const machine *m, const operation *op, form f, b
   const real coefficient = real_of((number)op->coefficient);
   FOR_EACH_TILE(m, tile) {
     real x[MOST_HELD][MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS], *outs[MOST_HELD];
-    if (f.kernel == KERNEL_TRIPLE)
-      triple_momenta(tile + op->c, tile + op->d, x[0] + f.a_slots);
+    UNROLLED for (int h = 0; h < held; h++) {
+      if (f.kernel == KERNEL_TRIPLE)
+        triple_momenta(tile + op->c, tile + op->d, x[h] + f.a_slots);
+    }
     const real *outer_state = tile + outer.slot;
     const uint32_t *outer_offset = outer.offsets;
     do {
@@ -58,8 +59,7 @@ KERNEL_INLINE void product_pass(const machine *m, const operation *op, form f, b
 }
 
 /* An operation whose `a` has one state, and its followers, on `held` states of `b` at a time. */
-KERNEL_INLINE void product_chain(const machine *m, const operation *op, form f, bool accumulate,
-                                 int held) {
+KERNEL_INLINE void product_chain(const machine *m, const operation *op, form f, int held) {
   const uint32_t *offsets = m->tables + op->b_table;
   const operation *last = op + op->followers;
   const size_t count = op->b_count, step = op->b_step;
@@ -70,8 +70,10 @@ KERNEL_INLINE void product_chain(const machine *m, const operation *op, form f, 
       real *targets[CHAIN_STATES];
       UNROLLED for (int h = 0; h < held; h++) {
         targets[h] = tile + op->out + offsets[state + h];
-        load_or_clear(out[h], targets[h], f.out_slots, accumulate);
+        load_or_clear(out[h], targets[h], f.out_slots, false);
       }
+      if (op->accumulate)
+        UNROLLED for (int h = 0; h < held; h++) copy_slots(out[h], targets[h], f.out_slots);
       const operation *next = op;
       do {
         const real coefficient = real_of((number)next->coefficient), *b = tile + next->b;
@@ -91,88 +93,91 @@ KERNEL_INLINE void product_chain(const machine *m, const operation *op, form f, 
   }
 }
 
+KERNEL_INLINE void product_on_tiles(const machine *m, form f, real coefficient, size_t a, size_t b,
+                                    size_t target, bool accumulate) {
+  FOR_EACH_TILE(m, tile) {
+    real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
+    load_slots(x, tile + a, f.a_slots);
+    load_slots(y, tile + b, f.b_slots);
+    load_or_clear(out, tile + target, f.out_slots, accumulate);
+    vertex_apply_scaled(f.kernel, f.a_slots, f.out_slots, coefficient, x, y, out);
+    copy_slots(tile + target, out, f.out_slots);
+  }
+}
+
+/* One state of each operand. The coefficient of a sum of momenta is always 1. */
+KERNEL_INLINE void product_single(const machine *m, const operation *op, form f, bool accumulate) {
+  product_on_tiles(m, f, real_of(f.kernel == KERNEL_ADD ? 1 : (number)op->coefficient), op->a,
+                   op->b, op->out, accumulate);
+}
+
 /* With few states and many tiles, the tiles make the longer inner loop. */
 KERNEL_INLINE void product_across(const machine *m, const operation *op, form f, bool accumulate) {
   const uint32_t *a_table = m->tables + op->a_table, *b_table = m->tables + op->b_table;
   const real coefficient = real_of((number)op->coefficient);
   for (size_t i = 0; i < op->a_count; i++)
-    for (size_t j = 0; j < op->b_count; j++) {
-      const size_t a = op->a + i * op->a_step, b = op->b + j * op->b_step;
-      const size_t target = op->out + a_table[i] + b_table[j];
-      FOR_EACH_TILE(m, tile) {
-        real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
-        load_slots(x, tile + a, f.a_slots);
-        load_slots(y, tile + b, f.b_slots);
-        load_or_clear(out, tile + target, f.out_slots, accumulate);
-        vertex_apply_scaled(f.kernel, f.a_slots, f.out_slots, coefficient, x, y, out);
-        copy_slots(tile + target, out, f.out_slots);
-      }
-    }
+    for (size_t j = 0; j < op->b_count; j++)
+      product_on_tiles(m, f, coefficient, op->a + i * op->a_step, op->b + j * op->b_step,
+                       op->out + a_table[i] + b_table[j], accumulate);
 }
 
 /* Followers on any states. Each has a table of the two offsets of the states for each cell. */
-KERNEL_INLINE void product_cells(const machine *m, const operation *op, form f, bool accumulate) {
-  enum { AT_ONCE = 2 };
+KERNEL_INLINE void product_cells(const machine *m, const operation *op, form f, int held) {
   const operation *last = op + op->followers;
   const uint32_t *tables = m->tables;
   const size_t cells = (size_t)op->a_count * op->b_count;
   FOR_EACH_TILE(m, tile) {
     real *target = tile + op->out;
-    for (size_t cell = 0; cell < cells; cell += AT_ONCE, target += (size_t)AT_ONCE * f.out_slots) {
+    for (size_t cell = 0; cell < cells; cell += held, target += (size_t)held * f.out_slots) {
       real x[MAX_STATE_SLOTS], y[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
-      load_or_clear(out, target, AT_ONCE * f.out_slots, accumulate);
+      if (op->accumulate)
+        copy_slots(out, target, held * f.out_slots);
+      else
+        load_or_clear(out, target, held * f.out_slots, false);
       const operation *next = op;
       do {
         const real coefficient = real_of((number)next->coefficient);
-        const uint32_t *pairs = tables + next->a_table + 2 * cell;
+        const uint32_t *pairs = tables + next->c + 2 * cell;
         const real *a = tile + next->a, *b = tile + next->b;
-        UNROLLED for (size_t h = 0; h < AT_ONCE; h++) {
+        UNROLLED for (size_t h = 0; h < (size_t)held; h++) {
           load_slots(x, a + pairs[2 * h], f.a_slots);
           copy_slots(y, b + pairs[2 * h + 1], f.b_slots);
           vertex_apply_scaled(f.kernel, f.a_slots, f.out_slots, coefficient, x, y,
                               out + h * f.out_slots);
         }
       } while (next++ != last);
-      copy_slots(target, out, AT_ONCE * f.out_slots);
+      copy_slots(target, out, held * f.out_slots);
     }
   }
 }
 
-/* Picks the loop that loads and stores least. Each takes time to compile, so only the builds for
- * AVX have them all. */
-KERNEL_INLINE void product_loop(const machine *m, const operation *op, form f, bool accumulate) {
-  const bool is_tuned = KERNEL_BYTES >= 32, is_triple = f.kernel == KERNEL_TRIPLE;
-  const bool is_ordered = is_triple || f.out_slots <= 2 || f.a_slots == 8;
-  const bool is_dot = is_tuned && (f.kernel == KERNEL_BRACKET || f.kernel == KERNEL_DOT);
-  const bool has_followers = !is_triple && op->followers;
-  const bool is_scaled_row = is_tuned && f.b_slots == 2 && op->a_count == 1;
-  const bool is_light = f.a_slots + f.b_slots + f.out_slots <= 9;
-  const size_t pairs = (size_t)op->a_count * op->b_count;
-  if (is_tuned && is_light && !has_followers && pairs <= (m->has_many_tiles ? 4 : 1))
-    product_across(m, op, f, accumulate);
-  else if (f.kernel == KERNEL_SCALE_FOUR && has_followers)
-    product_cells(m, op, f, accumulate);
-  else if (is_scaled_row && op->b_count % CHAIN_STATES == 0)
-    product_chain(m, op, f, accumulate, CHAIN_STATES);
-  else if (is_scaled_row && op->b_count % 3 == 0)
-    product_chain(m, op, f, accumulate, 3);
-  else if (f.kernel != KERNEL_SCALE_FOUR && (has_followers || (!is_triple && pairs == 1)))
-    product_chain(m, op, f, accumulate, 1);
-  else if (is_tuned && f.kernel == KERNEL_MIXED_DOT && op->b_count % MOST_HELD == 0)
-    product_pass(m, op, f, accumulate, false, MOST_HELD);
-  else if (is_dot && op->a_count % MOST_HELD == 0)
-    product_pass(m, op, f, accumulate, true, MOST_HELD);
-  else if (is_dot && MOST_HELD > 2 && op->a_count % 3 == 0)
-    product_pass(m, op, f, accumulate, true, 3);
-  else if (is_dot && MOST_HELD > 2 && op->a_count % 2 == 0)
-    product_pass(m, op, f, accumulate, true, 2);
-  else if (is_tuned && !is_ordered && op->a_count > op->b_count)
-    product_pass(m, op, f, accumulate, false, 1);
-  else
-    product_pass(m, op, f, accumulate, true, 1);
+/* A fermion's propagator: a slash, and its follower. */
+KERNEL_INLINE void product_pair(const machine *m, const operation *op, form f) {
+  const int mass_slots = f.a_slots / 4;
+  const kernel by_mass = mass_slots == 1 ? KERNEL_SCALE_FOUR : KERNEL_COMPLEX_SCALE_SPINOR;
+  const real coefficients[] = {real_of((number)op[0].coefficient),
+                               real_of((number)op[1].coefficient)};
+  const uint32_t *offsets = m->tables + op->b_table, *end = offsets + op->b_count;
+  FOR_EACH_TILE(m, tile) {
+    real momentum[8], mass[2], y[4], out[4];
+    UNROLLED for (int i = 0; i < f.a_slots; i++) momentum[i] = coefficients[0] * tile[op[0].a + i];
+    UNROLLED for (int i = 0; i < mass_slots; i++) mass[i] = coefficients[1] * tile[op[1].a + i];
+    const real *slashed = tile + op[0].b, *scaled = tile + op[1].b;
+    const uint32_t *offset = offsets;
+    do {
+      load_or_clear(out, tile, 4, false);
+      load_slots(y, slashed, 4);
+      vertex_apply(f.kernel, momentum, y, out);
+      load_slots(y, scaled, 4);
+      vertex_apply(by_mass, mass, y, out);
+      copy_slots(tile + op->out + *offset, out, 4);
+      slashed += 4;
+      scaled += 4;
+    } while (++offset != end);
+  }
 }
 
-KERNEL_INLINE void sum_loop(const machine *m, const operation *op, form f, bool accumulate) {
+KERNEL_INLINE void sum_loop(const machine *m, const operation *op, form f) {
   const real coefficient = real_of((number)op->coefficient);
   FOR_EACH_TILE(m, tile) {
     real sum[MAX_STATE_SLOTS], *out = tile + op->out;
@@ -187,14 +192,14 @@ KERNEL_INLINE void sum_loop(const machine *m, const operation *op, form f, bool 
       a += f.a_slots;
       b += f.b_slots;
     } while (--left);
-    UNROLLED for (int i = 0; i < f.out_slots; i++) {
-      out[i] = accumulate ? out[i] + coefficient * sum[i] : coefficient * sum[i];
-    }
+    if (op->accumulate)
+      UNROLLED for (int i = 0; i < f.out_slots; i++) out[i] += coefficient * sum[i];
+    else
+      UNROLLED for (int i = 0; i < f.out_slots; i++) out[i] = coefficient * sum[i];
   }
 }
 
-KERNEL_INLINE void state_loop(const machine *m, const operation *op, form f, bool accumulate) {
-  (void)accumulate;
+KERNEL_INLINE void state_loop(const machine *m, const operation *op, form f) {
   const double *constants = m->plan->constants + op->c;
   const number mass = (number)constants[0], width = (number)constants[1];
   state_input in = {.sign = real_of((number)op->coefficient),
@@ -208,39 +213,6 @@ KERNEL_INLINE void state_loop(const machine *m, const operation *op, form f, boo
     truth trouble = state_apply(f.kernel, &in, out);
     tile[SLOT_TROUBLE] = real_select(trouble, real_of(1), tile[SLOT_TROUBLE]);
     copy_slots(tile + op->out, out, f.out_slots);
-  }
-}
-
-/* One function for each kernel that writes, and one for each that adds. */
-#define DEFINE_RUN(loop, KERNEL, name, a_slots, b_slots, out_slots)                                \
-  static void run_##name(const machine *m, const operation *op) {                                  \
-    const form f = {KERNEL_##KERNEL, a_slots, b_slots, out_slots};                                 \
-    if (op->accumulate)                                                                            \
-      loop(m, op, f, true);                                                                        \
-    else                                                                                           \
-      loop(m, op, f, false);                                                                       \
-  }
-#define DEFINE_PRODUCT(KERNEL, name, a, b, out, flops)                                             \
-  DEFINE_RUN(product_loop, KERNEL, name, a, b, out)
-#define DEFINE_SUM(KERNEL, name, a, b, out, flops) DEFINE_RUN(sum_loop, KERNEL, name, a, b, out)
-#define DEFINE_STATE(KERNEL, name, a, b, out, flops) DEFINE_RUN(state_loop, KERNEL, name, a, b, out)
-PRODUCT_KERNELS(DEFINE_PRODUCT)
-SUM_KERNELS(DEFINE_SUM)
-STATE_KERNELS(DEFINE_STATE)
-
-static void run_operations(const machine *m, size_t count) {
-#define RUNNER(KERNEL, name, ...) [KERNEL_##KERNEL] = run_##name,
-  static void (*const runners[])(const machine *, const operation *) = {
-      [KERNEL_COMBINE] = run_combine,
-      [KERNEL_ZERO] = run_zero,
-      [KERNEL_ROTATE] = run_rotate,
-      [KERNEL_MIX] = run_mix,
-      [KERNEL_SQUARE] = run_square,
-      [KERNEL_COLLECT] = run_collect,
-      PRODUCT_KERNELS(RUNNER) SUM_KERNELS(RUNNER) STATE_KERNELS(RUNNER)};
-  for (const operation *op = m->plan->operations, *end = op + count; op != end; op++) {
-    runners[op->kernel](m, op);
-    op += followers_of(op);
   }
 }
 

@@ -18,12 +18,10 @@ typedef struct machine {
   real *first, *end;
   size_t slots;
   number least_denominator;
-  bool has_many_tiles; /* at most, and not in this batch: loops round differently */
 } machine;
 
 KERNEL_INLINE machine machine_start(const plan *p, const guard *g, void *workspace) {
-  return (machine){
-      p, g, p->tables, workspace, NULL, p->slots, (number)(1 / (g->slack * g->slack)), false};
+  return (machine){p, g, p->tables, workspace, NULL, p->slots, (number)(1 / (g->slack * g->slack))};
 }
 
 #if defined(KERNEL_FLOAT)
@@ -46,8 +44,9 @@ KERNEL_INLINE void load_slots(real *to, const real *from, int count) {
   }
 }
 
+/* Adding to -0 changes nothing, so the compiler leaves that out. */
 KERNEL_INLINE void load_or_clear(real *to, const real *from, int count, bool load) {
-  UNROLLED for (int i = 0; i < count; i++) to[i] = load ? from[i] : real_of(0);
+  UNROLLED for (int i = 0; i < count; i++) to[i] = load ? from[i] : real_of(-0.0F);
 }
 
 #endif

@@ -60,6 +60,16 @@ static void operation_visit(allocator *a, operation *op, pass now) {
     slot_visit(a, &a->plan->tables[op->a_table + i], now);
 }
 
+/* Rows are mixed in place. The wait for a block's memory then passes during the first product. */
+static void rows_place(allocator *a, const operation *mix) {
+  const uint32_t *from = a->plan->tables + mix->a_table, *to = a->plan->tables + mix->b_table;
+  for (unsigned i = 1; i < mix->a_count; i++)
+    if (from[i] == from[0]) /* in a short orbit, some results share a place */
+      return;
+  for (unsigned i = 0; i < mix->a_count; i++)
+    a->placements[plan_buffer_of(a->plan, from[i])].home = to[i];
+}
+
 static void allocate(pool *scratch, void *argument) {
   plan *p = argument;
   p->operations =
@@ -71,8 +81,8 @@ static void allocate(pool *scratch, void *argument) {
                  .slots = p->buffers->size};
   operation *const end = p->operations + p->operation_count;
   for (const operation *op = p->operations; op != end; op++)
-    if (op->kernel == KERNEL_MIX && op->a_count == 1) /* a single row is mixed in place */
-      a.placements[plan_buffer_of(p, p->tables[op->a_table])].home = p->tables[op->b_table];
+    if (op->kernel == KERNEL_MIX)
+      rows_place(&a, op);
   uint32_t *results[] = {&p->helicity_weights, &p->flow_weights, &p->channel_weights};
   for (int i = 0; i < 3; i++)
     slot_visit(&a, results[i], COUNT);

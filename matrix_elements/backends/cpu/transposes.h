@@ -34,8 +34,6 @@ KERNEL_INLINE void store_one(const wide *from, double *first, const int32_t *off
 
 #if KERNEL_BYTES == 64
 
-#include <immintrin.h>
-
 #define halves_max(a, b) ((wide_bits)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
 
 KERNEL_INLINE void load_two(wide *to, const double *first, const int32_t *offsets) {
@@ -91,8 +89,6 @@ KERNEL_INLINE void store_four(const wide *from, double *first, const int32_t *of
 #else
 
 #if KERNEL_BYTES == 32
-
-#include <immintrin.h>
 
 #define halves_max(a, b) ((wide_bits)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
 

@@ -4,6 +4,7 @@
 set(common libfpe/include/fpe/robust.h matrix_elements/plan/operations.h matrix_elements/backends/kernels/term.h
            matrix_elements/backends/cuda/device/arguments.h matrix_elements/backends/kernels/precision.h
            matrix_elements/backends/cuda/device/platform.h matrix_elements/backends/kernels/vertices.h
+           matrix_elements/backends/kernels/rows.h
            matrix_elements/backends/kernels/states.h matrix_elements/backends/kernels/scaling.h
            matrix_elements/backends/kernels/choice.h
            matrix_elements/backends/cuda/device/items.h matrix_elements/backends/cuda/device/events.h)

@@ -22,8 +22,10 @@ KERNEL_INLINE truth no_trouble(void) {
   return real_less(real_of(1), real_of(0));
 }
 
+/* It has no wave_scale, so that a plan need not multiply by it. */
 KERNEL_INLINE truth scalar_state(const state_input *in, real *out) {
-  out[0] = real_of(in->wave_scale);
+  (void)in;
+  out[0] = real_of(1);
   return no_trouble();
 }
 
