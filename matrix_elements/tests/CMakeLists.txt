@@ -31,7 +31,7 @@ endforeach()
 
 fpe_add_fuzz_test(process SOURCES fuzz_process.c LIBRARIES fpeme_core
                   ROUNDS 5000 SEEDS seeds/bosons.process seeds/chain.process seeds/many.process
-                  seeds/orders.process seeds/squared.process seeds/weighted.process)
+                  seeds/orders.process seeds/script.process seeds/squared.process seeds/weighted.process)
 fpe_add_fuzz_test(card SOURCES fuzz_card.c LIBRARIES fpeme fpeme_core
                   ROUNDS 3000 SEEDS seeds/card.dat)
 fpe_add_fuzz_test(events SOURCES fuzz_events.c LIBRARIES fpeme_command
