@@ -10,7 +10,6 @@ import argparse
 import os
 import re
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,12 +17,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 SOURCE = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(SOURCE / "scripts/lib"))
+from madgraph import run  # noqa: E402
+
 BUILD = Path(os.environ.get("FPE_BUILD_DIR", SOURCE / "build")).resolve()
 PROCESS = "g g > t t~ g g"
+EVENTS = 10000
 # MadGraph takes alpha_s(MZ) = 0.13 from its default parton densities, even where the beams have none.
 OPTIONS = ["--energy", "1000", "--pt", "50", "--eta", "5", "--dr", "0.4", "--scale", "91.188", "--alpha-s", "0.13"]
 RUN_CARD = {"lpp1": 0, "lpp2": 0, "ebeam1": 500, "ebeam2": 500, "ptj": 50, "etaj": 5, "drjj": 0.4, "scale": 91.188,
-            "fixed_ren_scale": True, "fixed_fac_scale": True, "nevents": 10000, "iseed": 1, "use_syst": False}
+            "fixed_ren_scale": True, "fixed_fac_scale": True, "nevents": EVENTS, "iseed": 1, "use_syst": False}
 
 
 class Outcome(NamedTuple):
@@ -39,15 +42,14 @@ def timed(command: list[str], folder: Path, pattern: str) -> Outcome:
         return usage.ru_utime + usage.ru_stime
 
     start = cpu(), time.monotonic()
-    output = subprocess.check_output(command, cwd=folder, text=True, stdin=subprocess.DEVNULL,
-                                     env={**os.environ, "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"})
+    output = run(*command, cwd=folder, env={**os.environ, "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"})
     value, error = map(float, re.findall(pattern, output)[-1])
     return Outcome(value, error, cpu() - start[0], time.monotonic() - start[1])
 
 
-def with_madspace(python: str, folder: Path) -> Outcome:
+def with_madspace(python: str, folder: Path, events: int = EVENTS) -> Outcome:
     example = SOURCE / "examples/madspace_events.py"
-    return timed([python, str(example), PROCESS, *OPTIONS], folder, r"(\S+) \+- (\S+) pb")
+    return timed([python, str(example), PROCESS, *OPTIONS, "--events", str(events)], folder, r"(\S+) \+- (\S+) pb")
 
 
 def with_madgraph(madgraph: Path, folder: Path) -> Outcome:

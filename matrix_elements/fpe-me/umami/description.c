@@ -3,6 +3,7 @@
 #include "matrix_elements/fpe-me/command.h"
 #include "matrix_elements/fpe-me/umami/topology.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -210,7 +211,8 @@ static void entry_write(pool *p, void *argument) {
   particles_write(w, "pdg_color_types", NULL);
   particles_write(w, "masses", "mass");
   particles_write(w, "widths", "decay");
-  fprintf(w->out, "  \"diagram_count\": %zu}", w->family->diagrams.count);
+  fprintf(w->out, "  \"alpha_s\": %.15g, \"diagram_count\": %zu}",
+          w->info->default_gs * w->info->default_gs / (4 * M_PI), w->family->diagrams.count);
 }
 
 void description_write(FILE *out, const fpe_me_model *model, const library *self) {

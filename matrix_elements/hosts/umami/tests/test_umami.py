@@ -142,7 +142,7 @@ class OnTheCpu(Provider):
         (entry,) = self.set_up("u d~ > b~ b w+ / u d a z g h QED=3")[1]
         self.assertIn([6, 24], [channel["propagators"] for channel in entry["channels"]])  # as they decay
         self.assertEqual([entry["pdg_color_types"][pdg] for pdg in ("6", "-5", "24")], [3, -3, 1])
-        self.assertEqual((entry["masses"]["6"], entry["widths"]["6"]), (173, 1.4915))
+        self.assertEqual((entry["masses"]["6"], entry["widths"]["6"], entry["alpha_s"]), (173, 1.4915, 0.118))
 
     def test_options_and_models_reach_the_library(self):
         card = self.write("card.dat", "DECAY 6 20\n")
