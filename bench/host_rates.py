@@ -26,7 +26,7 @@ from host import OUTPUTS, Instance  # type: ignore  # noqa: E402
 import libfpe  # noqa: E402
 
 PROCESSES = ["e+ e- > mu+ mu-", "g g > t t~", "g u > t t~ u", "g g > t t~ g", "g g > t t~ g g", "g g > t t~ g g g"]
-TURNS = 3  # the best one counts
+TURNS = 15  # The best one counts. Many short ones find a quiet moment on a busy machine.
 
 
 def rate(call: Callable[[], object], count: int, seconds: float) -> float:
@@ -67,7 +67,7 @@ def compare(text: str, seconds: float, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("processes", nargs="*", default=PROCESSES)
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each measurement (0.5)")
+    parser.add_argument("--seconds", type=float, default=0.1, help="for each measurement (0.1)")
     options = parser.parse_args()
     print("| Process | Batch | `fpe-me bench` | Python | UMAMI |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:

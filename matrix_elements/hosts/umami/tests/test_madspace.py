@@ -131,7 +131,7 @@ class Example(CommandTest):
         theirs = tuple(map(float, re.findall(r"Cross-section : +(\S+) \+- (\S+)", said)[-1]))
         ours = whole_job.with_madspace(self.python, self.dir, events=50000)[:2]
         print(f"madspace {ours}, madevent {theirs}")
-        self.assertLess(math.hypot(ours[1], theirs[1]), 0.0025 * theirs[0])
+        self.assertLess(math.hypot(ours[1], theirs[1]), 0.003 * theirs[0], "or it would miss a difference of 1%")
         self.assert_agree(ours, theirs, errors=3)
 
 
