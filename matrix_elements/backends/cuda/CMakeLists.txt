@@ -8,18 +8,20 @@ set(common libfpe/include/fpe/robust.h matrix_elements/plan/operations.h matrix_
            matrix_elements/backends/kernels/states.h matrix_elements/backends/kernels/scaling.h
            matrix_elements/backends/kernels/choice.h
            matrix_elements/backends/cuda/device/items.h matrix_elements/backends/cuda/device/events.h)
-set(tiled matrix_elements/backends/cuda/device/tiled.h)
+set(tiled matrix_elements/backends/cuda/device/routines.h matrix_elements/backends/cuda/device/tiled.h)
 set(prelude matrix_elements/backends/cuda/emulator/machine.h matrix_elements/backends/cuda/emulator/prelude.h)
 set(embedded ${common} ${tiled} ${prelude})
 list(TRANSFORM embedded PREPEND "${PROJECT_SOURCE_DIR}/")
 string(REPLACE ";" "," common "${common}")
+string(REPLACE ";" "," tiled "${tiled}")
 string(REPLACE ";" "," prelude "${prelude}")
 add_custom_command(OUTPUT embedded.h
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -DOUTPUT=embedded.h -DCOMMON=${common}
           -DTILED=${tiled} -DPRELUDE=${prelude} -P "${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake"
   DEPENDS embed.cmake ${embedded} VERBATIM)
 
-set(cuda_sources cuda.c driver.c gpu.c layout.c nvrtc.c program.c runs.c source.c staging.c statements.c)
+set(cuda_sources cuda.c driver.c gpu.c layout.c nvrtc.c patches.c program.c routines.c runs.c source.c
+                 staging.c statements.c)
 file(GLOB emulator_sources CONFIGURE_DEPENDS emulator/*.c)
 include_directories("${CMAKE_CURRENT_BINARY_DIR}")
 add_compile_definitions(FPE_BUILD_COMPILER="${CMAKE_C_COMPILER}"

@@ -6,9 +6,7 @@
 #ifndef FPE_ME_BACKENDS_CUDA_LAYOUT_H
 #define FPE_ME_BACKENDS_CUDA_LAYOUT_H
 
-#include "matrix_elements/backends/tasks.h"
-
-#include "matrix_elements/backends/cuda/device/arguments.h"
+#include "matrix_elements/backends/cuda/routines.h"
 
 /* Bytes of shared memory. */
 typedef struct shared_limits {
@@ -20,7 +18,13 @@ typedef struct layout {
   const unsigned *levels;    /* [task] */
   const uint32_t *addresses; /* [buffer] */
   unsigned level_count;
-  unsigned threads; /* in a block */
+  /* The inputs and the results keep their places for good. These say when those are in use. */
+  unsigned last_input_level, first_result_level;
+  unsigned event_shift;              /* a block evaluates 2^this events at a time */
+  unsigned threads;                  /* in a block */
+  unsigned blocks;                   /* on a multiprocessor */
+  unsigned event_bytes, block_bytes; /* of shared memory */
+  unsigned shared_slots, overflow_slots;
   /* What one event's operations load and store, not counting the tables. */
   double shared_traffic, overflow_traffic;
 } layout;
@@ -29,8 +33,7 @@ static inline uint32_t layout_address(const layout *l, place at) {
   return l->addresses[at.buffer] + at.offset;
 }
 
-/* Also sets the sizes and addresses in `arguments`. A slot is a float or a double. */
-layout layout_build(const task_graph *g, unsigned slot_bytes, shared_limits limits,
-                    gpu_arguments *arguments);
+/* A slot is a float or a double. */
+layout layout_build(const routine_book *book, unsigned slot_bytes, shared_limits limits);
 
 #endif

@@ -10,6 +10,7 @@
 enum {
   /* Past this, straight code's spills outgrow the L2 cache, and it is slow to compile. */
   MOST_STRAIGHT_FLOPS = 7000,
+  MOST_PATCH_BYTES = 128, /* a quarter of a thread's registers */
   TABLE_ALIGNMENT = 128
 };
 
@@ -60,36 +61,45 @@ typedef struct design_request {
   program_design *design;
 } design_request;
 
+static void tiled_design(const task_graph *g, const design_request *wanted) {
+  pool *scratch = g->pool;
+  program_design *d = wanted->design;
+  gpu_arguments *a = &d->arguments;
+  const unsigned slot_bytes = (unsigned)slot_bytes_of(wanted->precision);
+  const routine_book book = routines_find(g, MOST_PATCH_BYTES / slot_bytes);
+  const layout l = layout_build(&book, slot_bytes, wanted->limits);
+  const run_tables t = runs_build(&book, &l, a->shape, wanted->precision);
+  const size_t size_before = d->tables.size;
+  a->runs = TABLE_ADD(t.runs.items, t.runs.count);
+  a->terms = TABLE_ADD(t.terms.items, t.terms.count);
+  a->details = TABLE_ADD(t.details.items, t.details.count);
+  a->lookups = TABLE_ADD(t.lookups.items, t.lookups.count);
+  a->levels = t.levels;
+  a->event_bytes = l.event_bytes;
+  a->shared_slots = l.shared_slots;
+  a->overflow_slots = l.overflow_slots;
+  d->walked_bytes = d->tables.size - size_before;
+  d->threads = l.threads;
+  d->block_events = 1U << l.event_shift;
+  d->block_bytes = l.block_bytes;
+  d->shared_traffic = l.shared_traffic;
+  d->overflow_traffic = l.overflow_traffic;
+  d->levels = t.levels;
+  d->source = source_tiled(wanted->precision, &book, &l, a->shape);
+}
+
 static void design_build(pool *scratch, void *argument) {
   const design_request *wanted = argument;
   const plan *p = wanted->plan;
-  const fpe_me_precision precision = wanted->precision;
   program_design *d = wanted->design;
-  gpu_arguments *a = &d->arguments;
-  plan_describe(scratch, p, precision, d);
+  plan_describe(scratch, p, wanted->precision, d);
   const task_graph g = tasks_build(scratch, p);
   d->is_tiled = p->info.flops > MOST_STRAIGHT_FLOPS;
   if (d->is_tiled) {
-    const layout l = layout_build(&g, slot_bytes_of(precision), wanted->limits, a);
-    const run_tables t = runs_build(&g, &l, a->event_shift, precision);
-    const size_t size_before = d->tables.size;
-    a->runs = TABLE_ADD(t.runs.items, t.runs.count);
-    a->terms = TABLE_ADD(t.terms.items, t.terms.count);
-    a->details = TABLE_ADD(t.details.items, t.details.count);
-    a->lookups = TABLE_ADD(t.lookups.items, t.lookups.count);
-    a->corners = TABLE_ADD(t.corners.items, t.corners.count);
-    a->rounds = t.rounds;
-    d->walked_bytes = d->tables.size - size_before;
-    d->levels = l.level_count;
-    d->threads = l.threads;
-    d->block_events = 1U << a->event_shift;
-    d->block_bytes = a->shared_bytes << a->event_shift;
-    d->shared_traffic = l.shared_traffic;
-    d->overflow_traffic = l.overflow_traffic;
-    d->source = source_tiled(precision, a->overflow_slots > 0);
+    tiled_design(&g, wanted);
   } else {
     d->threads = d->block_events = STRAIGHT_THREADS;
-    d->source = source_straight(precision, &g, a->shape);
+    d->source = source_straight(wanted->precision, &g, d->arguments.shape);
   }
   if (!d->source)
     pool_fail(scratch, FPE_ME_SYSTEM, "out of memory");
@@ -145,7 +155,6 @@ static void tables_load(calls *c, program *out, cuda_stream stream) {
   RELOCATE(terms);
   RELOCATE(details);
   RELOCATE(lookups);
-  RELOCATE(corners);
 }
 
 /* The tiled kernel's blocks stay and take one group of events after another, so that only those

@@ -1,19 +1,31 @@
 #include "matrix_elements/backends/cuda/runs.h"
 
-#include <fpe/robust.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* Cycles, as routine_call counts them. */
+enum { RUN_COST = 100, LOAD_COST = 1500, FINISH_COST = 1500, WEIGHT_COST = 8 };
+
+typedef struct costed_run {
+  gpu_run run;
+  unsigned cost;
+} costed_run;
+
+typedef struct level {
+  LIST(costed_run) runs;
+  double cost;
+} level;
 
 typedef struct writer {
   const task_graph *graph;
   const layout *layout;
   pool *pool;
   bool is_float;
-  unsigned run_items, round_runs;
   run_tables out;
-  map known_details, known_lookups, known_corners;
-  LIST(gpu_run) level; /* its runs so far */
-  gpu_run run;         /* the one that is being filled */
-  gpu_lookup run_lookups[WARP_THREADS + 1];
+  map known_details, known_lookups;
+  level *levels;  /* from 0 to one past the layout's last */
+  costed_run run; /* the one that is being filled */
+  int32_t run_lookups[WARP_THREADS];
 } writer;
 
 /* ---- Records ---- */
@@ -29,165 +41,124 @@ static unsigned fitted(const writer *w, size_t value, size_t most, const char *w
 #define FIELD_PACK(field, word, first, bits)                                                       \
   record.words[word] |= fitted(w, fields.field, FIELD_MOST(bits), #field) << (first);
 
-static void run_add(writer *w, gpu_run fields) {
+static gpu_record run_pack(const writer *w, gpu_run fields) {
   gpu_record record = {0};
   RUN_FIELDS(FIELD_PACK)
-  LIST_ADD(w->pool, w->out.runs, record);
+  return record;
 }
 
-static void term_add(writer *w, gpu_term fields) {
+static void term_add(writer *w, gpu_term fields, const unsigned strides[PATCH_AXES]) {
   gpu_record record = {0};
+  fields.stride_0 = strides[0];
+  fields.stride_1 = strides[1];
+  fields.stride_2 = strides[2];
   TERM_FIELDS(FIELD_PACK)
   LIST_ADD(w->pool, w->out.terms, record);
 }
 
-static unsigned detail_add(writer *w, gpu_detail fields) {
-  gpu_record record = {0};
-  DETAIL_FIELDS(FIELD_PACK)
-  return LIST_INTERN(w->pool, w->out.details, &w->known_details, &record, 1);
-}
+/* ---- Terms ---- */
 
-/* ---- Lookups ---- */
-
-static bool is_product(const task *t, const task_term *x) {
-  return t->kernel == KERNEL_ZERO && x->term.a_step;
-}
-
-static bool has_only_products(const task *t) {
-  for (size_t i = 0; i < t->terms.count; i++)
-    if (!is_product(t, &t->terms.items[i]))
-      return false;
-  return true;
-}
-
-/* The bits that a product's pairs need for the states of `a`. */
-static unsigned a_bits_of(const writer *w, const task *t, const task_term *x) {
-  unsigned all = 0;
-  for (unsigned i = 0; is_product(t, x) && i < t->items; i++) {
-    const int32_t pair = w->graph->indices.items[x->term.table + i];
-    all |= pair == NO_PAIR ? 0 : pair & PAIR_MASK;
-  }
-  return all ? 32 - (unsigned)__builtin_clz(all) : 0;
-}
-
-/* Has room for the last word's other half. The caller returns it to the pool. */
-static gpu_lookup *lookups_of(const writer *w, const task *t, const task_term *x) {
-  gpu_lookup *lookups = pool_take(w->pool, t->items + 1, sizeof *lookups);
-  if (!is_product(t, x) && t->kernel != KERNEL_ROTATE && t->kernel != KERNEL_COLLECT)
-    return lookups;
-  const unsigned a_bits = a_bits_of(w, t, x);
-  for (unsigned i = 0; i < t->items; i++) {
-    const int32_t index = w->graph->indices.items[x->term.table + i];
-    const size_t value = is_product(t, x)
-                             ? (index & PAIR_MASK) | (size_t)(index >> PAIR_SHIFT) << a_bits
-                             : (size_t)index;
-    lookups[i] = index == NO_PAIR ? NO_LOOKUP : fitted(w, value, NO_LOOKUP - 1, "state");
-  }
+/* What each item needs to be told of a term, or of the result that follows the last. The caller
+ * returns it to the pool. */
+static int32_t *lookups_of(const writer *w, const routine_call *call, size_t term) {
+  const task *t = call->task;
+  const task_term *x = call->terms[term].term;
+  const bool has_table =
+      x && (term_is_product(t, x) || t->kernel == KERNEL_ROTATE || t->kernel == KERNEL_COLLECT);
+  int32_t *lookups = pool_take(w->pool, call->items, sizeof *lookups), *next = lookups;
+  for (unsigned cell = 0; cell < t->items; cell++)
+    if (patch_starts_at(call->patch, cell))
+      *next++ = has_table ? w->graph->indices.items[x->term.table + cell] : (int32_t)cell;
   return lookups;
 }
 
-static unsigned lookups_add(writer *w, gpu_lookup *lookups, unsigned count) {
-  lookups[count] = 0;
-  return 2 * LIST_INTERN(w->pool, w->out.lookups, &w->known_lookups, lookups, (count + 1) / 2);
+static unsigned lookups_add(writer *w, const int32_t *lookups, unsigned count) {
+  return LIST_INTERN(w->pool, w->out.lookups, &w->known_lookups, lookups, count);
 }
 
-/* ---- Terms ---- */
-
-static void term_write(writer *w, const task *t, const task_term *x, unsigned next) {
-  const flat_term *from = &x->term;
-  unsigned operands[] = {0, 0, from->c, from->d};
+static void term_write(writer *w, const task *t, const routine_term *x, unsigned next) {
+  const flat_term *from = &x->term->term;
+  unsigned operands[] = {0, t->kernel == KERNEL_SQUARE ? from->table : 0, from->c, from->d};
   if (t->kernel == KERNEL_ZERO) { /* which leaves the fewest different details */
-    operands[2] = is_product(t, x) ? 0 : from->table;
-    operands[3] = 0;
-  } else if (t->kernel == KERNEL_SQUARE) {
-    operands[1] = from->table;
-  } else if (t->kernel == KERNEL_ROTATE) {
-    operands[1] = LIST_INTERN(w->pool, w->out.corners, &w->known_corners,
-                              w->graph->indices.items + from->d, from->c);
+    operands[2] = term_is_product(t, x->term) ? 0 : from->table;
     operands[3] = 0;
   }
-  for (unsigned k = 0; k < x->operand_count; k++)
-    operands[k] = layout_address(w->layout, x->operands[k]);
-  const double coefficient = from->coefficient.wide;
-  const uint64_t bits = w->is_float ? fpe_to_bitsf((float)coefficient) : fpe_to_bits(coefficient);
-  const gpu_detail detail = {(unsigned)bits, (unsigned)(bits >> 32), operands[2], operands[3]};
-  term_add(w, (gpu_term){.a = operands[0],
-                         .a_step = from->a_step,
-                         .b = operands[1],
-                         .b_step = from->b_step,
-                         .next = next,
-                         .kernel = from->kernel,
-                         .is_upper = from->is_upper,
-                         .detail = detail_add(w, detail),
-                         .a_bits = a_bits_of(w, t, x)});
+  for (unsigned k = 0; k < x->term->operand_count; k++)
+    operands[k] = layout_address(w->layout, x->term->operands[k]);
+  gpu_detail detail = {{w->is_float ? 0 : from->coefficient.wide}, operands[2], operands[3]};
+  if (w->is_float)
+    detail.coefficient.narrow = (float)from->coefficient.wide;
+  const unsigned known = LIST_INTERN(w->pool, w->out.details, &w->known_details, &detail, 1);
+  term_add(
+      w,
+      (gpu_term){
+          .a = operands[0], .b = operands[1], .next = next, .detail = known, .variant = x->variant},
+      x->reach.strides);
 }
 
-static void terms_write(writer *w, const task *t) {
+static void terms_write(writer *w, const routine_call *call) {
+  const task *t = call->task;
+  const unsigned result = layout_address(w->layout, t->out);
   for (size_t i = 0; i < t->terms.count; i++) {
-    unsigned next = layout_address(w->layout, t->out);
-    if (t->kernel == KERNEL_ZERO && i + 1 < t->terms.count) {
-      gpu_lookup *lookups = lookups_of(w, t, &t->terms.items[i + 1]);
-      next = lookups_add(w, lookups, t->items);
+    unsigned next = result;
+    if (t->kernel == KERNEL_ZERO) {
+      int32_t *lookups = lookups_of(w, call, i + 1);
+      next = lookups_add(w, lookups, call->items);
       pool_return(w->pool, lookups);
     }
-    term_write(w, t, &t->terms.items[i], next);
+    term_write(w, t, &call->terms[i], next);
   }
+  if (t->kernel == KERNEL_ZERO)
+    term_add(w, (gpu_term){.a = result}, call->patch.strides);
+}
+
+static void common_terms_write(writer *w) {
+  const layout *l = w->layout;
+  const unsigned no_strides[PATCH_AXES] = {0};
+  term_add(w, (gpu_term){.a = layout_address(l, (place){0})}, no_strides);
+  term_add(w,
+           (gpu_term){.a = layout_address(l, w->graph->helicity_weights),
+                      .b = layout_address(l, w->graph->flow_weights),
+                      .next = layout_address(l, w->graph->channel_weights)},
+           no_strides);
 }
 
 /* ---- Runs ---- */
 
-static void run_finish(writer *w) {
-  if (!w->run.items)
+static void run_add(writer *w, unsigned at, costed_run run) {
+  LIST_ADD(w->pool, w->levels[at].runs, run);
+  w->levels[at].cost += run.cost;
+}
+
+static void run_finish(writer *w, unsigned at) {
+  if (!w->run.run.items)
     return;
-  w->run.lookups = lookups_add(w, w->run_lookups, w->run.items);
-  LIST_ADD(w->pool, w->level, w->run);
-  w->run.items = 0;
+  w->run.run.lookups = lookups_add(w, w->run_lookups, w->run.run.items);
+  run_add(w, at, w->run);
+  w->run.run.items = 0;
 }
 
-/* Every warp must come to the barrier, so those without work get empty runs. */
-static void level_finish(writer *w) {
-  while (w->level.count % w->round_runs)
-    LIST_ADD(w->pool, w->level, (gpu_run){0});
-  for (size_t i = 0; i < w->level.count; i++) {
-    w->level.items[i].ends_level = i + w->round_runs >= w->level.count;
-    run_add(w, w->level.items[i]);
-  }
-  w->level.count = 0;
-}
-
-static void task_write(writer *w, task t) {
-  task_term nothing = {.term.kernel = KERNEL_ZERO}; /* to hold the address of a result that is 0 */
-  if (!t.terms.count) {
-    t.terms.items = &nothing;
-    t.terms.count = 1;
-  }
-  const gpu_run start = {.first_term = (unsigned)w->out.terms.count,
-                         .kernel = t.kernel,
-                         .task_items = t.items,
-                         .task_terms = (unsigned)t.terms.count,
-                         .width = t.width,
-                         .has_only_products = has_only_products(&t)};
-  terms_write(w, &t);
-  gpu_lookup *lookups = lookups_of(w, &t, t.terms.items);
-  for (unsigned i = 0; i < t.items; i++) {
-    if (!w->run.items) {
-      w->run = start;
-      w->run.first_item = i;
-    }
-    w->run_lookups[w->run.items++] = lookups[i];
-    if (w->run.items == w->run_items)
-      run_finish(w);
+static void call_write(writer *w, const routine_call *call, unsigned at) {
+  gpu_run start = {.first_term = (unsigned)w->out.terms.count,
+                   .routine = call->routine,
+                   .task_items = call->items};
+  terms_write(w, call);
+  start.task_terms = (unsigned)w->out.terms.count - start.first_term;
+  int32_t *lookups = lookups_of(w, call, 0);
+  for (; start.first_item < call->items; start.first_item++) {
+    if (!w->run.run.items)
+      w->run = (costed_run){start, RUN_COST + call->cost};
+    w->run_lookups[w->run.run.items++] = lookups[start.first_item];
+    if (w->run.run.items == (unsigned)WARP_THREADS >> w->layout->event_shift)
+      run_finish(w, at);
   }
   pool_return(w->pool, lookups);
 }
 
-/* ---- Order ---- */
-
-typedef struct ranked_task {
-  const task *task;
+typedef struct ranked_call {
+  const routine_call *call;
   unsigned level;
-  double chain; /* the flops of one item */
-} ranked_task;
+} ranked_call;
 
 #define ORDER_BY(a, b)                                                                             \
   if ((a) != (b))                                                                                  \
@@ -195,52 +166,130 @@ typedef struct ranked_task {
 
 /* Tasks are alike if their items take one path through the kernel. Others would take turns in a
  * warp. */
-static int compare_paths(const task *a, const task *b) {
-  ORDER_BY(a->kernel, b->kernel);
-  ORDER_BY(a->width, b->width);
+static int compare_paths(const ranked_call *left, const ranked_call *right) {
+  const routine_call *a = left->call, *b = right->call;
+  ORDER_BY(left->level, right->level);
+  ORDER_BY(a->routine, b->routine);
   ORDER_BY(a->items, b->items);
-  ORDER_BY(a->terms.count, b->terms.count);
-  for (size_t i = 0; i < a->terms.count; i++) {
-    ORDER_BY(a->terms.items[i].term.kernel, b->terms.items[i].term.kernel);
-    ORDER_BY(a->terms.items[i].term.is_upper, b->terms.items[i].term.is_upper);
-  }
+  ORDER_BY(a->task->terms.count, b->task->terms.count);
+  for (size_t i = 0; i < a->task->terms.count; i++)
+    ORDER_BY(a->terms[i].variant, b->terms[i].variant);
   return 0;
 }
 
-/* Within a level the longest items start first, and like tasks are neighbours. */
+/* Of sums that are alike, the longest comes first, and so has the cost of its run. */
 static int compare_ranks(const void *left, const void *right) {
-  const ranked_task *a = left, *b = right;
-  ORDER_BY(a->level, b->level);
-  ORDER_BY(b->chain, a->chain);
-  const int paths = compare_paths(a->task, b->task);
-  return paths ? paths : (int)(a->task - b->task);
+  const routine_call *a = ((const ranked_call *)left)->call,
+                     *b = ((const ranked_call *)right)->call;
+  const int paths = compare_paths(left, right);
+  ORDER_BY(paths, 0);
+  ORDER_BY(b->cost, a->cost);
+  return (int)(a - b);
 }
 
-run_tables runs_build(const task_graph *g, const layout *l, unsigned event_shift,
-                      fpe_me_precision precision) {
-  writer w = {.graph = g,
-              .layout = l,
-              .pool = g->pool,
-              .is_float = precision == FPE_ME_FLOAT,
-              .run_items = WARP_THREADS >> event_shift,
-              .round_runs = l->threads / WARP_THREADS};
-  const size_t count = g->tasks.count;
-  ranked_task *order = pool_take(g->pool, count, sizeof *order);
-  for (size_t i = 0; i < count; i++) {
-    const task *t = &g->tasks.items[i];
-    order[i] = (ranked_task){t, l->levels[i], t->flops / t->items};
-  }
+static void calls_write(writer *w, const routine_book *book) {
+  const size_t count = w->graph->tasks.count;
+  ranked_call *order = pool_take(w->pool, count, sizeof *order);
+  for (size_t i = 0; i < count; i++)
+    order[i] = (ranked_call){&book->calls[i], w->layout->levels[i]};
   qsort(order, count, sizeof *order, compare_ranks);
   for (size_t i = 0; i < count; i++) {
-    task_write(&w, *order[i].task);
-    const bool ends_level = i + 1 == count || order[i + 1].level != order[i].level;
-    if (ends_level || compare_paths(order[i].task, order[i + 1].task))
-      run_finish(&w);
-    if (ends_level)
-      level_finish(&w);
+    call_write(w, order[i].call, order[i].level);
+    if (i + 1 == count || compare_paths(&order[i], &order[i + 1]))
+      run_finish(w, order[i].level);
   }
-  w.out.rounds = (unsigned)w.out.runs.count / w.round_runs;
-  for (unsigned i = 0; i < w.round_runs; i++)
-    run_add(&w, (gpu_run){0});
+  pool_return(w->pool, order);
+}
+
+static gpu_run common_run(unsigned which) {
+  return (gpu_run){.first_term = which, .routine = which, .items = 1, .task_items = 1};
+}
+
+/* Puts an event's start or end in the longest of some levels, which it returns. */
+static unsigned common_run_add(writer *w, unsigned which, unsigned cost, unsigned first,
+                               unsigned last) {
+  unsigned longest = first;
+  for (unsigned at = first; at <= last; at++)
+    longest = w->levels[at].cost > w->levels[longest].cost ? at : longest;
+  run_add(w, longest, (costed_run){common_run(which), cost});
+  return longest;
+}
+
+/* ---- Warps ---- */
+
+typedef struct warp {
+  LIST(gpu_run) runs;
+  double cost; /* in this level */
+} warp;
+
+static const gpu_run idle = {.task_items = 1};
+
+static int compare_costs(const void *left, const void *right) {
+  const costed_run *a = left, *b = right;
+  ORDER_BY(b->cost, a->cost);
+  return memcmp(&a->run, &b->run, sizeof a->run);
+}
+
+/* The longest run that is left goes to the warp with the least to do. Every warp must come to the
+ * barrier, so one without work gets an empty run. */
+static void level_share(writer *w, level *l, warp *warps, size_t count) {
+  qsort(l->runs.items, l->runs.count, sizeof *l->runs.items, compare_costs);
+  double longest = 0;
+  for (const costed_run *x = l->runs.items; x != l->runs.items + l->runs.count; x++) {
+    warp *least = warps;
+    for (size_t i = 1; i < count; i++)
+      least = warps[i].cost < least->cost ? &warps[i] : least;
+    LIST_ADD(w->pool, least->runs, x->run);
+    least->cost += x->cost;
+    longest = least->cost > longest ? least->cost : longest;
+  }
+  for (size_t i = 0; i < count; i++) {
+    if (warps[i].cost == 0)
+      LIST_ADD(w->pool, warps[i].runs, idle);
+    warps[i].runs.items[warps[i].runs.count - 1].ends_level = true;
+    warps[i].cost = 0;
+  }
+  w->out.levels++;
+  w->out.cycles += longest;
+}
+
+static void levels_share(writer *w) {
+  const size_t count = w->layout->threads / WARP_THREADS;
+  warp *warps = pool_take(w->pool, count, sizeof *warps);
+  for (unsigned turn = 0; turn < TURN_LEVELS; turn++)
+    for (size_t i = 0; i < count; i++) {
+      gpu_run alone = i ? idle : common_run(turn == TURN_LOAD ? ROUTINE_LOAD : ROUTINE_FINISH);
+      alone.ends_level = true;
+      LIST_ADD(w->pool, warps[i].runs, alone);
+    }
+  for (unsigned at = 0; at <= w->layout->level_count + 1; at++)
+    if (w->levels[at].runs.count)
+      level_share(w, &w->levels[at], warps, count);
+  size_t turns = 0;
+  for (size_t i = 0; i < count; i++)
+    turns = warps[i].runs.count > turns ? warps[i].runs.count : turns;
+  for (size_t turn = 0; turn < turns + 2; turn++)
+    for (size_t i = 0; i < count; i++)
+      LIST_ADD(w->pool, w->out.runs,
+               run_pack(w, turn < warps[i].runs.count ? warps[i].runs.items[turn] : idle));
+}
+
+run_tables runs_build(const routine_book *book, const layout *l, gpu_shape shape,
+                      fpe_me_precision precision) {
+  pool *p = book->graph->pool;
+  writer w = {.graph = book->graph,
+              .layout = l,
+              .pool = p,
+              .is_float = precision == FPE_ME_FLOAT,
+              .levels = pool_take(p, l->level_count + 2, sizeof *w.levels)};
+  common_terms_write(&w);
+  calls_write(&w, book);
+  /* The last group's header must be free before the next group's takes its place. */
+  const unsigned weights = (unsigned)(3 * shape.helicities + 2 * shape.flows + shape.channels);
+  const unsigned finish = common_run_add(&w, ROUTINE_FINISH, FINISH_COST + WEIGHT_COST * weights, 0,
+                                         l->first_result_level - 1);
+  common_run_add(&w, ROUTINE_LOAD, LOAD_COST, 1 + larger(finish, l->last_input_level),
+                 l->level_count + 1);
+  levels_share(&w);
   return w.out;
 }

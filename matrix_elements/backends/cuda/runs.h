@@ -5,22 +5,18 @@
 #define FPE_ME_BACKENDS_CUDA_RUNS_H
 
 #include "matrix_elements/backends/cuda/layout.h"
-
-typedef struct lookup_word {
-  gpu_lookup halves[2];
-} lookup_word;
+#include "matrix_elements/backends/cuda/routines.h"
 
 typedef struct run_tables {
   LIST(gpu_record) runs;
   LIST(gpu_record) terms;
-  LIST(gpu_record) details;
-  LIST(lookup_word) lookups;
-  LIST(int32_t) corners;
-  unsigned rounds;
+  LIST(gpu_detail) details;
+  LIST(int32_t) lookups;
+  unsigned levels;
+  double cycles; /* that a block takes for its events, by the routines' costs */
 } run_tables;
 
-/* For blocks of 2^event_shift events. */
-run_tables runs_build(const task_graph *g, const layout *l, unsigned event_shift,
+run_tables runs_build(const routine_book *book, const layout *l, gpu_shape shape,
                       fpe_me_precision precision);
 
 #endif

@@ -18,8 +18,7 @@ static bool text_start(text *t, fpe_me_precision precision, const char *variant)
   static const char *const names[] = {"DOUBLE", "MIXED", "FLOAT"};
   t->stream = open_memstream(&t->bytes, &t->size);
   if (t->stream)
-    fprintf(t->stream, "#define KERNEL_%s\n#define KERNEL_%s\n%s", names[precision], variant,
-            (const char *)common_source);
+    fprintf(t->stream, "#define KERNEL_%s\n#define KERNEL_%s\n", names[precision], variant);
   return t->stream;
 }
 
@@ -31,11 +30,28 @@ static char *text_finish(text *t) {
   return NULL;
 }
 
-char *source_tiled(fpe_me_precision precision, bool overflows) {
+/* The compiler unrolls a loop over a number that it knows. */
+static void count_write(FILE *out, const layout *l, const char *name, int count) {
+  const int most_unrolled = l->overflow_slots ? 24 : 128; /* since wide addresses would spill */
+  if (count <= most_unrolled)
+    fprintf(out, ", %d", count);
+  else
+    fprintf(out, ", arguments->shape.%s", name);
+}
+
+char *source_tiled(fpe_me_precision precision, const routine_book *book, const layout *l,
+                   gpu_shape sizes) {
   text t;
-  if (!text_start(&t, precision, overflows ? "OVERFLOWS" : "ALL_SHARED"))
+  if (!text_start(&t, precision, l->overflow_slots ? "OVERFLOWS" : "ALL_SHARED"))
     return NULL;
-  fputs((const char *)tiled_source, t.stream);
+  fprintf(t.stream, "#define SHAPE {%d, %d", sizes.legs, sizes.incoming);
+  count_write(t.stream, l, "helicities", sizes.helicities);
+  count_write(t.stream, l, "flows", sizes.flows);
+  count_write(t.stream, l, "channels", sizes.channels);
+  fprintf(t.stream, "}\nenum { EVENT_SHIFT = %u, BLOCK_THREADS = %u, BLOCKS = %u };\n%s%s",
+          l->event_shift, l->threads, l->blocks, (const char *)common_source,
+          (const char *)tiled_source);
+  routines_write(t.stream, book);
   return text_finish(&t);
 }
 
@@ -63,8 +79,8 @@ static void coefficient_write(FILE *out, const task_term *x) {
 static void term_write(FILE *out, const statement *p) {
   const task_term *x = p->term;
   const kernel_traits *traits = kernel_traits_of(x->term.kernel);
-  fprintf(out, "%s((kernel)%d, %u, %u, %u, %s, ", x->term.a_step ? "product_add" : "sum_add",
-          x->term.kernel, traits->a_slots, traits->b_slots, traits->out_slots, AT(p->out, 0));
+  fprintf(out, "%s((kernel)%d, %u, %s, ", x->term.a_step ? "product_add" : "sum_add",
+          x->term.kernel, x->term.a_step ? traits->a_slots : traits->out_slots, AT(p->out, 0));
   coefficient_write(out, x);
   fprintf(out, ", %s, %s", AT(p->a, 0), AT(p->b, 0));
   if (x->term.a_step)
@@ -88,15 +104,15 @@ static void statement_write(FILE *out, const task_graph *g, const statement *p) 
             AT(t->out, g->indices.items[x->term.table + item]), x->term.c);
     break;
   case KERNEL_MIX:
-    for (size_t i = 0; i < t->terms.count; i++)
-      fprintf(out, "x[%zu] = *(%s);\n", i, AT(x[i].operands[0], item));
-    fprintf(out, "hadamard(x, %zu);\n", t->terms.count);
-    for (size_t i = 0; i < t->terms.count; i++)
-      fprintf(out, "narrow_store(%s, %u, x[%zu]);\n", AT(x[i].operands[1], 0), item, i);
+    fputs("{ real *const rows[] = {", out);
+    for (size_t i = 0; i < 2 * t->terms.count; i++)
+      fprintf(out, "%s, ", AT(x[i % t->terms.count].operands[i / t->terms.count], 0));
+    fprintf(out, "}; mix_columns((const real *const *)rows, rows + %zu, %zu, %u, 1); }\n",
+            t->terms.count, t->terms.count, item);
     break;
   case KERNEL_SQUARE:
-    fprintf(out, "square_column(&arguments, %s, %s, %u, %u, %u, %u);\n", AT(t->out, 0),
-            AT(x->operands[0], 0), item, x->term.table, x->term.c, x->term.d);
+    fprintf(out, "square_columns(&arguments, %s, %s, %u, %u, %u, %u, 1);\n", AT(t->out, 0),
+            AT(x->operands[0], 0), x->term.table, x->term.c, x->term.d, item);
     break;
   case KERNEL_COLLECT:
     fprintf(out, "*(%s) = colour_constant(&arguments, %u) * (",
@@ -120,15 +136,15 @@ char *source_straight(fpe_me_precision precision, const task_graph *g, gpu_shape
   if (!text_start(&t, precision, "STRAIGHT"))
     return NULL;
   fprintf(t.stream,
-          "#line 1 \"straight kernel\"\n"
-          "KERNEL_ENTRY(STRAIGHT_THREADS) {\n"
+          "%s#line 1 \"straight kernel\"\n"
+          "KERNEL_ENTRY(STRAIGHT_THREADS, 1) {\n"
           "const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;\n"
           "if (index >= events_count(&arguments))\n"
           "  return;\n"
           "const unsigned event = events_pick(&arguments, index);\n"
-          "const gpu_shape shape = {%d, %d, %d, %d, %d};\n"
-          "real x[MAX_MIXED_ROWS];\n",
-          sizes.legs, sizes.incoming, sizes.helicities, sizes.flows, sizes.channels);
+          "const gpu_shape shape = {%d, %d, %d, %d, %d};\n",
+          (const char *)common_source, sizes.legs, sizes.incoming, sizes.helicities, sizes.flows,
+          sizes.channels);
   for (size_t i = 0; i < g->buffer_sizes.count; i++)
     fprintf(t.stream, "real b%zu[%u];\n", i, g->buffer_sizes.items[i]);
   fputs("gpu_header header = event_load(&arguments, shape, event, b0);\n", t.stream);

@@ -4,9 +4,8 @@
 #ifndef FPE_ME_BACKENDS_CUDA_SOURCE_H
 #define FPE_ME_BACKENDS_CUDA_SOURCE_H
 
-#include "matrix_elements/backends/tasks.h"
-
-#include "matrix_elements/backends/cuda/device/arguments.h"
+#include "matrix_elements/backends/cuda/layout.h"
+#include "matrix_elements/backends/cuda/routines.h"
 
 /* Both return a string to free, or NULL without memory. The kernel is called `evaluate`. */
 
@@ -14,7 +13,8 @@
  * own. */
 char *source_straight(fpe_me_precision precision, const task_graph *g, gpu_shape sizes);
 
-/* device/tiled.h, for a workspace that is all in shared memory, or that overflows it. */
-char *source_tiled(fpe_me_precision precision, bool overflows);
+/* device/tiled.h, and the routines of one process. */
+char *source_tiled(fpe_me_precision precision, const routine_book *book, const layout *l,
+                   gpu_shape sizes);
 
 #endif

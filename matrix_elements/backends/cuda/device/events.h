@@ -52,7 +52,7 @@ KERNEL_INLINE int channel_load(const int *channels, unsigned event, int shift, i
 }
 
 KERNEL_INLINE real random_load(const double *randoms, unsigned event, truth *trouble) {
-  const double random = READ(randoms[event]);
+  const double random = randoms ? READ(randoms[event]) : 0;
   *trouble |= bits_of(random) > bits_of(1) || bits_are_negative(bits_of(random));
   return (real)random;
 }
@@ -61,11 +61,19 @@ KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape,
                                 gpu_header header, const real *helicity_weights,
                                 const real *flow_weights, const real *channel_weights) {
   const gpu_batch *batch = &arguments->batch;
-  const real sum = weights_total(helicity_weights, 0, 0, shape.helicities);
-  truth trouble = header.trouble || is_out_of_range(sum), is_finite = fpe_isfinite(sum);
-
+  /* All at once, so that their waits overlap. */
   const int shift = batch->shift;
+  truth trouble = header.trouble;
   const int channel = channel_load(batch->channels, event, shift, 1, shape.channels, &trouble);
+  int flow_channel = channel_load(batch->flow_channels, event, shift, 0, shape.channels, &trouble);
+  const real helicity_random =
+      random_load(batch->helicities ? batch->helicity_random : 0, event, &trouble);
+  const real flow_random = random_load(batch->flows ? batch->flow_random : 0, event, &trouble);
+  const real channel_random = random_load(batch->channel_random, event, &trouble);
+
+  const real sum = weights_total(helicity_weights, 0, 0, shape.helicities);
+  truth is_finite = fpe_isfinite(sum);
+  trouble |= is_out_of_range(sum);
   real share = 1, all = 0;
   if (channel || batch->shares || batch->channel_random) {
     real own = 0;
@@ -91,24 +99,22 @@ KERNEL_INLINE void event_finish(const gpu_arguments *arguments, gpu_shape shape,
   WRITE(batch->values[event]) = value;
 
   if (batch->helicities) {
-    const real random = random_load(batch->helicity_random, event, &trouble);
-    const int chosen = (int)weights_choose(helicity_weights, 0, 0, shape.helicities, sum, random);
+    const int chosen =
+        (int)weights_choose(helicity_weights, 0, 0, shape.helicities, sum, helicity_random);
     WRITE(batch->helicities[event]) = READ(arguments->helicity_rows[chosen]) - shift;
   }
-  int flow_channel = channel_load(batch->flow_channels, event, shift, 0, shape.channels, &trouble);
   if (batch->channel_random) {
-    const real random = random_load(batch->channel_random, event, &trouble);
     if (!flow_channel)
-      flow_channel = 1 + (int)weights_choose(channel_weights, 0, 0, shape.channels, all, random);
+      flow_channel =
+          1 + (int)weights_choose(channel_weights, 0, 0, shape.channels, all, channel_random);
     if (batch->chosen_channels)
       WRITE(batch->chosen_channels[event]) = flow_channel - shift;
   }
   if (batch->flows) {
-    const real random = random_load(batch->flow_random, event, &trouble);
     const flow_row *row = arguments->allowed_flows +
                           (unsigned long long)(flow_channel ? flow_channel : channel) * shape.flows;
     WRITE(batch->flows[event]) =
-        1 - shift + (int)flow_choose(flow_weights, row, shape.flows, random);
+        1 - shift + (int)flow_choose(flow_weights, row, shape.flows, flow_random);
   }
 
   const int success = arguments->chosen ? FLAG_RECOMPUTED : FLAG_OK;

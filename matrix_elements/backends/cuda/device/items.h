@@ -1,5 +1,5 @@
-/* One thread's share of an operation, on operands whose places are known. Both kernels are made of
- * these: the straight one calls them with constants, and the tiled one from its tables. */
+/* One thread's share of an operation, on operands whose places are known. The straight kernel calls
+ * these with constants, and the tiled one from its tables. */
 #ifndef FPE_ME_BACKENDS_CUDA_DEVICE_ITEMS_H
 #define FPE_ME_BACKENDS_CUDA_DEVICE_ITEMS_H
 
@@ -18,30 +18,25 @@ KERNEL_INLINE void cell_add(real *cell, real coefficient, const real *part, int 
   UNROLLED for (int i = 0; i < width; i++) cell[i] += coefficient * part[i];
 }
 
-KERNEL_INLINE void product_add(kernel which, int a_slots, int b_slots, int out_slots, real *cell,
-                               real coefficient, const real *a_state, const real *b_state,
-                               const real *c, const real *d) {
-  real a[MAX_STATE_SLOTS], b[MAX_STATE_SLOTS];
+KERNEL_INLINE void momenta_append(real *a, const real *pa, const real *pb) {
+  triple_momenta(pa, pb, a + 4);
+}
+
+/* The coefficient goes to `a`, where a scaled state serves many cells. */
+KERNEL_INLINE void product_add(kernel which, int a_slots, real *cell, real coefficient,
+                               const real *a_state, const real *b_state, const real *pa,
+                               const real *pb) {
+  real a[MAX_STATE_SLOTS];
   slots_load(a, a_state, a_slots);
-  slots_load(b, b_state, b_slots);
-  if (which == KERNEL_TRIPLE) {
-    real pa[4], pb[4];
-    slots_load(pa, c, 4);
-    slots_load(pb, d, 4);
-    triple_momenta(pa, pb, a + a_slots);
-  }
-#if defined(KERNEL_STRAIGHT) /* where a scaled state serves many cells */
-  out_slots = a_slots;
-#endif
-  vertex_apply_scaled(which, a_slots, out_slots, coefficient, a, b, cell);
+  if (which == KERNEL_TRIPLE)
+    momenta_append(a, pa, pb);
+  vertex_apply_scaled(which, a_slots, a_slots, coefficient, a, b_state, cell);
 }
 
 /* One state of a sum. */
-KERNEL_INLINE void sum_add(kernel which, int a_slots, int b_slots, int out_slots, real *cell,
-                           real coefficient, const real *a_state, const real *b_state) {
-  real a[MAX_STATE_SLOTS], b[MAX_STATE_SLOTS], part[CELL_SLOTS];
-  slots_load(a, a_state, a_slots);
-  slots_load(b, b_state, b_slots);
+KERNEL_INLINE void sum_add(kernel which, int out_slots, real *cell, real coefficient, const real *a,
+                           const real *b) {
+  real part[CELL_SLOTS];
   cell_clear(part, out_slots);
   vertex_apply(which, a, b, part);
   cell_add(cell, coefficient, part, out_slots);
@@ -70,48 +65,65 @@ KERNEL_INLINE truth state_write(kernel which, int out_slots, const gpu_arguments
 /* ---- Rows ---- */
 
 KERNEL_INLINE void rotate_corners(real *first, const int *offsets, int corners) {
-  UNROLLED for (int half = 0; half < 2; half++) {
-    real x[MAX_MIXED_ROWS];
-    UNROLLED for (int k = 0; k < corners; k++) {
-      slots_load(x + k, first + SLOT_READ(offsets[k]) + rotated_part(k, half), 1);
-    }
-    rotate(x, corners, half);
-    UNROLLED for (int k = 0; k < corners; k++) {
-      slots_store(first + SLOT_READ(offsets[k]) + rotated_part(k, half), x + k, 1);
-    }
+  real halves[2][MAX_MIXED_ROWS], parts[2];
+  UNROLLED for (int k = 0; k < corners; k++) {
+    slots_load(parts, first + offsets[k], 2);
+    UNROLLED for (int half = 0; half < 2; half++) halves[half][k] = parts[rotated_part(k, half)];
+  }
+  UNROLLED for (int half = 0; half < 2; half++) rotate(halves[half], corners, half);
+  UNROLLED for (int k = 0; k < corners; k++) {
+    UNROLLED for (int half = 0; half < 2; half++) parts[rotated_part(k, half)] = halves[half][k];
+    slots_store(first + offsets[k], parts, 2);
   }
 }
 
-KERNEL_INLINE narrow narrow_load(const real *row, unsigned column) {
-  return (narrow)SLOT_READ(((const narrow_slot *)row)[column]);
-}
+/* These take `count` columns, one or two, from `column` on. */
 
-KERNEL_INLINE void narrow_store(real *row, unsigned column, real x) {
-  SLOT_WRITE(((narrow_slot *)row)[column]) = (narrow)x;
+KERNEL_INLINE void mix_columns(const real *const *from, real *const *to, int rows, unsigned column,
+                               int count) {
+  real columns[2][MAX_MIXED_ROWS], x[2];
+  UNROLLED for (int i = 0; i < rows; i++) {
+    slots_load(x, from[i] + column, count);
+    UNROLLED for (int k = 0; k < count; k++) columns[k][i] = x[k];
+  }
+  UNROLLED for (int k = 0; k < count; k++) hadamard(columns[k], rows);
+  UNROLLED for (int i = 0; i < rows; i++) {
+    narrow mixed[2];
+    UNROLLED for (int k = 0; k < count; k++) mixed[k] = (narrow)columns[k][i];
+    narrows_store(to[i], column, mixed, count);
+  }
 }
 
 KERNEL_INLINE narrow colour_constant(const gpu_arguments *arguments, unsigned index) {
   return READ(((const narrow *)arguments->colour_constants)[index]);
 }
 
-KERNEL_INLINE void square_column(const gpu_arguments *arguments, real *out, const real *block,
-                                 unsigned column, unsigned rows, unsigned pitch, unsigned u) {
-  narrow total = 0;
+KERNEL_INLINE void square_columns(const gpu_arguments *arguments, real *out, const real *block,
+                                  unsigned rows, unsigned pitch, unsigned u, unsigned column,
+                                  int count) {
+  const narrow *factors = (const narrow *)arguments->colour_constants + u;
+  narrow totals[2] = {0, 0};
   UNROLLED for (unsigned i = 0; i < rows; i += 2) {
-    narrow even = (narrow)-0.0, odd = (narrow)-0.0;
-    UNROLLED for (unsigned j = i; j < rows; j++, u += 2) {
-      const narrow x = narrow_load(block + j * pitch, column);
-      even += colour_constant(arguments, u) * x;
-      odd += colour_constant(arguments, u + 1) * x;
+    narrow even[2] = {(narrow)-0.0, (narrow)-0.0}, odd[2] = {(narrow)-0.0, (narrow)-0.0}, x[2];
+    UNROLLED for (unsigned j = i; j < rows; j++, factors += 2) {
+      narrows_load(x, block + j * pitch, column, count);
+      UNROLLED for (int k = 0; k < count; k++) {
+        even[k] += READ(factors[0]) * x[k];
+        odd[k] += READ(factors[1]) * x[k];
+      }
     }
-    total = total + even * even + odd * odd;
+    UNROLLED for (int k = 0; k < count; k++) {
+      totals[k] = totals[k] + even[k] * even[k] + odd[k] * odd[k];
+    }
   }
-  narrow_store(out, column, total);
+  narrows_store(out, column, totals, count);
 }
 
 /* One block's part of a helicity's weight. */
 KERNEL_INLINE narrow collect_part(const real *squares, unsigned helicity) {
-  return narrow_load(squares, 2 * helicity) + narrow_load(squares, 2 * helicity + 1);
+  narrow parts[2];
+  narrows_load(parts, squares, 2 * helicity, 2);
+  return parts[0] + parts[1];
 }
 
 #endif

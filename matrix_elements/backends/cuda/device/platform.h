@@ -6,16 +6,16 @@
 #define FPE_ME_BACKENDS_CUDA_DEVICE_PLATFORM_H
 
 #ifdef __CUDACC__
-#if defined(KERNEL_STRAIGHT)
 #define KERNEL_INLINE static __device__ __forceinline__
-#else /* which NVRTC inlines as fully, in a third of the time */
-#define KERNEL_INLINE static __device__ inline
-#endif
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
-#define KERNEL_ENTRY(threads)                                                                      \
-  extern "C" __global__ void __launch_bounds__(threads, 1) evaluate(const gpu_arguments arguments)
-#define SHARED_MEMORY(name) extern __shared__ __align__(16) unsigned char name[]
+#define IN_PAIRS _Pragma("unroll 2")
+/* Has a 32-bit variable worked out here, and not where it is used. */
+#define SETTLE(variable) asm volatile("" : "+r"(variable))
+#define KERNEL_ENTRY(threads, blocks)                                                              \
+  extern "C" __global__ void __launch_bounds__(threads, blocks)                                    \
+      evaluate(const gpu_arguments arguments)
+#define SHARED_MEMORY(name) extern __shared__ __align__(128) unsigned char name[]
 /* Every access to global or shared memory is one of these, for the emulator to check. */
 #define READ(object) (object)
 #define WRITE(object) (object)
@@ -69,7 +69,14 @@ KERNEL_INLINE real real_sqrt(real x) {
  * drops the conversions. */
 #define SLOT_READ(object) (object)
 #define SLOT_WRITE(object) (object)
-typedef real narrow_slot;
+
+KERNEL_INLINE void narrows_load(narrow *to, const real *row, unsigned column, int count) {
+  UNROLLED for (int i = 0; i < count; i++) to[i] = (narrow)row[column + i];
+}
+
+KERNEL_INLINE void narrows_store(real *row, unsigned column, const narrow *from, int count) {
+  UNROLLED for (int i = 0; i < count; i++) row[column + i] = from[i];
+}
 
 KERNEL_INLINE void slots_load(real *to, const real *from, int count) {
   UNROLLED for (int i = 0; i < count; i++) to[i] = from[i];
@@ -81,50 +88,84 @@ KERNEL_INLINE void slots_store(real *to, const real *from, int count) {
 
 #else
 
-#define SLOT_READ READ
-#define SLOT_WRITE WRITE
-typedef narrow narrow_slot;
+/* Shared memory serves eight threads' pieces of 16 bytes at once, if their places in a line of 128
+ * bytes differ. Eight events give that by themselves. With fewer, neighbouring threads also take
+ * neighbouring states, which are a power of two apart. So each line is shuffled by a key of its
+ * own, and each event's keys differ from another's in at least two bits. */
+KERNEL_INLINE void *shuffled(const void *pointer, unsigned piece) {
+  const unsigned seat = threadIdx.x % (1U << EVENT_SHIFT);
+  const unsigned seat_key = EVENT_SHIFT == 1 ? 7 * seat : 0x6530 >> 4 * (seat % 4) & 7;
+  if (EVENT_SHIFT >= 3)
+    return (char *)pointer + 16 * piece;
+#if defined(__CUDACC__) && defined(KERNEL_ALL_SHARED)
+  const unsigned address = (unsigned)__cvta_generic_to_shared(pointer);
+  return __cvta_shared_to_generic(address ^ ((address >> 3 & 0x70) ^ seat_key << 4) ^ piece << 4);
+#else
+  const unsigned long long address = (unsigned long long)pointer;
+  return (void *)(address ^ (((unsigned)address >> 3 & 0x70) ^ seat_key << 4) ^ piece << 4);
+#endif
+}
 
-/* A state moves in pieces of up to 16 bytes, one instruction each, as far as its size allows. */
+#define SLOT_READ(object) READ(*(const real *)shuffled(&(object), 0))
+#define SLOT_WRITE(object) WRITE(*(real *)shuffled(&(object), 0))
+
+/* A state moves in pieces of up to 16 bytes, one instruction each, as far as its size allows. One
+ * whose size is a multiple of four slots is aligned to that. */
 typedef struct __attribute__((aligned(2 * sizeof(real)))) two_slots {
   real slots[2];
 } two_slots;
 
-typedef struct __attribute__((aligned(16))) four_slots {
-  real slots[4];
-} four_slots;
+typedef struct __attribute__((aligned(16))) whole_piece {
+  real slots[16 / sizeof(real)];
+} whole_piece;
 
-#define LOAD_PIECES(type, size)                                                                    \
-  UNROLLED for (int i = 0; i < count; i += (size)) {                                               \
-    const type piece = READ(*(const type *)(from + i));                                            \
-    UNROLLED for (int k = 0; k < (size); k++) to[i + k] = piece.slots[k];                          \
+#define LOAD_PIECES(type, group)                                                                   \
+  UNROLLED for (int i = 0, size = sizeof(type) / sizeof(real); i < count; i += size) {             \
+    const type piece =                                                                             \
+        READ(*(const type *)shuffled(from + (i - i % (group)), i % (group) / size));               \
+    UNROLLED for (int k = 0; k < size; k++) to[i + k] = piece.slots[k];                            \
   }
 
-#define STORE_PIECES(type, size)                                                                   \
-  UNROLLED for (int i = 0; i < count; i += (size)) {                                               \
+#define STORE_PIECES(type, group)                                                                  \
+  UNROLLED for (int i = 0, size = sizeof(type) / sizeof(real); i < count; i += size) {             \
     type piece;                                                                                    \
-    UNROLLED for (int k = 0; k < (size); k++) piece.slots[k] = from[i + k];                        \
-    WRITE(*(type *)(to + i)) = piece;                                                              \
+    UNROLLED for (int k = 0; k < size; k++) piece.slots[k] = from[i + k];                          \
+    WRITE(*(type *)shuffled(to + (i - i % (group)), i % (group) / size)) = piece;                  \
   }
 
 KERNEL_INLINE void slots_load(real *to, const real *from, int count) {
   if (count % 4 == 0) {
-    LOAD_PIECES(four_slots, 4)
+    LOAD_PIECES(whole_piece, 4)
   } else if (count % 2 == 0) {
     LOAD_PIECES(two_slots, 2)
   } else {
-    UNROLLED for (int i = 0; i < count; i++) to[i] = READ(from[i]);
+    UNROLLED for (int i = 0; i < count; i++) to[i] = SLOT_READ(from[i]);
   }
 }
 
 KERNEL_INLINE void slots_store(real *to, const real *from, int count) {
   if (count % 4 == 0) {
-    STORE_PIECES(four_slots, 4)
+    STORE_PIECES(whole_piece, 4)
   } else if (count % 2 == 0) {
     STORE_PIECES(two_slots, 2)
   } else {
-    UNROLLED for (int i = 0; i < count; i++) WRITE(to[i]) = from[i];
+    UNROLLED for (int i = 0; i < count; i++) SLOT_WRITE(to[i]) = from[i];
   }
+}
+
+/* Narrow numbers are packed, and always move as two columns. */
+typedef struct __attribute__((aligned(2 * sizeof(narrow)))) two_narrows {
+  narrow columns[2];
+} two_narrows;
+
+KERNEL_INLINE void narrows_load(narrow *to, const real *row, unsigned column, int count) {
+  const two_narrows two = READ(*(const two_narrows *)shuffled((const narrow *)row + column, 0));
+  UNROLLED for (int i = 0; i < count; i++) to[i] = two.columns[i];
+}
+
+KERNEL_INLINE void narrows_store(real *row, unsigned column, const narrow *from, int count) {
+  const two_narrows two = {{from[0], from[count - 1]}};
+  WRITE(*(two_narrows *)shuffled((narrow *)row + column, 0)) = two;
 }
 
 #endif

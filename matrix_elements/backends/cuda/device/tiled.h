@@ -1,229 +1,81 @@
-/* The kernel for large processes, the same for all of them. A block takes a few events through the
- * levels of a layout, with its threads across the items of a level and a barrier after each.
+/* The kernel for large processes. A block takes a group of a few events through the levels of a
+ * layout, with its threads across the items of a level and a barrier after each.
  *
  * Neighbouring threads have the same item of different events, and then neighbouring items, so a
- * warp follows one path through the tables. */
+ * warp follows one path through the tables.
+ *
+ * An event's start and end are one thread's work, and slow. So the last group's end and the next
+ * one's start are runs like any other, in levels that are long anyway. */
 #ifndef FPE_ME_BACKENDS_CUDA_DEVICE_TILED_H
 #define FPE_ME_BACKENDS_CUDA_DEVICE_TILED_H
 
-/* One event's memory. */
-typedef struct workspace {
-  gpu_header *header;
-  real *overflow;
-  unsigned shared_slots;
-} workspace;
-
-KERNEL_INLINE real *slots_at(const workspace *w, unsigned address) {
-#if defined(KERNEL_OVERFLOWS)
-  if (address >= w->shared_slots)
-    return w->overflow + (address - w->shared_slots);
-#endif
-  return (real *)(w->header + 1) + address;
-}
-
-#define FIELD_UNPACK(field, word, first, bits) record.words[word] >> (first)&FIELD_MOST(bits),
+ROUTINE_RUN; /* which follows this file */
 
 KERNEL_INLINE gpu_run run_of(gpu_record record) {
   const gpu_run run = {RUN_FIELDS(FIELD_UNPACK)};
   return run;
 }
 
-KERNEL_INLINE gpu_term term_of(gpu_record record) {
-  const gpu_term term = {TERM_FIELDS(FIELD_UNPACK)};
-  return term;
-}
-
-KERNEL_INLINE gpu_detail detail_fetch(const gpu_arguments *arguments, gpu_term t) {
-  const gpu_record record = READ(arguments->details[t.detail]);
-  const gpu_detail detail = {DETAIL_FIELDS(FIELD_UNPACK)};
-  return detail;
-}
-
-KERNEL_INLINE real coefficient_of(gpu_detail detail) {
-#if defined(KERNEL_FLOAT)
-  return fpe_from_bitsf(detail.low);
-#else
-  return fpe_from_bits((unsigned long long)detail.high << 32 | detail.low);
-#endif
-}
-
-/* A term, with what it tells one item. */
-typedef struct step {
-  gpu_record term;
-  unsigned lookup;
-} step;
-
-KERNEL_INLINE step step_fetch(const gpu_arguments *arguments, unsigned term, unsigned lookup) {
-  const step s = {READ(arguments->terms[term]), READ(arguments->lookups[lookup])};
-  return s;
-}
-
-#define PRODUCT_CASE(KERNEL, name, a_slots, b_slots, out_slots, ...)                               \
-  case KERNEL_##KERNEL:                                                                            \
-    if (2 * (out_slots) <= CELL_SLOTS && t.is_upper)                                               \
-      product_add(KERNEL_##KERNEL, a_slots, b_slots, out_slots, cell + (out_slots), coefficient,   \
-                  a, b, slots_at(w, detail.c), slots_at(w, detail.d));                             \
-    else                                                                                           \
-      product_add(KERNEL_##KERNEL, a_slots, b_slots, out_slots, cell, coefficient, a, b,           \
-                  slots_at(w, detail.c), slots_at(w, detail.d));                                   \
-    break;
-
-#define SUM_CASE(KERNEL, name, a_slots, b_slots, out_slots, ...)                                   \
-  case KERNEL_##KERNEL:                                                                            \
-    ROLLED for (unsigned i = 0; has_sums && i < detail.c; i++)                                     \
-        sum_add(KERNEL_##KERNEL, a_slots, b_slots, out_slots, cell, coefficient,                   \
-                a + i * (a_slots), b + i * (b_slots));                                             \
-    break;
-
-KERNEL_INLINE void term_add(const workspace *w, gpu_term t, gpu_detail detail, unsigned pair,
-                            truth has_sums, real *cell) {
-  const real *a = slots_at(w, t.a + (pair & ((1U << t.a_bits) - 1)) * t.a_step);
-  const real *b = slots_at(w, t.b + (pair >> t.a_bits) * t.b_step);
-  const real coefficient = coefficient_of(detail);
-  switch (pair == NO_LOOKUP ? (unsigned)KERNEL_ZERO : t.kernel) {
-    PRODUCT_KERNELS(PRODUCT_CASE)
-    PRODUCT_CASE(COMBINE, combine, 2, 0, 2, 4)
-    SUM_KERNELS(SUM_CASE)
-  default:
-    break;
-  }
-}
-
-/* Each width has its own copy of the store, so that the cell stays in registers. */
-#define STORE_CASE(slots)                                                                          \
-  if ((slots) <= CELL_SLOTS && run.width == (slots))                                               \
-    slots_store(out, cell, slots);
-
-/* A thread's item, with its first term. */
-typedef struct item_start {
-  unsigned item, term;
-  step first;
-} item_start;
-
-KERNEL_INLINE item_start item_find(const gpu_arguments *arguments, gpu_run run, unsigned index) {
+/* A thread with no item of its own gets the last one. */
+KERNEL_INLINE cursor item_find(const gpu_arguments *arguments, gpu_run run, unsigned index) {
+  index = index < run.items ? index : run.items - !!run.items;
   const unsigned task = (run.first_item + index) / run.task_items;
-  const unsigned term = run.first_term + task * run.task_terms;
-  const item_start start = {run.first_item + index - task * run.task_items, term,
-                            step_fetch(arguments, term, run.lookups + index)};
-  return start;
+  return cursor_fetch(arguments, run.first_item + index - task * run.task_items,
+                      run.first_term + task * run.task_terms, run.lookups + index);
 }
 
-/* Each product runs while the next term is on its way. Sums leave no registers for that. */
-KERNEL_INLINE void cell_run(const gpu_arguments *arguments, const workspace *w, gpu_run run,
-                            item_start start, truth has_sums) {
-  real cell[CELL_SLOTS];
-  cell_clear(cell, CELL_SLOTS);
-  step next = start.first;
-  ROLLED for (unsigned term = start.term + 1, left = run.task_terms - 1;; term++, left--) {
-    const gpu_term t = term_of(next.term);
-    const unsigned pair = next.lookup;
-    const gpu_detail detail = detail_fetch(arguments, t);
-    if (left && !has_sums)
-      next = step_fetch(arguments, term, t.next + start.item);
-    term_add(w, t, detail, pair, has_sums, cell);
-    if (!left)
-      break;
-    if (has_sums)
-      next = step_fetch(arguments, term, t.next + start.item);
-  }
-  real *out = slots_at(w, term_of(next.term).next + start.item * run.width);
-  CELL_WIDTHS(STORE_CASE)
-}
-
-KERNEL_INLINE void mix_column(const workspace *w, const gpu_record *rows, int count,
-                              unsigned column) {
-  real x[MAX_MIXED_ROWS];
-  UNROLLED for (int i = 0; i < count; i++) x[i] =
-      READ(slots_at(w, term_of(READ(rows[i])).a)[column]);
-  hadamard(x, count);
-  UNROLLED for (int i = 0; i < count; i++)
-      narrow_store(slots_at(w, term_of(READ(rows[i])).b), column, x[i]);
-}
-
-#define STATE_ITEM(KERNEL, name, a_slots, b_slots, out_slots, ...)                                 \
-  case KERNEL_##KERNEL:                                                                            \
-    if (state_write(KERNEL_##KERNEL, out_slots, arguments, out, coefficient_of(detail),            \
-                    slots_at(w, t.a), slots_at(w, t.b), detail.c))                                 \
-      atomicOr(&w->header->trouble, 1U);                                                           \
-    break;
-
+/* `event` is this seat's in the group at hand, and `other` the header of its last and its next. */
 KERNEL_INLINE void item_run(const gpu_arguments *arguments, const workspace *w, gpu_run run,
-                            item_start start) {
-  if (run.kernel == KERNEL_ZERO) {
-    cell_run(arguments, w, run, start, 1);
-    return;
-  }
-  const gpu_term t = term_of(start.first.term);
-  const gpu_record *terms = arguments->terms + start.term;
-  const unsigned item = start.item, lookup = start.first.lookup;
-  const gpu_detail detail = detail_fetch(arguments, t);
-  real *out = slots_at(w, t.next);
-  switch (run.kernel) {
-    STATE_KERNELS(STATE_ITEM)
-  case KERNEL_ROTATE:
-    WITH_CONSTANT(detail.c, corners,
-                  rotate_corners(out + lookup, arguments->corners + t.b, corners));
-    break;
-  case KERNEL_MIX:
-    WITH_CONSTANT(run.task_terms, rows, mix_column(w, terms, rows, item));
-    break;
-  case KERNEL_SQUARE:
-    square_column(arguments, out, slots_at(w, t.a), item, t.b, detail.c, detail.d);
-    break;
-  case KERNEL_COLLECT: {
-    narrow sum = 0;
-    for (unsigned i = 0; i < run.task_terms; i++)
-      sum += collect_part(slots_at(w, term_of(READ(terms[i])).a), item);
-    WRITE(out[lookup]) = colour_constant(arguments, detail.d + item) * sum;
-    break;
-  }
-  default:
-    break;
+                            cursor start, unsigned event, unsigned count, gpu_header *other) {
+  const gpu_shape shape = SHAPE;
+  const gpu_term t = term_of(start.record);
+  const unsigned step = gridDim.x << EVENT_SHIFT;
+  if (run.routine == ROUTINE_LOAD) {
+    if (event + step < count)
+      WRITE(*other) =
+          event_load(arguments, shape, events_pick(arguments, event + step), slots_at(w, t.a));
+  } else if (run.routine == ROUTINE_FINISH) {
+    if (event - step < count)
+      event_finish(arguments, shape, events_pick(arguments, event - step), READ(*other),
+                   slots_at(w, t.a), slots_at(w, t.b), slots_at(w, t.next));
+  } else if (event < count) {
+    routine_run(arguments, w, run, start);
   }
 }
 
-KERNEL_ENTRY(TILED_THREADS) {
+KERNEL_ENTRY(BLOCK_THREADS, BLOCKS) {
   SHARED_MEMORY(shared);
-  const unsigned shift = arguments.event_shift, count = events_count(&arguments);
-  const unsigned seat = threadIdx.x & ((1U << shift) - 1), worker = threadIdx.x >> shift;
-  const unsigned index = threadIdx.x % WARP_THREADS >> shift;
-  const unsigned long long place = (blockIdx.x << shift) + seat;
+  enum { WARPS = BLOCK_THREADS / WARP_THREADS };
+  const unsigned count = events_count(&arguments), step = gridDim.x << EVENT_SHIFT;
+  const unsigned seat = threadIdx.x % (1U << EVENT_SHIFT), own = blockIdx.x << EVENT_SHIFT;
+  const unsigned index = threadIdx.x % WARP_THREADS >> EVENT_SHIFT;
+  gpu_header *headers = (gpu_header *)(shared + (arguments.event_bytes << EVENT_SHIFT)) + 2 * seat;
   workspace w;
-  w.header = (gpu_header *)(shared + seat * arguments.shared_bytes);
-  w.overflow = (real *)arguments.overflow + place * arguments.overflow_slots;
+  w.shared = (real *)(shared + seat * arguments.event_bytes);
+  w.overflow = (real *)arguments.overflow + (own + seat) * 1ULL * arguments.overflow_slots;
   w.shared_slots = arguments.shared_slots;
 
-  for (unsigned first = blockIdx.x << shift; first < count; first += gridDim.x << shift) {
-    const truth has_event = first + seat < count;
-    if (has_event && worker == 0) {
-      WRITE(*w.header) =
-          event_load(&arguments, arguments.shape, events_pick(&arguments, first + seat),
-                     slots_at(&w, arguments.inputs));
-    }
-    const gpu_record *runs = arguments.runs + threadIdx.x / WARP_THREADS;
-    gpu_record next = READ(*runs);
-    __syncthreads();
-    for (unsigned round = 1; round <= arguments.rounds; round++) {
-      const gpu_run run = run_of(next);
-      const gpu_record *following = runs + round * (blockDim.x / WARP_THREADS);
-      const truth has_item = has_event && index < run.items;
-      if (run.has_only_products) {
-        next = READ(*following);
-        if (has_item)
-          cell_run(&arguments, &w, run, item_find(&arguments, run, index), 0);
-      } else { /* with no registers to spare for the next run */
-        if (has_item)
-          item_run(&arguments, &w, run, item_find(&arguments, run, index));
-        next = READ(*following);
-      }
-      if (run.ends_level) /* as do all runs of this round */
+  /* From a group before the block's first, whose events wrap around to none, to one past its last.
+   */
+  for (unsigned next = own, side = 0; own < count && next < count + 2 * step; next += step) {
+    const unsigned first = next - step;
+    const unsigned turn = first < count ? TURN_LEVELS : next == own ? TURN_LOAD : TURN_FINISH;
+    const gpu_record *runs = arguments.runs + turn * WARPS + threadIdx.x / WARP_THREADS;
+    gpu_record record = READ(*runs), following = READ(*(runs += WARPS));
+    cursor start = item_find(&arguments, run_of(record), index);
+    w.header = headers + side;
+    side ^= 1;
+    for (unsigned levels = first < count ? arguments.levels : 1; levels;) {
+      const gpu_run run = run_of(record);
+      if (index < run.items)
+        item_run(&arguments, &w, run, start, first + seat, count, headers + side);
+      record = following;
+      following = READ(*(runs += WARPS));
+      start = item_find(&arguments, run_of(record), index);
+      if (run.ends_level) {
         __syncthreads();
-    }
-    /* The same thread loads the next event, so that needs no barrier before it. */
-    if (has_event && worker == 0) {
-      event_finish(&arguments, arguments.shape, events_pick(&arguments, first + seat),
-                   READ(*w.header), slots_at(&w, arguments.helicity_weights),
-                   slots_at(&w, arguments.flow_weights), slots_at(&w, arguments.channel_weights));
+        levels--;
+      }
     }
   }
 }

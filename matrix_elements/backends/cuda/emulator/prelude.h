@@ -27,7 +27,9 @@ static const emulated_machine *machine_;
 #define KERNEL_INLINE static
 #define UNROLLED
 #define ROLLED
-#define KERNEL_ENTRY(threads)                                                                      \
+#define IN_PAIRS
+#define SETTLE(variable) (void)(variable)
+#define KERNEL_ENTRY(threads, blocks)                                                              \
   static void kernel_(const gpu_arguments arguments);                                              \
   static void run_(const emulated_machine *machine, const void *parameter) {                       \
     machine_ = machine;                                                                            \

@@ -41,7 +41,8 @@ static void small_processes_match_in_straight_kernels(void **state) {
     process_compare(others[i], on_device(FPE_ME_DOUBLE), 1 + 1000 * (i == 0), "straight");
 }
 
-/* Between them they have every operation, and more than one group of events for each block. */
+/* Between them they have every operation, and more than one group of events for each block. Each
+ * has a kernel of its own to compile, so the lower precisions take turns. */
 static void large_processes_match_in_the_tiled_kernel(void **state) {
   (void)state;
   const struct {
@@ -52,9 +53,11 @@ static void large_processes_match_in_the_tiled_kernel(void **state) {
       {"u u~ > t t~ u u~", 17},       {"g g > g g g g", 3},        {"e+ e- > w+ w- z", 17},
       {"w+ w- > z z h", 3},           {"g g > b b~ h h QED=2", 5}, {"u d~ > e+ ve a g g", 5},
       {"u u~ > d d~ s s~ QED<=4", 3}, {"z z > h h h h", 4}};
-  for (size_t i = 0; i < COUNT(cases); i++)
-    for (fpe_me_precision precision = FPE_ME_DOUBLE; precision <= FPE_ME_FLOAT; precision++)
-      process_compare(cases[i].text, on_device(precision), cases[i].count, "tiled");
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    const fpe_me_precision lower = i % 2 ? FPE_ME_MIXED : FPE_ME_FLOAT;
+    process_compare(cases[i].text, on_device(FPE_ME_DOUBLE), cases[i].count, "tiled");
+    process_compare(cases[i].text, on_device(lower), cases[i].count, "tiled");
+  }
   fpe_me_options options = on_device(FPE_ME_DOUBLE);
   options.colours = 7;
   process_compare("g g > t t~ g g", options, 3, "tiled");

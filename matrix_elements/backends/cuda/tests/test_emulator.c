@@ -19,7 +19,7 @@ typedef struct arguments {
 static const char source[] =
     "#line 1 \"reverse.cu\"\n"
     "typedef struct { int *out; int mistake; } gpu_arguments;\n"
-    "KERNEL_ENTRY(64) { SHARED_MEMORY(bytes);\n"
+    "KERNEL_ENTRY(64, 1) { SHARED_MEMORY(bytes);\n"
     "  int *shared = (int *)bytes, i = threadIdx.x, mistake = arguments.mistake;\n"
     "  if (mistake != 1 || i) WRITE(shared[i + (mistake == 2)]) = i;\n"
     "  if (mistake == 3 && i == 5) return;\n"

@@ -258,7 +258,7 @@ static void each_call_may_fail(void **state) {
 /* ---- Bad kernels ---- */
 
 static void barrier_remove(char *source) {
-  char *last = strstr(strstr(strstr(source, "KERNEL_ENTRY(TILED"), "item_run("), "__syncthreads()");
+  char *last = strstr(strstr(source, "KERNEL_ENTRY(BLOCK_THREADS"), "__syncthreads()");
   memset(last, ' ', strlen("__syncthreads()"));
 }
 

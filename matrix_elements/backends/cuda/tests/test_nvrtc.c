@@ -11,12 +11,7 @@
 
 #include <cmocka.h>
 
-enum {
-  ANY_DRIVER = 20000,
-  MOST_SEEN = 64,
-  MOST_TILED_SPILLS = 200,
-  MULTIPROCESSOR_REGISTERS = 65536
-};
+enum { ANY_DRIVER = 20000, MOST_TILED_SPILLS = 64, MULTIPROCESSOR_REGISTERS = 65536 };
 
 static const char *const processes[] = {"e+ e- > mu+ mu-", "g g > t t~",     "g u > t t~ u",
                                         "g g > t t~ g",    "g g > t t~ g g", "g g > t t~ g g g",
@@ -63,8 +58,6 @@ static image compile(const char *source, compile_target target, const char *opti
 
 /* What ptxas says of a kernel. */
 typedef struct figures {
-  char *source;
-  int architecture;
   long registers, stack, spill_stores, spill_loads;
   double seconds;
 } figures;
@@ -76,26 +69,17 @@ static long number_before(const char *log, const char *words) {
   return strtol(start, NULL, 10);
 }
 
-/* All large processes share a few kernels. */
-static const figures *figures_of(const char *source, compile_target target) {
-  static figures seen[MOST_SEEN];
-  figures *f = seen;
-  for (; f->source; f++)
-    if (f->architecture == target.architecture && strcmp(f->source, source) == 0)
-      return f;
+static figures figures_of(const char *source, compile_target target) {
   image log = {0};
   const clock_t start = clock();
   image code = compile(source, target, "--ptxas-options=-v", &log);
   assert_memory_equal(code.bytes, "\177ELF", 4);
   if (strstr(log.bytes, "warning"))
     fail_msg("%s", log.bytes);
-  *f = (figures){strdup(source),
-                 target.architecture,
-                 number_before(log.bytes, " registers"),
-                 number_before(log.bytes, " bytes stack frame"),
-                 number_before(log.bytes, " bytes spill stores"),
-                 number_before(log.bytes, " bytes spill loads"),
-                 (double)(clock() - start) / CLOCKS_PER_SEC};
+  const figures f = {
+      number_before(log.bytes, " registers"), number_before(log.bytes, " bytes stack frame"),
+      number_before(log.bytes, " bytes spill stores"),
+      number_before(log.bytes, " bytes spill loads"), (double)(clock() - start) / CLOCKS_PER_SEC};
   free(code.bytes);
   free(log.bytes);
   return f;
@@ -105,23 +89,23 @@ static void kernel_check(const char *text, fpe_me_precision precision, const str
   static const char *const names[] = {"double", "mixed", "float"};
   double flops;
   program_design d = design_of(text, precision, card->shared, &flops);
-  const figures *f = figures_of(d.source, card->target);
+  const figures f = figures_of(d.source, card->target);
   printf("%-17s %-6s sm_%d %8.0f %-8s %6u %7u %6u %6u %4ld %5ld %6ld %7zu %9.0f %8.0f %5.1f\n",
          text, names[precision], card->target.architecture, flops,
          d.is_tiled ? "tiled" : "straight", d.block_events, d.threads, d.block_bytes, d.levels,
-         f->registers, f->stack, f->spill_stores + f->spill_loads, d.walked_bytes, d.shared_traffic,
-         d.overflow_traffic, f->seconds);
+         f.registers, f.stack, f.spill_stores + f.spill_loads, d.walked_bytes, d.shared_traffic,
+         d.overflow_traffic, f.seconds);
   fflush(stdout);
   assert_true(d.block_bytes <= card->shared.per_block);
-  assert_true(f->registers * (d.is_tiled ? TILED_THREADS : d.threads) <= MULTIPROCESSOR_REGISTERS);
+  assert_true(f.registers * d.threads <= MULTIPROCESSOR_REGISTERS);
   /* A stack beyond the spills would be an array that some index keeps out of registers. */
-  assert_true(f->stack <= f->spill_stores + 16);
+  assert_true(f.stack <= f.spill_stores + 16);
   /* Room for a few counters. More would be in the loops over items. */
-  assert_true(!d.is_tiled || f->spill_stores <= MOST_TILED_SPILLS);
+  assert_true(!d.is_tiled || f.spill_stores <= MOST_TILED_SPILLS);
   program_design_free(&d);
 }
 
-/* Without the argument, only the first process and the large ones take the lower precisions. */
+/* Without the argument the cards take turns, and so do the lower precisions of three processes. */
 static void kernels_compile_for_both_cards(void **state) {
   (void)state;
   printf("%-17s %-12s %8s %-8s %6s %7s %6s %6s %4s %5s %6s %7s %9s %8s %5s\n", "process", "target",
@@ -130,8 +114,8 @@ static void kernels_compile_for_both_cards(void **state) {
   for (size_t i = 0; i < sizeof processes / sizeof *processes; i++)
     for (fpe_me_precision precision = FPE_ME_DOUBLE; precision <= FPE_ME_FLOAT; precision++)
       for (int card = 0; card < 2; card++)
-        if (does_everything || precision == FPE_ME_DOUBLE ||
-            ((i == 0 || i == 4 || i == 5) && card == (precision == FPE_ME_FLOAT)))
+        if (does_everything || (precision == FPE_ME_DOUBLE && card == (int)i % 2) ||
+            ((i == 0 || i == 4 || i == 5) && precision == 1 + i % 2 && card != (int)i % 2))
           kernel_check(processes[i], precision, &cards[card]);
 }
 
