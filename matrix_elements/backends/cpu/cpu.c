@@ -8,7 +8,7 @@
 
 /* Bytes for all tiles. A few tiles share the cost of starting an operation. More gain less than
  * they would lose by leaving the level 1 cache. */
-enum { BUDGET_FOR_FEW = 256 << 10, BUDGET_FOR_MANY = 64 << 10 };
+enum { BUDGET_FOR_FEW = 256 << 10, BUDGET_FOR_MANY = 48 << 10 };
 
 /* With more, bundles would take hundreds of megabytes, and seconds to make. */
 static const double most_flops_to_bundle = 4e8;

@@ -47,9 +47,8 @@ typedef struct inputs {
   guard guard;
 } inputs;
 
-KERNEL_INLINE void load_events(const inputs *in, const event_batch *batch, size_t event, int first,
-                               real *tile, scaling *out) {
-  const size_t legs = in->legs;
+KERNEL_INLINE void load_events(const inputs *in, size_t legs, const event_batch *batch,
+                               size_t event, int first, real *tile, scaling *out) {
   const double *momenta = batch_component(batch, legs, event + first, 0);
   const size_t stride = batch->momentum_stride;
   wide_bits x[FPE_ME_MAX_LEGS][4];
@@ -59,7 +58,7 @@ KERNEL_INLINE void load_events(const inputs *in, const event_batch *batch, size_
   scale_start(&s, in->mass_unit);
   int32_t offsets[WIDE_LANES];
   UNROLLED for (int lane = 0; lane < WIDE_LANES; lane++) offsets[lane] = lane * 4 * (int32_t)legs;
-  for (size_t leg = 0; leg < legs; leg++) {
+  UNROLLED_BY_FOUR for (size_t leg = 0; leg < legs; leg++) {
     wide components[4];
     if (stride)
       UNROLLED for (size_t i = 0; i < 4; i++) {
@@ -71,7 +70,7 @@ KERNEL_INLINE void load_events(const inputs *in, const event_batch *batch, size_
     scale_add(&s, x[leg]);
   }
   scale_finish(&s, gs, batch->gs && batch->gs_is_alpha_s, in->mass_unit, &in->guard, (int)legs);
-  for (size_t leg = 0; leg < legs; leg++) {
+  UNROLLED_BY_FOUR for (size_t leg = 0; leg < legs; leg++) {
     UNROLLED for (size_t i = 0; i < 4; i++) {
       store_wide(&tile[SLOT_MOMENTA + 4 * leg + i], first,
                  scale_component(&s, x[leg][i], leg < in->incoming));
@@ -106,16 +105,18 @@ KERNEL_INLINE void prefetch_events(const event_batch *batch, size_t legs, size_t
 
 /* Fills the machine's tiles with the events from `event` on. */
 static __attribute__((noinline)) void load_tiles(const machine *shared, const event_batch *given,
-                                                 size_t event, size_t ahead, scaling *scalings) {
+                                                 size_t event, scaling *scalings) {
   const machine copy = *shared, *m = &copy;
   const event_batch batch = *given;
   const plan *p = m->plan;
   const inputs in = {(size_t)p->info.legs, (size_t)p->info.incoming, p->mass_unit,
                      p->info.default_gs, *m->guard};
   FOR_EACH_TILE(m, tile) {
-    prefetch_events(&batch, in.legs, event + ahead);
     UNROLLED for (int first = 0; first < LANES; first += WIDE_LANES) {
-      load_events(&in, &batch, event, first, tile, scalings);
+      if (KERNEL_BYTES == 64 && in.legs == 4) /* the momenta fit in registers */
+        load_events(&in, 4, &batch, event, first, tile, scalings);
+      else
+        load_events(&in, in.legs, &batch, event, first, tile, scalings);
     }
     event += LANES;
     scalings++;

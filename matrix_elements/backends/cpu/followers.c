@@ -24,6 +24,9 @@ static bool can_follow(const plan *p, group kind, const operation *first, const 
   if (kind == GROUP_ROTATION)
     return op == first + 1 && first->kernel == KERNEL_ROW_NORM && op->kernel == KERNEL_ROTATE &&
            op->out == first->a && 2 * op->a_count << op->b_count == first->a_count * ROW_GRAIN;
+  if (kind == GROUP_POLE)
+    return op == first + 1 && first->kernel == KERNEL_ADD && op->a == first->out &&
+           (op->kernel == KERNEL_REAL_DENOMINATOR || op->kernel == KERNEL_COMPLEX_DENOMINATOR);
   if (kernel_traits_of(first->kernel)->kind != KIND_PRODUCT || !op->accumulate ||
       op->out != first->out || pairs_of(op) != pairs_of(first))
     return false;
@@ -53,7 +56,7 @@ static void cells_list(pool *scratch, const plan *p, operation *op, table_list *
 }
 
 void followers_find(pool *scratch, plan *p) {
-  static const group kinds[] = {GROUP_CELLS, GROUP_CHAIN, GROUP_PAIR, GROUP_ROTATION};
+  static const group kinds[] = {GROUP_CELLS, GROUP_CHAIN, GROUP_PAIR, GROUP_POLE, GROUP_ROTATION};
   table_list tables = {pool_copy(scratch, p->tables, p->table_length, sizeof *p->tables),
                        p->table_length, p->table_length};
   map known = {0};

@@ -31,7 +31,7 @@ typedef struct cpu_route {
   const cpu_kernel *kernel;
   const plan *plan; /* with its slots packed, or that of the bundles */
   const guard *guard;
-  unsigned tiles;
+  unsigned tiles; /* a power of two */
   const bundled_plan *bundles;
   const cpu_kernel *bundle_kernel;
   const cpu_step *steps;

@@ -121,6 +121,24 @@ KERNEL_INLINE void product_across(const machine *m, const operation *op, form f,
                        op->out + a_table[i] + b_table[j], accumulate);
 }
 
+/* One state of `a`, and a constant `count` of `b`. The kernel must leave its `a` unscaled. */
+KERNEL_INLINE void product_fan(const machine *m, const operation *op, form f, bool accumulate,
+                               int count) {
+  const uint32_t *offsets = m->tables + op->b_table;
+  const real coefficient = real_of((number)op->coefficient);
+  FOR_EACH_TILE(m, tile) {
+    real x[MAX_STATE_SLOTS], out[MAX_STATE_SLOTS];
+    load_slots(x, tile + op->a, f.a_slots);
+    UNROLLED for (int j = 0; j < count; j++) {
+      real *target = tile + op->out + offsets[j];
+      load_or_clear(out, target, f.out_slots, accumulate);
+      vertex_apply_scaled(f.kernel, f.a_slots, f.out_slots, coefficient, x,
+                          tile + op->b + j * (size_t)f.b_slots, out);
+      copy_slots(target, out, f.out_slots);
+    }
+  }
+}
+
 /* Followers on any states. Each has a table of the two offsets of the states for each cell. */
 KERNEL_INLINE void product_cells(const machine *m, const operation *op, form f, int held) {
   const operation *last = op + op->followers;
@@ -199,7 +217,9 @@ KERNEL_INLINE void sum_loop(const machine *m, const operation *op, form f) {
   }
 }
 
-KERNEL_INLINE void state_loop(const machine *m, const operation *op, form f) {
+/* With `follows_sum`, it first does the ADD that comes before the operation. */
+KERNEL_INLINE void state_loop(const machine *m, const operation *op, kernel k, int out_slots,
+                              bool follows_sum) {
   const double *constants = m->plan->constants + op->c;
   const number mass = (number)constants[0], width = (number)constants[1];
   state_input in = {.sign = real_of((number)op->coefficient),
@@ -207,12 +227,18 @@ KERNEL_INLINE void state_loop(const machine *m, const operation *op, form f) {
                     .least = m->least_denominator};
   FOR_EACH_TILE(m, tile) {
     real out[MAX_STATE_SLOTS];
-    UNROLLED for (int i = 0; i < 4; i++) in.p[i] = in.sign * tile[op->a + i];
+    if (follows_sum) {
+      load_or_clear(in.p, tile, 4, false);
+      add(tile + op[-1].a, tile + op[-1].b, in.p);
+      copy_slots(tile + op->a, in.p, 4);
+    } else {
+      UNROLLED for (int i = 0; i < 4; i++) in.p[i] = in.sign * tile[op->a + i];
+    }
     in.mass = mass * tile[SLOT_UNIT];
     in.width = width * tile[SLOT_UNIT];
-    truth trouble = state_apply(f.kernel, &in, out);
+    truth trouble = state_apply(k, &in, out);
     tile[SLOT_TROUBLE] = real_select(trouble, real_of(1), tile[SLOT_TROUBLE]);
-    copy_slots(tile + op->out, out, f.out_slots);
+    copy_slots(tile + op->out, out, out_slots);
   }
 }
 

@@ -38,7 +38,7 @@ KERNEL_INLINE truth flow_is_allowed(const flow_row *row, int flow) {
 /* The counts are not constants here, and most are small. */
 #pragma push_macro("UNROLLED")
 #undef UNROLLED
-#define UNROLLED _Pragma("GCC unroll 4")
+#define UNROLLED UNROLLED_BY_FOUR
 #include "matrix_elements/backends/kernels/choice.h"
 #pragma pop_macro("UNROLLED")
 

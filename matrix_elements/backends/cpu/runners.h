@@ -23,6 +23,11 @@ enum { IS_TUNED = KERNEL_BYTES >= 32, IS_WIDEST = KERNEL_BYTES == 64 };
     product_cells(m, op, f, 4))                                                                    \
   X(__VA_ARGS__, cells_2, GROUP_CELLS, (k) == KERNEL_SCALE_FOUR, true, product_cells(m, op, f, 2)) \
   X(__VA_ARGS__, pair, GROUP_PAIR, IS_TUNED && KERNEL_IS_SLASH(k), true, product_pair(m, op, f))   \
+  X(__VA_ARGS__, real_pole, GROUP_POLE, IS_TUNED && (k) == KERNEL_ADD,                             \
+    op[1].kernel == KERNEL_REAL_DENOMINATOR,                                                       \
+    state_loop(m, op + 1, KERNEL_REAL_DENOMINATOR, 1, true))                                       \
+  X(__VA_ARGS__, complex_pole, GROUP_POLE, IS_TUNED && (k) == KERNEL_ADD, true,                    \
+    state_loop(m, op + 1, KERNEL_COMPLEX_DENOMINATOR, 2, true))                                    \
   X(__VA_ARGS__, chain_4, GROUP_CHAIN, IS_SCALED_ROW(b), op->b_count % 4 == 0,                     \
     product_chain(m, op, f, 4))                                                                    \
   X(__VA_ARGS__, chain_3, GROUP_CHAIN, IS_SCALED_ROW(b), op->b_count % 3 == 0,                     \
@@ -31,9 +36,12 @@ enum { IS_TUNED = KERNEL_BYTES >= 32, IS_WIDEST = KERNEL_BYTES == 64 };
     product_chain(m, op, f, 1))                                                                    \
   X(__VA_ARGS__, single, GROUP_NONE, IS_TUNED && (k) != KERNEL_TRIPLE, PAIRS == 1,                 \
     product_single(m, op, f, adds))                                                                \
-  X(__VA_ARGS__, across, GROUP_NONE, IS_TUNED && (a) + (b) + (out) <= 9,                           \
-    route->tiles >= FEW_TILES && PAIRS <= 4 && ((k) != KERNEL_DOT || op->a_count == 1),            \
-    product_across(m, op, f, adds))                                                                \
+  X(__VA_ARGS__, fan_2, GROUP_NONE, IS_TUNED && (k) == KERNEL_DOT,                                 \
+    op->a_count == 1 && op->b_count == 2, product_fan(m, op, f, adds, 2))                          \
+  X(__VA_ARGS__, fan_4, GROUP_NONE, IS_TUNED && (k) == KERNEL_DOT,                                 \
+    op->a_count == 1 && op->b_count == 4, product_fan(m, op, f, adds, 4))                          \
+  X(__VA_ARGS__, across, GROUP_NONE, IS_TUNED && (a) + (b) + (out) <= 9 && (k) != KERNEL_DOT,      \
+    route->tiles >= FEW_TILES && PAIRS <= 4, product_across(m, op, f, adds))                       \
   X(__VA_ARGS__, held_b, GROUP_NONE, IS_TUNED && (k) == KERNEL_MIXED_DOT,                          \
     op->b_count % MOST_HELD == 0, product_pass(m, op, f, adds, false, MOST_HELD))                  \
   X(__VA_ARGS__, held_4, GROUP_NONE, IS_WIDEST && IS_DOT(k), op->a_count % 4 == 0,                 \
@@ -48,7 +56,7 @@ enum { IS_TUNED = KERNEL_BYTES >= 32, IS_WIDEST = KERNEL_BYTES == 64 };
     rotate_and_norm(m, op))                                                                        \
   X(__VA_ARGS__, sum, GROUP_NONE, true, true, sum_loop(m, op, f))
 #define STATE_LOOPS(X, k, a, b, out, ...)                                                          \
-  X(__VA_ARGS__, state, GROUP_NONE, true, true, state_loop(m, op, f))
+  X(__VA_ARGS__, state, GROUP_NONE, true, true, state_loop(m, op, k, out, false))
 /* clang-format on */
 
 /* A product by itself has a function that writes, and one that adds. The others look as they run.

@@ -23,6 +23,7 @@
 
 #define KERNEL_INLINE static inline __attribute__((always_inline, unused))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED_BY_FOUR _Pragma("GCC unroll 4")
 
 #if KERNEL_BYTES
 
