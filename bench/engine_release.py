@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times this engine beside release 0.1.0's. Usage: bench/engine_release.py OLD-FPE-ME [NEW-FPE-ME]
 
-The two take turns, with widths in t-channel propagators, and the best of each counts."""
+The two take turns, with widths in t-channel propagators, and the median of the turns' ratios counts."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ TUNED = ["e+ e- > mu+ mu-", "g g > t t~", "g u > t t~ u", "g g > t t~ g", "g g >
 OTHERS = ["u d > u d g g", "u u~ > a a g g", "g g > g g g g g", "u u~ > g g g g", "g g > b b~ b b~",
           "e+ e- > ve ve~ mu+ mu-", "u u~ > z z g g", "u d~ > w+ g g g"]
 SETTINGS = [["--isa", isa, "--batch", "1"][:words] for words in (2, 4) for isa in ("avx512", "avx2")]
-TURNS = 2
+TURNS = 5
 
 
 def rate(program: str, words: list[str]) -> float:
@@ -30,8 +30,7 @@ def rate(program: str, words: list[str]) -> float:
 
 def gain(old: str, new: str, words: list[str]) -> float:
     turns = [(rate(old, words), rate(new, ["--t-channel-widths", *words])) for _ in range(TURNS)]
-    before, after = (max(side) for side in zip(*turns))
-    return after / before if before else 0
+    return statistics.median(after / before if before else 0 for before, after in turns)
 
 
 def main(old: str, new: str = str(Path(__file__).parents[1] / "build/bin/fpe-me")) -> None:

@@ -25,7 +25,8 @@ fpe_embed(model/standard_model.c standard_model_text.h "${CMAKE_CURRENT_SOURCE_D
 
 # The planner and the CPU back end. Tests of their insides link this too.
 add_library(fpeme_core STATIC
-  backends/batch.c backends/cpu/bundles.c backends/cpu/cpu.c backends/cpu/dispatch.c
+  backends/batch.c backends/cpu/blocks.c backends/cpu/bundles.c
+  backends/cpu/cpu.c backends/cpu/dispatch.c
   backends/cpu/followers.c backends/cpu/ladder.c backends/cpu/slots.c backends/cpu/steps.c
   backends/tasks.c colour/flow.c colour/matrix.c
   interface/veto.c model/model.c model/slha.c model/standard_model.c

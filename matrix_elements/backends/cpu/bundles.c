@@ -1,5 +1,6 @@
 #include "matrix_elements/backends/cpu/bundles.h"
 
+#include "matrix_elements/backends/cpu/blocks.h"
 #include "matrix_elements/backends/tasks.h"
 #include "matrix_elements/plan/graph.h"
 
@@ -27,6 +28,8 @@ typedef struct bundler {
   uint32_t *addresses; /* [buffer] */
   LIST(bundle) bundles;
   LIST(bundle_term) terms;
+  LIST(block_term) block_terms;
+  LIST(block_state) block_states;
   LIST(int32_t) offsets;
   LIST(double) numbers;
   LIST(operation) operations;
@@ -196,17 +199,78 @@ static void bundle_add(bundler *b, const lane *lanes) {
     term_add(b, lanes, index);
 }
 
+/* ---- Whole tasks ---- */
+
+static bool block_term_add(bundler *b, const task *t, size_t index) {
+  const task_term *x = &t->terms.items[index];
+  if (!KERNEL_HAS_BLOCKS(x->term.kernel))
+    return false;
+  for (unsigned item = 0; item < t->items; item++)
+    if (b->graph.indices.items[x->term.table + item] == NO_PAIR)
+      return false;
+  const kernel_traits *traits = kernel_traits_of(x->term.kernel);
+  const unsigned count = t->items / b->lanes;
+  bundle_term bundles[BLOCK_SUMS];
+  for (unsigned k = 0; k < count; k++) {
+    lane_terms all;
+    for (unsigned i = 0; i < b->lanes; i++)
+      lane_read(b, (lane){t, k * b->lanes + i}, index, i, &all);
+    bundles[k] =
+        (bundle_term){operand_spread(b, all.slots[0], traits->a_slots),
+                      operand_spread(b, all.slots[1], traits->b_slots), .kernel = x->term.kernel};
+  }
+  block_term added = {x->term.coefficient.wide,
+                      (uint32_t)b->block_states.count,
+                      {address_of(b, x->operands[2]), address_of(b, x->operands[3])},
+                      .kernel = x->term.kernel,
+                      .first_sum = (uint8_t)(x->term.is_upper * traits->out_slots)};
+  block_state held[BLOCK_SUMS], passed[BLOCK_SUMS];
+  if (!block_factorise(bundles, count, t->width, &added, held, passed))
+    return false;
+  for (unsigned i = 0; i < (unsigned)added.held_count + added.passed_count; i++)
+    LIST_ADD(b->pool, b->block_states,
+             i < added.held_count ? held[i] : passed[i - added.held_count]);
+  LIST_ADD(b->pool, b->block_terms, added);
+  return true;
+}
+
+/* Returns false, and adds nothing, if the task makes no block. */
+static bool block_add(bundler *b, const task *t) {
+  enum { LEAST_BUNDLES = 4, LEAST_TERMS = 2 };
+  const unsigned count = t->items / b->lanes;
+  if (t->kernel != KERNEL_ZERO || t->items % b->lanes || count < LEAST_BUNDLES ||
+      t->terms.count < LEAST_TERMS || t->terms.count > UINT16_MAX || count * t->width > BLOCK_SUMS)
+    return false;
+  const size_t terms = b->block_terms.count, states = b->block_states.count;
+  for (size_t index = 0; index < t->terms.count; index++)
+    if (!block_term_add(b, t, index)) {
+      b->block_terms.count = terms;
+      b->block_states.count = states;
+      return false;
+    }
+  LIST_ADD(b->pool, b->bundles,
+           (bundle){{address_of(b, t->out), SHARES_NOTHING, 0},
+                    .block_size = count,
+                    .term_count = (uint16_t)t->terms.count,
+                    .kernel = BUNDLE_IS_BLOCK,
+                    .width = (uint8_t)t->width});
+  return true;
+}
+
 /* The last bundle repeats its last item, so that no lane is ever empty or stale. */
 static void group_add(bundler *b, const placed_task *first, const placed_task *end) {
   lane lanes[MAX_LANES];
   unsigned filled = 0;
-  for (const placed_task *t = first; t != end; t++)
+  for (const placed_task *t = first; t != end; t++) {
+    if (block_add(b, t->task))
+      continue;
     for (unsigned item = 0; item < t->task->items; item++) {
       lanes[filled++] = (lane){t->task, item};
       if (filled == b->lanes)
         bundle_add(b, lanes);
       filled %= b->lanes;
     }
+  }
   for (unsigned i = filled; filled && i < b->lanes; i++)
     lanes[i] = lanes[filled - 1];
   if (filled)
@@ -290,6 +354,8 @@ static void build(pool *scratch, void *argument) {
   out->bundles = pool_move(scratch, memory, b->bundles.items);
   out->count = b->bundles.count - 1;
   out->terms = pool_move(scratch, memory, b->terms.items);
+  out->block_terms = pool_move(scratch, memory, b->block_terms.items);
+  out->block_states = pool_move(scratch, memory, b->block_states.items);
   out->offsets = keep_aligned(b, b->offsets.items, b->offsets.count * sizeof(int32_t));
   out->numbers = keep_aligned(b, b->numbers.items, b->numbers.count * sizeof(double));
 }

@@ -41,10 +41,31 @@ typedef struct bundle_term {
 /* MIX and SQUARE work on whole rows, and have an operation in place of terms. */
 typedef struct bundle {
   spread out;
-  uint32_t corners; /* of a rotation, which has `width` of them: where their offsets start */
+  union {
+    uint32_t corners;    /* of a rotation, which has `width` of them: where their offsets start */
+    uint32_t block_size; /* in bundles */
+  };
   uint16_t term_count;
   uint8_t kernel, width;
 } bundle;
+
+/* See blocks.h. A block is listed as one bundle, with this for its kernel. */
+enum { BUNDLE_IS_BLOCK = KERNEL_COLLECT + 1, BLOCK_SUMS = 256 /* registers, at most */ };
+
+/* The product of a held and a passed state adds to the sum at the total of their two places. */
+typedef struct block_state {
+  spread from;
+  uint32_t sum;
+} block_state;
+
+typedef struct block_term {
+  double coefficient;
+  uint32_t states;     /* where the held ones start, which the passed ones follow */
+  uint32_t momenta[2]; /* of TRIPLE */
+  uint16_t held_count, passed_count;
+  uint8_t kernel, first_sum;
+  bool holds_a;
+} block_term;
 
 typedef struct bundled_plan {
   /* The plan with its results at their places here. Its operations are those on whole rows, and
@@ -53,6 +74,8 @@ typedef struct bundled_plan {
   const bundle *bundles; /* and one more, of no width */
   size_t count;
   const bundle_term *terms;
+  const block_term *block_terms;
+  const block_state *block_states;
   const int32_t *offsets;
   const double *numbers;
   const uint32_t *corners;
