@@ -24,10 +24,11 @@ static int list_axes(const row_writer *w, rotation_axis *axes) {
   int count = 0;
   if (w->layout->has_halves)
     axes[count++] = (rotation_axis){w->columns / 2, 2};
-  for (int leg = 0; leg < w->skeleton->legs; leg++)
-    if (skeleton_is_linear(w->skeleton, leg) && w->layout->legs >> leg & 1)
-      axes[count++] = (rotation_axis){schedule_stride(w->schedule, w->layout->legs, leg),
-                                      w->schedule->graph->radix[leg]};
+  for (unsigned radix = 2; radix <= 3; radix++) /* those with two states can share a rotation */
+    for (int leg = 0; leg < w->skeleton->legs; leg++)
+      if (skeleton_is_linear(w->skeleton, leg) && w->layout->legs >> leg & 1 &&
+          w->schedule->graph->radix[leg] == radix)
+        axes[count++] = (rotation_axis){schedule_stride(w->schedule, w->layout->legs, leg), radix};
   return count;
 }
 

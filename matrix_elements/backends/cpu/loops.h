@@ -40,7 +40,7 @@ KERNEL_INLINE void product_pass(const machine *m, const operation *op, form f, b
     do {
       UNROLLED for (int h = 0; h < held; h++, outer_state += outer.step) {
         UNROLLED for (int i = 0; i < outer_slots; i++) x[h][i] = coefficient * outer_state[i];
-        outs[h] = tile + op->out + *outer_offset++;
+        outs[h] = slot_at(tile + op->out, *outer_offset++);
       }
       const real *inner_state = tile + inner.slot;
       const uint32_t *inner_offset = inner.offsets;
@@ -76,12 +76,13 @@ KERNEL_INLINE void product_chain(const machine *m, const operation *op, form f, 
         UNROLLED for (int h = 0; h < held; h++) copy_slots(out[h], targets[h], f.out_slots);
       const operation *next = op;
       do {
-        const real coefficient = real_of((number)next->coefficient), *b = tile + next->b;
+        const real coefficient = real_of((number)next->coefficient),
+                   *b = slot_at(tile + state * (held > 1 ? (size_t)f.b_slots : step), next->b);
         load_slots(x, tile + next->a, f.a_slots);
         if (held > 1)
           UNROLLED for (int i = 0; i < f.a_slots; i++) x[i] *= coefficient;
         UNROLLED for (int h = 0; h < held; h++) {
-          copy_slots(y, b + (state + h) * (held > 1 ? (size_t)f.b_slots : step), f.b_slots);
+          copy_slots(y, b + (size_t)h * f.b_slots, f.b_slots);
           if (held > 1)
             vertex_apply(f.kernel, x, y, out[h]);
           else
@@ -156,10 +157,10 @@ KERNEL_INLINE void product_cells(const machine *m, const operation *op, form f, 
       do {
         const real coefficient = real_of((number)next->coefficient);
         const uint32_t *pairs = tables + next->c + 2 * cell;
-        const real *a = tile + next->a, *b = tile + next->b;
+        const real *a = slot_at(tile, next->a), *b = slot_at(tile, next->b);
         UNROLLED for (size_t h = 0; h < (size_t)held; h++) {
           load_slots(x, a + pairs[2 * h], f.a_slots);
-          copy_slots(y, b + pairs[2 * h + 1], f.b_slots);
+          copy_slots(y, slot_at(b, pairs[2 * h + 1]), f.b_slots);
           vertex_apply_scaled(f.kernel, f.a_slots, f.out_slots, coefficient, x, y,
                               out + h * f.out_slots);
         }

@@ -33,6 +33,13 @@ KERNEL_INLINE machine machine_start(const plan *p, const guard *g, void *workspa
 #define FOR_EACH_TILE(m, tile)                                                                     \
   for (real * (tile) = (m)->first, *end_ = (m)->end; (tile) != end_; (tile) += (m)->slots)
 
+/* Left alone, GCC works out the address of each slot after this one from the start again. */
+KERNEL_INLINE real *slot_at(const real *first, size_t slot) {
+  real *address = (real *)first + slot;
+  __asm__("" : "+r"(address));
+  return address;
+}
+
 KERNEL_INLINE void copy_slots(real *to, const real *from, int count) {
   UNROLLED for (int i = 0; i < count; i++) to[i] = from[i];
 }

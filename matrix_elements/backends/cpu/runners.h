@@ -50,6 +50,8 @@ enum { IS_TUNED = KERNEL_BYTES >= 32, IS_WIDEST = KERNEL_BYTES == 64 };
     product_pass(m, op, f, adds, true, 3))                                                         \
   X(__VA_ARGS__, held_2, GROUP_NONE, HOLDS_TWO(k), op->a_count % 2 == 0,                           \
     product_pass(m, op, f, adds, true, 2))                                                         \
+  X(__VA_ARGS__, held_b_2, GROUP_NONE, !IS_WIDEST && IS_DOT(k), op->b_count % 2 == 0,              \
+    product_pass(m, op, f, adds, false, 2))                                                        \
   X(__VA_ARGS__, held_1, GROUP_NONE, true, true, product_pass(m, op, f, adds, true, 1))
 #define SUM_LOOPS(X, k, a, b, out, ...)                                                            \
   X(__VA_ARGS__, rotated, GROUP_ROTATION, IS_TUNED && (k) == KERNEL_ROW_NORM, true,                \

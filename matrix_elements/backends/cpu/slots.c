@@ -3,6 +3,7 @@
 #include "matrix_elements/backends/cpu/slots.h"
 
 #include "matrix_elements/backends/cpu/followers.h"
+#include "matrix_elements/plan/graph.h"
 
 enum { MAX_SLOTS = 1 << 24 };
 
@@ -70,11 +71,45 @@ static void rows_place(allocator *a, const operation *mix) {
     a->placements[plan_buffer_of(a->plan, from[i])].home = to[i];
 }
 
+/* Whether it is the first term of a norm or a density, which reads one node. */
+static bool starts_own_sum(const operation *op) {
+  return op->kernel < KERNEL_COMBINE && kernel_traits_of(op->kernel)->kind == KIND_SUM &&
+         op->a == op->b && !op->accumulate;
+}
+
+/* The operations, with each channel's sum over an amplitude's node straight after that node, while
+ * it is in the cache. A batch without channels then does these few too. */
+static operation *sums_bring_forward(pool *scratch, plan *p) {
+  const size_t count = p->operation_count, amplitudes = p->amplitude_operations;
+  size_t *last_writers = pool_take(scratch, p->buffer_count, sizeof *last_writers);
+  size_t *next = pool_take(scratch, count, sizeof *next); /* that is brought after it, or 0 */
+  bool *is_brought = pool_take(scratch, count, sizeof *is_brought);
+  for (size_t i = 0; i < count; i++)
+    last_writers[plan_buffer_of(p, p->operations[i].out)] = i;
+  for (size_t i = amplitudes; i < count; i++) {
+    const operation *op = &p->operations[i];
+    const size_t writer = last_writers[plan_buffer_of(p, op->a)];
+    is_brought[i] = starts_own_sum(op) && writer < amplitudes;
+    if (is_brought[i]) {
+      next[i] = next[writer];
+      next[writer] = i;
+      p->amplitude_operations++;
+    }
+  }
+  operation *sorted = pool_take(scratch, count, sizeof *sorted), *out = sorted;
+  for (size_t i = 0; i < count; i++) {
+    if (is_brought[i])
+      continue;
+    *out++ = p->operations[i];
+    for (size_t k = next[i]; k; k = next[k])
+      *out++ = p->operations[k];
+  }
+  return sorted;
+}
+
 static void allocate(pool *scratch, void *argument) {
   plan *p = argument;
-  p->operations =
-      pool_move(scratch, &p->memory,
-                pool_copy(scratch, p->operations, p->operation_count, sizeof *p->operations));
+  p->operations = pool_move(scratch, &p->memory, sums_bring_forward(scratch, p));
   followers_find(scratch, p);
   pool_move(scratch, &p->memory, p->tables);
   allocator a = {scratch, p, pool_take(scratch, p->buffer_count, sizeof(placement)),
