@@ -107,6 +107,11 @@ static void programs_load(calls *c, gpu *g, const plan *p, fpe_me_precision prec
   program_load(c, &g->programs[g->program_count++], p, FPE_ME_DOUBLE, device, g->tracks->stream);
 }
 
+/* The events that fill the device. */
+static size_t wave_of(const gpu *g) {
+  return (size_t)g->programs->resident_blocks * g->programs->design.block_events;
+}
+
 static void tracks_allocate(calls *c, gpu *g, double flops) {
   const size_t legs = g->legs;
   const event_batch any = {0};
@@ -118,8 +123,10 @@ static void tracks_allocate(calls *c, gpu *g, double flops) {
     return;
   const size_t share = free_bytes / 4 / TRACK_COUNT;
   g->capacity = (share < MOST_TRACK_BYTES ? share : MOST_TRACK_BYTES) / event_bytes + 1;
-  if ((double)g->capacity * flops > most_launch_flops)
-    g->capacity = (size_t)(most_launch_flops / flops) + 1;
+  /* Less than a wave would take as long as a whole one. */
+  const size_t brief = (size_t)(most_launch_flops / flops) + 1;
+  const size_t most = brief > wave_of(g) ? brief : wave_of(g);
+  g->capacity = g->capacity < most ? g->capacity : most;
   g->event_bytes = event_bytes;
   const size_t bytes = g->capacity * event_bytes + (1 + g->channels) * sizeof(double);
   for (track *tr = g->tracks; tr != g->tracks + TRACK_COUNT; tr++) {
@@ -319,13 +326,11 @@ static void chunk_finish(job *j, track *tr) {
   tr->count = 0;
 }
 
-/* A whole number of waves, each of which fills the device, and if it can be, a chunk for each
- * track.
- */
+/* A whole number of waves, and if it can be, a chunk for each track. */
 static size_t chunk_size(const gpu *g, size_t count, bool stages_shares) {
   const size_t share_bytes = stages_shares ? g->channels * sizeof(double) : 0;
   const size_t room = (g->capacity * g->event_bytes + share_bytes) / (g->event_bytes + share_bytes);
-  const size_t wave = (size_t)g->programs->resident_blocks * g->programs->design.block_events;
+  const size_t wave = wave_of(g);
   const size_t wanted = (count / TRACK_COUNT / wave + 1) * wave;
   return wanted <= room ? wanted : room < wave ? room : room / wave * wave;
 }

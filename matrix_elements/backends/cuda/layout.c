@@ -12,6 +12,7 @@ enum {
   SHARED_UNIT = 256, /* a block's shared memory is rounded up to at most this */
   HEADER_BYTES = 2 * sizeof(gpu_header),
   LIFETIME_BITS = 64,
+  MOST_FAVOURED_GRAINS = 256,
   /* On one multiprocessor. The threads have 128 registers each. */
   MOST_BLOCKS = 4,
   MULTIPROCESSOR_THREADS = 512
@@ -112,7 +113,10 @@ static request request_of(const arrangement *a, uint32_t index) {
                .grains = (a->graph->buffer_sizes.items[index] + a->grain - 1) / a->grain};
   r.first_bit = u->first_level * LIFETIME_BITS / (a->level_count + 2);
   r.last_bit = u->last_level * LIFETIME_BITS / (a->level_count + 2);
-  r.heat = u->is_lasting ? INFINITY : u->traffic / r.grains / (u->last_level - u->first_level + 1);
+  /* One thread reads the lasting buffers, so it matters most that they are near. But the weights of
+   * thousands of channels would leave no room for anything else. */
+  const bool comes_first = u->is_lasting && r.grains <= MOST_FAVOURED_GRAINS;
+  r.heat = comes_first ? INFINITY : u->traffic / r.grains / (u->last_level - u->first_level + 1);
   return r;
 }
 

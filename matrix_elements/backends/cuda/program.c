@@ -10,7 +10,6 @@
 enum {
   /* Past this, straight code's spills outgrow the L2 cache, and it is slow to compile. */
   MOST_STRAIGHT_FLOPS = 7000,
-  MOST_PATCH_BYTES = 128, /* a quarter of a thread's registers */
   TABLE_ALIGNMENT = 128
 };
 
@@ -66,7 +65,7 @@ static void tiled_design(const task_graph *g, const design_request *wanted) {
   program_design *d = wanted->design;
   gpu_arguments *a = &d->arguments;
   const unsigned slot_bytes = (unsigned)slot_bytes_of(wanted->precision);
-  const routine_book book = routines_find(g, MOST_PATCH_BYTES / slot_bytes);
+  const routine_book book = routines_find(g, slot_bytes);
   const layout l = layout_build(&book, slot_bytes, wanted->limits);
   const run_tables t = runs_build(&book, &l, a->shape, wanted->precision);
   const size_t size_before = d->tables.size;

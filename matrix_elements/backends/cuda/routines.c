@@ -6,6 +6,10 @@
 #include <string.h>
 
 enum {
+  MOST_PATCH_BYTES = 128, /* a quarter of a thread's registers */
+  /* So many variants of larger patches than these take the compiler half a minute. */
+  MANY_VARIANTS = 80,
+  LEAN_PATCH_SLOTS = 16,
   /* Cycles. */
   TERM_COST = 60,
   SLOT_COST = 4,
@@ -95,7 +99,7 @@ static void rows_call(routine_book *book, routine_call *call) {
   call->routine = routine_find(book, key);
 }
 
-routine_book routines_find(const task_graph *g, unsigned most_patch_slots) {
+static routine_book book_fill(const task_graph *g, unsigned most_patch_slots) {
   routine_book book = {g, .calls = pool_take(g->pool, g->tasks.count, sizeof *book.calls)};
   for (size_t i = 0; i < g->tasks.count; i++) {
     const task *t = &g->tasks.items[i];
@@ -111,6 +115,16 @@ routine_book routines_find(const task_graph *g, unsigned most_patch_slots) {
     call->items = t->items >> call->patch.axes;
   }
   return book;
+}
+
+routine_book routines_find(const task_graph *g, unsigned slot_bytes) {
+  const unsigned most_slots = MOST_PATCH_BYTES / slot_bytes;
+  const routine_book book = book_fill(g, most_slots);
+  size_t variants = 0;
+  for (size_t i = 0; i < book.routines.count; i++)
+    variants += book.routines.items[i].variants.count;
+  return variants > MANY_VARIANTS && most_slots > LEAN_PATCH_SLOTS ? book_fill(g, LEAN_PATCH_SLOTS)
+                                                                   : book;
 }
 
 /* ---- Their text ---- */

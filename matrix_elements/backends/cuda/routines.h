@@ -48,7 +48,8 @@ typedef struct routine_book {
   routine_call *calls; /* [task] */
 } routine_book;
 
-routine_book routines_find(const task_graph *g, unsigned most_patch_slots);
+/* A slot is a float or a double. */
+routine_book routines_find(const task_graph *g, unsigned slot_bytes);
 
 /* The function routine_run, which device/tiled.h declares. */
 void routines_write(FILE *out, const routine_book *book);

@@ -119,6 +119,17 @@ static void kernels_compile_for_both_cards(void **state) {
           kernel_check(processes[i], precision, &cards[card]);
 }
 
+/* Their weights alone are more than a T4's shared memory. */
+static void many_channels_leave_room_for_the_currents(void **state) {
+  (void)state;
+  double flops;
+  const shared_limits small = {64 << 10, 64 << 10, 0};
+  program_design d = design_of("g g > t t~ g g g g", FPE_ME_DOUBLE, small, &flops);
+  assert_true(d.shared_traffic > d.overflow_traffic / 5);
+  assert_in_range(d.block_events, 1, 2);
+  program_design_free(&d);
+}
+
 /* A device that is newer than NVRTC gets PTX, and that shows what the compiler kept. */
 static void classification_survives_fast_math(void **state) {
   (void)state;
@@ -149,6 +160,7 @@ int main(int argc, char **argv) {
   (void)argv;
   does_everything = argc > 1;
   const struct CMUnitTest tests[] = {cmocka_unit_test(kernels_compile_for_both_cards),
+                                     cmocka_unit_test(many_channels_leave_room_for_the_currents),
                                      cmocka_unit_test(classification_survives_fast_math),
                                      cmocka_unit_test(a_mistake_is_named_with_its_line)};
   return cmocka_run_group_tests(tests, NULL, NULL);
