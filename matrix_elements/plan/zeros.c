@@ -81,6 +81,7 @@ void zeros_fill(const recursion *r, amplitudes *a) {
   }
   unsigned sector = 0;
   for (int leg = 0; leg < s->legs; leg++)
-    sector |= (unsigned)(r->externals[leg][LEFT].node == NO_NODE) << leg;
+    if (r->externals[leg][LEFT].node == NO_NODE)
+      sector |= 1U << leg;
   LIST_ADD(p, a->sectors, sector);
 }
