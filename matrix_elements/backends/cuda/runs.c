@@ -115,7 +115,8 @@ static void terms_write(writer *w, const routine_call *call) {
 static void common_terms_write(writer *w) {
   const layout *l = w->layout;
   const unsigned no_strides[PATCH_AXES] = {0};
-  term_add(w, (gpu_term){.a = layout_address(l, (place){0})}, no_strides);
+  const uint32_t nowhere = layout_address(l, (place){0});
+  term_add(w, (gpu_term){.a = nowhere}, no_strides);
   term_add(w,
            (gpu_term){.a = layout_address(l, w->graph->helicity_weights),
                       .b = layout_address(l, w->graph->flow_weights),

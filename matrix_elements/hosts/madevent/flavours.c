@@ -18,7 +18,8 @@ static const int32_t *particles_find(const subprocess *sub, const int32_t *place
   uint32_t varying = 0;
   for (size_t row = 0; row < sub->particle_rows.count; row++)
     for (int leg = 0; leg < sub->legs; leg++)
-      varying |= (uint32_t)(rows[row][leg] != rows[0][leg]) << leg;
+      if (rows[row][leg] != rows[0][leg])
+        varying |= 1U << leg;
   for (size_t row = 0; row < sub->particle_rows.count; row++) {
     int leg = 0;
     while (leg < sub->legs &&
