@@ -60,6 +60,12 @@ static void describe(const skeleton *s, const reaction *r, int colours, plan *ou
 
 static void keep_numbering(pool *p, const numbering *n, plan *out) {
   out->allowed_flows = pool_move(p, &out->memory, n->allowed);
+  if (n->flow_count < 32) {
+    int32_t *masks = pool_take(p, 1 + n->channel_count, sizeof *masks);
+    for (size_t i = 0; i < (1 + n->channel_count) * n->flow_count; i++)
+      masks[i / n->flow_count] |= (n->allowed[i] != 0) << i % n->flow_count;
+    out->flow_masks = pool_move(p, &out->memory, masks);
+  }
   out->info.numbering = (fpe_me_numbering){
       .helicity_count = n->helicity_count,
       .helicities = pool_move(p, &out->memory, n->helicities),

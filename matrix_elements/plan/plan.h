@@ -38,6 +38,7 @@ typedef struct plan {
   bool has_signs;               /* a helicity's weight may be negative */
   /* [1 + channel_count][flow_count]: a row of ones, then the flows that each channel allows. */
   const uint8_t *allowed_flows;
+  const int32_t *flow_masks;    /* each of those rows as bits, or NULL if they do not fit */
   const struct window *windows; /* see windows.h */
 
   double mass_unit; /* a power of two, in GeV */

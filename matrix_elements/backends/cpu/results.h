@@ -22,17 +22,27 @@ KERNEL_INLINE bool is_uniform(lane_ints x) {
 
 #define SLOT_READ(object) (object)
 
+/* Each lane's flows as bits, or where its row starts in a table. */
 typedef struct flow_row {
-  lane_ints starts; /* of each lane's row */
+  lane_ints own;
   const uint8_t *table;
-  bool is_uniform;
+  bool is_bits;
 } flow_row;
 
 KERNEL_INLINE truth flow_is_allowed(const flow_row *row, int flow) {
-  truth is_allowed = (truth){0} - row->table[LANE(row->starts, 0) + flow];
-  for (int lane = 1; !row->is_uniform && lane < LANES; lane++)
-    LANE(is_allowed, lane) = -row->table[LANE(row->starts, lane) + flow];
+  if (row->is_bits)
+    return CONVERT(-(row->own >> flow & 1), truth);
+  truth is_allowed = {0};
+  for (int lane = 0; lane < LANES; lane++)
+    LANE(is_allowed, lane) = -row->table[LANE(row->own, lane) + flow];
   return is_allowed;
+}
+
+KERNEL_INLINE lane_ints masks_gather(const int32_t *masks, lane_ints channels) {
+  lane_ints own = (lane_ints){0} + masks[LANE(channels, 0)];
+  if (!is_uniform(channels))
+    UNROLLED for (int lane = 1; lane < LANES; lane++) LANE(own, lane) = masks[LANE(channels, lane)];
+  return own;
 }
 
 /* The counts are not constants here, and most are small. */
@@ -79,11 +89,13 @@ KERNEL_INLINE void choose_flows(const plan *p, const event_batch *batch, size_t 
   real chosen = real_of(0);
   if (count > 1) {
     const real *weights = tile + p->flow_weights, random = randoms_load(batch->flow_random + event);
-    const lane_ints starts = channels * count;
-    chosen =
-        is_uniform(channels)
-            ? flow_choose(weights, &(flow_row){starts, p->allowed_flows, true}, count, random)
-            : flow_choose(weights, &(flow_row){starts, p->allowed_flows, false}, count, random);
+    if (p->flow_masks) {
+      const flow_row row = {masks_gather(p->flow_masks, channels), NULL, true};
+      chosen = flow_choose(weights, &row, count, random);
+    } else {
+      const flow_row row = {channels * count, p->allowed_flows, false};
+      chosen = flow_choose(weights, &row, count, random);
+    }
   }
   ints_store(batch->flows + event, CONVERT(chosen, lane_ints) + (1 - batch->shift));
 }
