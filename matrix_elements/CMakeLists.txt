@@ -36,7 +36,7 @@ add_library(fpeme_core STATIC
   plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
   plan/plan.c plan/polarised.c plan/windows.c plan/range.c plan/rows.c plan/schedule.c plan/monomials.c plan/structures.c
   plan/zeros.c
-  process/chain.c process/charges.c process/commands.c process/constraints.c process/default_orders.c
+  process/balance.c process/chain.c process/charges.c process/commands.c process/constraints.c process/default_orders.c
   process/multiparticles.c process/orders.c process/tokens.c process/variants.c process/skeleton.c process/squares.c
   process/survey.c process/syntax.c)
 target_link_libraries(fpeme_core PUBLIC fpeme_base Threads::Threads

@@ -16,8 +16,8 @@
 /* The least scale of an event, in GeV, if no line has a mass. */
 static const double least_mass_unit = 0x1p-40;
 
-/* With more, there are too many diagrams for it to win. */
-enum { MOST_LEGS_TO_FINISH_DIAGRAMS = 6 };
+/* Past both, there are too many diagrams for that to win. */
+enum { MOST_LEGS_TO_FINISH_DIAGRAMS = 6, MOST_OPERATIONS_TO_FINISH_DIAGRAMS = 4000 };
 
 static double count_initial_states(const skeleton *s, int colours) {
   double count = 1;
@@ -116,6 +116,7 @@ typedef struct request {
   const char *text;
   reaction reaction;
   const fpe_me_options *options;
+  balance balance;
   method method;
   plan *out;
 } request;
@@ -134,7 +135,7 @@ static void build(pool *p, void *argument) {
   if (colours < 2 || colours > PLAN_MAX_COLOURS)
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the number of colours is %d, and must be from 2 to %d",
               colours, PLAN_MAX_COLOURS);
-  skeleton s = skeleton_build(p, wanted->model, written);
+  skeleton s = skeleton_build(p, wanted->model, written, wanted->balance);
   skeleton_survey(p, &s);
   if (s.cuts.count && flow_count_possible(&s.colour) > PLAN_MAX_FLOWS)
     pool_fail(p, FPE_ME_TOO_LARGE,
@@ -206,23 +207,44 @@ static double plan_cost(const plan *p) {
   return cost;
 }
 
-fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,
-                        plan **out, fpe_me_error *error) {
-  request wanted = {.model = model, .text = text, .options = options, .method = SUM_CURRENTS};
-  fpe_me_code code = pool_run(read_text, &wanted, error);
-  if (code == FPE_ME_OK)
-    code = create(&wanted, out, error);
-  if (code != FPE_ME_OK || wanted.reaction.legs > MOST_LEGS_TO_FINISH_DIAGRAMS)
-    return code;
-
+/* Plans the process in another way, and keeps the cheaper plan. The order of the channels comes from
+ * the cuts, and callers rely on it, so other cuts are given the numbering of the first. */
+static void challenge(request wanted, plan **best) {
+  fpe_me_options options = *wanted.options;
+  if (wanted.balance != BALANCE_LEGS)
+    options.numbering = (*best)->info.numbering;
+  wanted.options = &options;
   plan *other;
-  wanted.method = FINISH_DIAGRAMS;
-  if (create(&wanted, &other, NULL) == FPE_ME_OK && plan_cost(other) < plan_cost(*out)) {
-    plan *first = *out;
-    *out = other;
-    other = first;
+  if (create(&wanted, &other, NULL) == FPE_ME_OK && plan_cost(other) < plan_cost(*best)) {
+    plan *beaten = *best;
+    *best = other;
+    other = beaten;
   }
   plan_destroy(other);
+}
+
+fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,
+                        plan **out, fpe_me_error *error) {
+  request wanted = {.model = model, .text = text, .options = options};
+  fpe_me_code code = pool_run(read_text, &wanted, error);
+  if (code != FPE_ME_OK || (code = create(&wanted, out, error)) != FPE_ME_OK)
+    return code;
+
+  const int count = wanted.reaction.legs;
+  const particle *legs[FPE_ME_MAX_LEGS];
+  for (int leg = 0; leg < count; leg++)
+    legs[leg] = &model->particles[wanted.reaction.particles[leg]];
+  const bool may_finish = count <= MOST_LEGS_TO_FINISH_DIAGRAMS ||
+                          (*out)->operation_count <= MOST_OPERATIONS_TO_FINISH_DIAGRAMS;
+  for (wanted.balance = BALANCE_LEGS; wanted.balance < BALANCE_COUNT; wanted.balance++) {
+    const bool is_other = balance_is_other(wanted.balance, legs, count);
+    wanted.method = SUM_CURRENTS;
+    if (is_other)
+      challenge(wanted, out);
+    wanted.method = FINISH_DIAGRAMS;
+    if (may_finish && (is_other || wanted.balance == BALANCE_LEGS))
+      challenge(wanted, out);
+  }
   return FPE_ME_OK;
 }
 

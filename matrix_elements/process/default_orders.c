@@ -87,7 +87,7 @@ typedef struct probe {
 
 static void probe_run(pool *p, void *argument) {
   probe *self = argument;
-  skeleton s = skeleton_build(p, self->model, self->reaction);
+  skeleton s = skeleton_build(p, self->model, self->reaction, BALANCE_LEGS);
   int last = self->reaction->limit_count - 1;
   for (size_t i = 0; i < s.cuts.count; i++) {
     int count = last < 0 ? 0 : cut_count(s.cuts.items[i], last);

@@ -19,8 +19,6 @@ typedef struct builder {
   branch_list *currents;         /* [set of legs] */
 } builder;
 
-enum { NOT_A_CURRENT = 1 << 30 };
-
 static uint64_t pair_key(int first, int second) {
   return (uint64_t)first * MODEL_MAX_PARTICLES + (uint64_t)second;
 }
@@ -75,42 +73,6 @@ static void add_all_rules(builder *b) {
   }
   for (int k = 0; k < model->vertex_count; k++)
     add_rules(b, &model->vertices[k]);
-}
-
-/* Roughly, the multiply-adds for each amplitude if a diagram is cut at these legs: those of the
- * product, and those of the source's last vertex, shared among the current's states. */
-static unsigned cost_of_cut(const skeleton *s, unsigned legs) {
-  unsigned states = 1;
-  bool is_massive = false;
-  for (int leg = 0; leg < s->legs; leg++)
-    if (legs >> leg & 1) {
-      const particle *p = skeleton_leg(s, leg);
-      states *= (unsigned)particle_states(p);
-      is_massive |= p->spin == SPIN_FERMION && p->mass > 0;
-    }
-  unsigned product = 16, last_vertex = 40;
-  if (__builtin_parity(legs & s->fermions)) {
-    product = is_massive ? 16 : 8;
-    last_vertex = is_massive ? 28 : 14;
-  } else if ((s->fermions & ~legs) == 0) { /* a real source */
-    product = 8;
-    last_vertex = 20;
-  } else if ((s->fermions & legs) == 0) { /* a real current */
-    product = 8;
-  }
-  return product + last_vertex / states;
-}
-
-/* A diagram is cut at the highest-ranked branch of its central vertex: the largest, and among
- * those the cheapest. Of two halves, only the one with fewer fermions is a current, so that a
- * central propagator is counted once and applied on the cheaper side. */
-static unsigned rank_of(const skeleton *s, unsigned legs) {
-  int size = __builtin_popcount(legs), fermions = __builtin_popcount(legs & s->fermions);
-  int other_fermions = __builtin_popcount(s->fermions) - fermions;
-  bool is_costlier_half = fermions == other_fermions ? (legs & 1) != 0 : fermions > other_fermions;
-  if (2 * size > s->legs || (2 * size == s->legs && is_costlier_half))
-    return NOT_A_CURRENT;
-  return ((unsigned)size * UINT8_MAX - cost_of_cut(s, legs)) << FPE_ME_MAX_LEGS | legs;
 }
 
 static branch *find_branch(builder *b, branch_list *list, const branch *like) {
@@ -249,7 +211,7 @@ static void add_cuts(builder *b, unsigned legs) {
     }
 }
 
-skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r) {
+skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r, balance how) {
   skeleton s = {.model = model, .reaction = r, .legs = r->legs, .incoming = r->incoming};
   s.colour = (colour_legs){.legs = r->legs, .incoming = r->incoming};
   unsigned sets = 1U << r->legs;
@@ -257,15 +219,17 @@ skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r) {
   b.ranks = pool_take(p, sets, sizeof *b.ranks);
   b.currents = pool_take(p, sets, sizeof *b.currents);
   add_all_rules(&b);
-  for (int leg = 0; leg < r->legs; leg++)
+  const particle *outer[FPE_ME_MAX_LEGS];
+  for (int leg = 0; leg < r->legs; leg++) {
     add_leg(&b, leg);
+    outer[leg] = skeleton_leg(&s, leg);
+  }
+  balance_rank(how, outer, r->legs, b.ranks);
 
   /* In numerical order, a set comes after all its subsets. */
-  for (unsigned legs = 1; legs < sets; legs++) {
-    b.ranks[legs] = rank_of(&s, legs);
+  for (unsigned legs = 1; legs < sets; legs++)
     if (b.ranks[legs] != NOT_A_CURRENT)
       fuse(&b, &(fusion){legs, NOT_A_CURRENT, false, &b.currents[legs]});
-  }
   for (unsigned legs = 1; legs < sets; legs++)
     if (b.currents[legs].count)
       add_cuts(&b, legs);

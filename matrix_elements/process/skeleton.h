@@ -1,9 +1,8 @@
 /* All diagrams of a process at once, before colour and helicity: which particle each set of legs
  * can fuse into, and through which vertices. All particles are taken as incoming.
  *
- * The recursion meets in the middle. Every diagram has one vertex whose branches all have at most
- * half of the legs. Cutting off the largest branch leaves a current and a source, whose product is
- * the sum of all diagrams with that cut, so no current with more than half of the legs is needed.
+ * The recursion meets in the middle, which balance.h defines. Cutting a diagram there leaves a
+ * current and a source, whose product is the sum of all diagrams with that cut.
  *
  * What is returned lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PROCESS_SKELETON_H
@@ -11,6 +10,7 @@
 
 #include "matrix_elements/base/pool.h"
 #include "matrix_elements/colour/flow.h"
+#include "matrix_elements/process/balance.h"
 #include "matrix_elements/process/constraints.h"
 
 enum { RULE_MAX_INPUTS = FPE_ME_MAX_LEGS - 1 };
@@ -76,7 +76,7 @@ typedef struct skeleton {
 } skeleton;
 
 /* The reaction must outlive it. */
-skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r);
+skeleton skeleton_build(pool *p, const fpe_me_model *model, const reaction *r, balance how);
 
 /* Its last step: applies the squared orders, and drops the cuts that they leave out. */
 void skeleton_group(pool *p, skeleton *k);
