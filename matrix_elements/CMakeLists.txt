@@ -32,13 +32,13 @@ add_library(fpeme_core STATIC
   interface/veto.c model/model.c model/slha.c model/standard_model.c
   model/card.c model/load.c model/ufo/complex_masses.c model/ufo/folder.c model/ufo/formula.c
   model/ufo/parse.c model/ufo/restriction.c model/ufo/values.c standard_model_text.h ufo_reader.h
-  plan/amplitudes.c plan/columns.c plan/densities.c plan/factors.c plan/mirror.c
-  plan/currents.c plan/diagrams.c plan/feynman.c plan/graph.c plan/numbering.c
-  plan/plan.c plan/polarised.c plan/windows.c plan/range.c plan/rows.c plan/schedule.c plan/monomials.c plan/structures.c
-  plan/zeros.c
-  process/balance.c process/chain.c process/charges.c process/commands.c process/constraints.c process/default_orders.c
-  process/multiparticles.c process/orders.c process/tokens.c process/variants.c process/skeleton.c process/squares.c
-  process/survey.c process/syntax.c)
+  plan/amplitudes.c plan/columns.c plan/currents.c plan/densities.c plan/diagrams.c plan/factors.c
+  plan/feynman.c plan/graph.c plan/images.c plan/mirror.c plan/monomials.c plan/numbering.c
+  plan/plan.c plan/polarised.c plan/range.c plan/rows.c plan/schedule.c plan/strategy.c
+  plan/structures.c plan/windows.c plan/zeros.c
+  process/balance.c process/chain.c process/charges.c process/commands.c process/constraints.c
+  process/default_orders.c process/multiparticles.c process/orders.c process/skeleton.c
+  process/squares.c process/survey.c process/syntax.c process/tokens.c process/variants.c)
 target_link_libraries(fpeme_core PUBLIC fpeme_base Threads::Threads
                       $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
 

@@ -6,28 +6,29 @@ static uint64_t key_of(flow f, unsigned sector) {
   return f << PAIR_SECTOR_BITS | sector;
 }
 
-static void add_summed_terms(recursion *r, cut c, keyed_term_list *out) {
+static void add_terms(recursion *r, cut c, recursion_mode mode, keyed_term_list *out) {
   pool *p = r->feynman->graph->pool;
-  keyed_term_list terms = recursion_contract(r, c, BY_FLOW);
+  keyed_term_list terms = recursion_contract(r, c, mode);
   for (size_t i = 0; i < terms.count; i++)
     LIST_ADD(p, *out, terms.items[i]);
   pool_return(p, terms.items);
 }
 
-/* The graph sees that a diagram is the same in each of its flows, and computes it once. */
-static void add_separate_terms(recursion *r, cut c, keyed_term_list *out) {
+/* Makes a node of each diagram, or of each sum with the same poles. The graph sees that a diagram
+ * is the same in each of its flows, and computes it once. */
+static void add_separate_sums(recursion *r, keyed_term_list terms, keyed_term_list *out) {
   graph *g = r->feynman->graph;
-  keyed_term_list terms = recursion_contract(r, c, BY_FLOW_AND_DIAGRAM);
-  keyed_value_list diagrams = sum_by_key(g, &terms);
-  for (size_t i = 0; i < diagrams.count; i++) {
-    keyed_value d = diagrams.items[i];
-    flow f = flow_close(flow_join(r->trees.items[pair_current(d.key)].flow,
-                                  r->trees.items[pair_source(d.key)].flow));
+  keyed_value_list sums = sum_by_key(g, &terms);
+  for (size_t i = 0; i < sums.count; i++) {
+    keyed_value d = sums.items[i];
+    flow f = r->trees.items[pair_current(d.key)].flow;
+    if (r->method == FINISH_DIAGRAMS)
+      f = flow_close(flow_join(f, r->trees.items[pair_source(d.key)].flow));
     LIST_ADD(
         g->pool, *out,
         (keyed_term){key_of(f, pair_sector(d.key)), term_linear(g, graph_as_complex(g, d.value))});
   }
-  pool_return(g->pool, diagrams.items);
+  pool_return(g->pool, sums.items);
 }
 
 typedef struct ranked_flow {
@@ -45,11 +46,19 @@ static int compare_ranks(const void *a, const void *b) {
 static void add_group(recursion *r, int group, amplitudes *a) {
   const skeleton *s = r->feynman->skeleton;
   pool *p = r->feynman->graph->pool;
-  keyed_term_list terms = {0};
-  for (size_t i = 0; i < s->cuts.count; i++)
-    if (s->cuts.items[i].group == group)
-      (r->method == SUM_CURRENTS ? add_summed_terms : add_separate_terms)(r, s->cuts.items[i],
-                                                                          &terms);
+  keyed_term_list terms = {0}, by_poles = {0};
+  for (size_t i = 0; i < s->cuts.count; i++) {
+    const cut c = s->cuts.items[i];
+    if (c.group != group)
+      continue;
+    if (r->method == SUM_CURRENTS)
+      add_terms(r, c, BY_FLOW, &terms);
+    else if (r->method == SUM_BETWEEN_POLES)
+      add_terms(r, c, BY_FLOW_AND_POLES, &by_poles);
+    else
+      add_separate_sums(r, recursion_contract(r, c, BY_FLOW_AND_DIAGRAM), &terms);
+  }
+  add_separate_sums(r, by_poles, &terms);
   keyed_value_list sums = sum_by_key(r->feynman->graph, &terms);
   for (size_t i = 0; i < sums.count; i++) {
     map_put(p, &a->indices[group], sums.items[i].key, (int32_t)a->sums.count);

@@ -91,7 +91,7 @@ static int count_inputs(const component *const *inputs) {
 /* A tree on a rule's inputs. */
 static tree tree_of(recursion *r, const branch *b, const rule *vertex_rule, recursion_mode mode,
                     const component *const *inputs, flow f) {
-  tree t = {b, vertex_rule, {(int32_t)inputs[0]->tag, (int32_t)inputs[1]->tag}, f};
+  tree t = {b, vertex_rule, {(int32_t)inputs[0]->tag, (int32_t)inputs[1]->tag}, f, 0};
   for (int i = 2; i < count_inputs(inputs); i++) {
     t.children[0] = (int32_t)tree_tag(r, mode, (tree){.children = {t.children[0], t.children[1]}});
     t.children[1] = (int32_t)inputs[i]->tag;
@@ -99,15 +99,46 @@ static tree tree_of(recursion *r, const branch *b, const rule *vertex_rule, recu
   return t;
 }
 
+static uint64_t flow_label(recursion *r, flow f) {
+  if (map_get(&r->flow_labels, f) == MAP_ABSENT)
+    map_put(pool_of(r), &r->flow_labels, f, (int32_t)r->flow_labels.count);
+  return (uint64_t)map_get(&r->flow_labels, f);
+}
+
 /* Several vertices may join the same subtrees, and each may make several flows. */
 static uint64_t general_tree_tag(recursion *r, recursion_mode mode, tree t) {
   enum { RULE_BITS = 20, LABEL_BITS = 64 - TREE_BITS - RULE_BITS };
   _Static_assert(FPE_ME_MAX_LEGS * MODEL_MAX_VERTICES < 1 << RULE_BITS, "a number for each rule");
-  if (map_get(&r->flow_labels, t.flow) == MAP_ABSENT)
-    map_put(pool_of(r), &r->flow_labels, t.flow, (int32_t)r->flow_labels.count);
   uint64_t key = tree_tag(r, mode, (tree){.children = {t.children[0], t.children[1]}});
   key = (key << RULE_BITS | (uint64_t)t.rule->id) << LABEL_BITS;
-  return tree_find(r, &r->general_trees, key | (uint64_t)map_get(&r->flow_labels, t.flow), t);
+  return tree_find(r, &r->general_trees, key | flow_label(r, t.flow), t);
+}
+
+/* Two sets that shared a hash would be summed together, which costs only time. */
+static uint64_t poles_tag(recursion *r, flow f, uint64_t poles) {
+  return tree_find(r, &r->pole_trees, poles >> TREE_BITS << TREE_BITS | flow_label(r, f),
+                   (tree){.flow = f, .poles = poles});
+}
+
+/* The same from either side of the line. */
+static uint64_t pole_hash(const recursion *r, const branch *b) {
+  const uint64_t mixer = 0x9e3779b97f4a7c15U;
+  const unsigned legs = b->legs & 1 ? b->legs ^ ((1U << r->feynman->skeleton->legs) - 1) : b->legs;
+  const uint64_t line = (uint64_t)llabs(particle_at(r, b->particle)->pdg) << FPE_ME_MAX_LEGS | legs;
+  const uint64_t mixed = line * mixer;
+  return feynman_is_pole(r->feynman, b) ? (mixed ^ mixed >> 32) * mixer : 0;
+}
+
+static uint64_t vertex_tag(recursion *r, const branch *b, const rule *vertex_rule,
+                           recursion_mode mode, const component *const *inputs, flow f) {
+  if (mode == BY_FLOW)
+    return f;
+  if (mode != BY_FLOW_AND_POLES)
+    return general_tree_tag(r, mode, tree_of(r, b, vertex_rule, mode, inputs, f));
+  uint64_t poles = pole_hash(r, b);
+  for (int i = 0; i < count_inputs(inputs); i++)
+    poles += r->trees.items[inputs[i]->tag].poles;
+  return poles_tag(r, f, poles);
 }
 
 static void expand_external(recursion *r, const branch *b, recursion_mode mode,
@@ -146,10 +177,7 @@ static void add_vertex_terms(recursion *r, const branch *b, const split *s, recu
   structures_apply(r->feynman, b, s->rule, fields, mode == BY_DIAGRAM ? NULL : flows, &made);
   for (size_t i = 0; i < made.count; i++) {
     source_term x = made.items[i];
-    uint64_t tag = mode == BY_FLOW
-                       ? x.flow
-                       : general_tree_tag(r, mode, tree_of(r, b, s->rule, mode, inputs, x.flow));
-    add_term(r, tag, sector, x.chirality, x.term, out);
+    add_term(r, vertex_tag(r, b, s->rule, mode, inputs, x.flow), sector, x.chirality, x.term, out);
   }
   pool_return(pool_of(r), made.items);
 }
@@ -191,7 +219,7 @@ static void add_zero_trees(recursion *r, const branch *b, const split *s, compon
     for (size_t k = 0; k < ys->count && starts_tree(xs, i); k++) {
       if (!starts_tree(ys, k))
         continue;
-      const tree t = {b, s->rule, {(int32_t)xs->items[i].tag, (int32_t)ys->items[k].tag}, 0};
+      const tree t = {b, s->rule, {(int32_t)xs->items[i].tag, (int32_t)ys->items[k].tag}, 0, 0};
       const component zero = {general_tree_tag(r, BY_DIAGRAM, t), 0, {b, LEFT, zero_value}};
       if (out->count && bsearch(&zero, out->items, out->count, sizeof zero, compare_tags))
         continue;
@@ -297,6 +325,9 @@ keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode) {
         continue;
       term product = feynman_contract(r->feynman, coupled, source->field);
       uint64_t tag = mode == BY_FLOW ? whole : source->tag << TREE_BITS | current->tag;
+      if (mode == BY_FLOW_AND_POLES)
+        tag = poles_tag(r, whole,
+                        r->trees.items[current->tag].poles + r->trees.items[source->tag].poles);
       LIST_ADD(pool_of(r), terms,
                (keyed_term){tag << PAIR_SECTOR_BITS | current->sector | source->sector, product});
     }

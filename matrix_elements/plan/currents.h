@@ -29,10 +29,12 @@ typedef struct tree {
   const rule *rule;    /* NULL for an external leg */
   int32_t children[2]; /* in the rule's order; a larger vertex nests all but its last */
   flow flow;
+  uint64_t poles; /* BY_FLOW_AND_POLES: a hash of their set. Such a tree has no branch or rule */
 } tree;
 
 typedef enum recursion_mode {
   BY_FLOW,             /* sums diagrams, and keeps colour flows apart */
+  BY_FLOW_AND_POLES,   /* sums only the diagrams that have the same poles */
   BY_FLOW_AND_DIAGRAM, /* keeps both apart */
   BY_DIAGRAM,          /* ignores colour, and keeps the diagrams of three-point vertices apart */
   MODE_COUNT
@@ -40,8 +42,9 @@ typedef enum recursion_mode {
 
 /* Summing diagrams inside the currents leaves few products, but channel weights then need currents
  * and density matrices of their own. With few diagrams it is cheaper to finish each one: its square
- * is its channel's weight, and it serves all the flows that it is in. */
-typedef enum method { SUM_CURRENTS, FINISH_DIAGRAMS } method;
+ * is its channel's weight, and it serves all the flows that it is in. Between those ways, the
+ * diagrams that have the same poles are summed without them, as for a Z with many jets. */
+typedef enum method { SUM_CURRENTS, SUM_BETWEEN_POLES, FINISH_DIAGRAMS, METHOD_COUNT } method;
 
 typedef struct recursion {
   feynman *feynman;
@@ -49,7 +52,7 @@ typedef struct recursion {
   value externals[FPE_ME_MAX_LEGS][2];
   struct expansion *expansions[MODE_COUNT]; /* [mode][branch id] */
   LIST(tree) trees;
-  map tree_indices, general_trees, flow_labels;
+  map tree_indices, general_trees, pole_trees, flow_labels;
 } recursion;
 
 void recursion_start(recursion *r, feynman *f, method how);
@@ -81,8 +84,8 @@ bool recursion_join(const recursion *r, cut c, flow current, flow source, flow *
 /* The products of a cut's current and source, with the keys below. */
 keyed_term_list recursion_contract(recursion *r, cut c, recursion_mode mode);
 
-/* BY_FLOW: the flow and the sector. Else the trees of the current and the source, and the sector.
- */
+/* BY_FLOW: the flow and the sector. BY_FLOW_AND_POLES: the whole diagram's tree in the current's
+ * place, and the sector. Else the trees of the current and the source, and the sector. */
 enum { PAIR_SECTOR_BITS = FPE_ME_MAX_LEGS, TREE_BITS = 26 /* the pool has no room for more */ };
 
 static inline unsigned pair_sector(uint64_t key) {

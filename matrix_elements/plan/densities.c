@@ -80,7 +80,7 @@ density density_of(splitter *cores, const skeleton *k, const branch *b, value (*
                    size_t count) {
   graph *g = cores->graph;
   const spin s = k->model->particles[b->particle].spin;
-  const value scalar = is_better_without_widths(g, k, b)
+  const value scalar = cores->keeps_real_scalars || is_better_without_widths(g, k, b)
                            ? factors_take_common(cores, *sectors, 2 * count)
                            : zero_value;
   keyed_term_list terms = {0};

@@ -154,12 +154,12 @@ static diagram_list share_channels(recursion *r, const diagram_list *all) {
 diagram_list diagrams_build(recursion *r) {
   const skeleton *s = r->feynman->skeleton;
   diagram_list diagrams = {0};
-  splitter cores = {.graph = r->feynman->graph};
+  splitter cores = {r->feynman->graph, .keeps_real_scalars = r->method == SUM_BETWEEN_POLES};
   for (size_t i = 0; i < s->cuts.count; i++)
-    if (r->method == SUM_CURRENTS)
-      add_traces(r, &cores, s->cuts.items[i], &diagrams);
-    else
+    if (r->method == FINISH_DIAGRAMS)
       add_squares(r, s->cuts.items[i], &diagrams);
+    else
+      add_traces(r, &cores, s->cuts.items[i], &diagrams);
   return s->model->has_shared_channels && diagrams.count ? share_channels(r, &diagrams) : diagrams;
 }
 

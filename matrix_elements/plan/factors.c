@@ -134,8 +134,10 @@ static factored split_node(splitter *s, node_id id) {
     return (factored){.core = {NO_NODE, 1}};
   if (n->shape == SHAPE_SCALAR && n->legs == 0 &&
       !(is_product && n->term_count == 1 && n->terms->coefficient == 1 &&
-        graph_node(s->graph, n->terms->operands[0])->shape == SHAPE_SCALAR))
-    return (factored){{1, {id}}, {NO_NODE, 1}};
+        graph_node(s->graph, n->terms->operands[0])->shape == SHAPE_SCALAR)) {
+    const bool stays = s->keeps_real_scalars && !n->is_pole && n->width == 1;
+    return stays ? (factored){.core = {id, 1}} : (factored){{1, {id}}, {NO_NODE, 1}};
+  }
   return is_product ? split_sum(s, id) : (factored){.core = {id, 1}};
 }
 
@@ -163,7 +165,7 @@ value factors_take_common(splitter *s, value *values, size_t count) {
   bool is_complex = false;
   for (int i = 0; common && i < common->count; i++)
     is_complex |= graph_is_complex(s->graph, (value){common->nodes[i], 1});
-  if (!is_complex)
+  if (!common || !(is_complex || (s->keeps_real_scalars && common->count)))
     return zero_value;
   for (size_t i = 0; i < count; i++)
     if (values[i].node != NO_NODE) {
@@ -225,10 +227,10 @@ static value result_rewrite(splitter *s, value v, bool is_norm) {
   return sum_by_core(g, &scalars);
 }
 
-void factors_take_out(graph *g, amplitudes *a, diagram_list *diagrams) {
-  splitter s = {.graph = g};
+void factors_take_out(graph *g, method how, amplitudes *a, diagram_list *diagrams) {
+  splitter s = {.graph = g, .keeps_real_scalars = how == SUM_BETWEEN_POLES};
   for (size_t i = 0; i < a->sums.count; i++)
     a->sums.items[i].value = result_rewrite(&s, a->sums.items[i].value, false);
-  for (size_t i = 0; i < diagrams->count; i++)
+  for (size_t i = 0; i < diagrams->count && how == FINISH_DIAGRAMS; i++)
     diagrams->items[i].weight = result_rewrite(&s, diagrams->items[i].weight, true);
 }

@@ -15,6 +15,7 @@ typedef const struct factored *factored_pointer;
 /* Remembers each node's core. All zeros but for the graph is a start. */
 typedef struct splitter {
   graph *graph;
+  bool keeps_real_scalars; /* it takes out only poles, and what is complex */
   map indices; /* into `known` */
   LIST(factored_pointer) known;
 } splitter;
@@ -23,8 +24,8 @@ typedef struct splitter {
  * their cores in their place and returns the product. Otherwise it returns no node. */
 value factors_take_common(splitter *s, value *values, size_t count);
 
-/* For the method FINISH_DIAGRAMS. Each amplitude becomes a sum of scalars times cores, and each
- * weight one of scalars times the norms of cores. */
-void factors_take_out(graph *g, amplitudes *a, diagram_list *diagrams);
+/* For the methods but SUM_CURRENTS. Each amplitude becomes a sum of scalars times cores. With
+ * FINISH_DIAGRAMS, each weight becomes one of scalars times the norms of cores. */
+void factors_take_out(graph *g, method how, amplitudes *a, diagram_list *diagrams);
 
 #endif

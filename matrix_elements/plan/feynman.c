@@ -54,22 +54,34 @@ static term spinor_product(const feynman *f, field row, field column) {
   return term_times(sign, term_bracket(f->graph, row.value, column.value));
 }
 
+static double width_of(const feynman *f, const branch *b) {
+  const particle *p = particle_of(f, b);
+  const fpe_me_model *model = f->skeleton->model;
+  bool is_t_channel = f->skeleton->incoming == 2 && __builtin_parity(b->legs & 3);
+  bool has_width =
+      p->width > 0 && (!is_t_channel || model->has_t_channel_widths || model->has_complex_masses);
+  double least = model->has_complex_masses ? 0 : p->mass * model->least_width;
+  return has_width ? fmax(p->width, least) : 0;
+}
+
+bool feynman_is_pole(const feynman *f, const branch *b) {
+  const particle *p = particle_of(f, b);
+  return !b->is_source &&
+         (p->mass * width_of(f, b) > 0 || (p->spin == SPIN_VECTOR && p->colour == SINGLET));
+}
+
 static value denominator(feynman *f, const branch *b) {
   const particle *p = particle_of(f, b);
   int species = p->mass > 0 ? 1 + (p->pdg < 0 ? p->antiparticle : b->particle) : 0;
   uint64_t key = (uint64_t)species << FPE_ME_MAX_LEGS | b->legs;
   node_id found = map_get(&f->denominators, key);
   if (found == MAP_ABSENT) {
-    bool is_t_channel = f->skeleton->incoming == 2 && __builtin_parity(b->legs & 3);
-    const fpe_me_model *model = f->skeleton->model;
-    bool has_width =
-        p->width > 0 && (!is_t_channel || model->has_t_channel_widths || model->has_complex_masses);
-    double least = model->has_complex_masses ? 0 : p->mass * model->least_width;
-    double width = has_width ? fmax(p->width, least) : 0;
+    double width = width_of(f, b);
     kernel k = p->mass * width > 0 ? KERNEL_COMPLEX_DENOMINATOR : KERNEL_REAL_DENOMINATOR;
     found = graph_state(f->graph, k, b->legs, p->mass / f->mass_unit, width / f->mass_unit).node;
     map_put(f->graph->pool, &f->denominators, key, found);
   }
+  f->graph->nodes.items[found].is_pole |= feynman_is_pole(f, b);
   return (value){found, 1};
 }
 

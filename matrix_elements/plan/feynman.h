@@ -41,6 +41,9 @@ void feynman_external(feynman *f, int leg, value out[2]);
 /* Fermion legs anticommute: the sign of sorting those of `first`, then those of `second`. */
 int feynman_sign(const feynman *f, const branch *first, const branch *second);
 
+/* Whether a branch's propagator is a *pole*: one with a width, or that of a colourless vector. */
+bool feynman_is_pole(const feynman *f, const branch *b);
+
 /* Applies a branch's propagator to its source, by chirality, in place. */
 void feynman_propagate(feynman *f, const branch *b, value parts[2]);
 /* The same for a fermion, with any scalar for the mass in its numerator. */

@@ -50,6 +50,7 @@ typedef struct node {
   node_id owner;
   unsigned offset;
   bool vanishes; /* see graph_vanishing */
+  bool is_pole;  /* see feynman_is_pole */
 } node;
 
 typedef struct graph {

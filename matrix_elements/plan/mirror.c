@@ -1,81 +1,8 @@
 #include "matrix_elements/plan/mirror.h"
 
+#include "matrix_elements/plan/images.h"
+
 #include <math.h>
-
-/* ---- Rebuilding nodes ---- */
-
-/* Each new node is the old one's terms, on new operands. */
-typedef struct rebuilder {
-  graph *graph;
-  map indices; /* into `made` */
-  LIST(value) made;
-  /* For an image, nothing. Else the leg that is cut down to its first state, as a mask. */
-  unsigned sliced;
-  bool has_failed; /* a node has no image */
-} rebuilder;
-
-static value rebuilt_put(rebuilder *b, node_id id, value made) {
-  map_put(b->graph->pool, &b->indices, (uint64_t)id, (int32_t)b->made.count);
-  LIST_ADD(b->graph->pool, b->made, made);
-  return made;
-}
-
-static value rebuilt(rebuilder *b, value v);
-
-/* A spinor's image is (-conj(s1), conj(s0)), which has the other chirality. */
-static term term_rebuilt(rebuilder *b, term t) {
-  value x = rebuilt(b, (value){t.operands[0], 1}), y = rebuilt(b, (value){t.operands[1], 1});
-  if (!b->sliced && t.kernel == KERNEL_CURRENT)
-    return term_times(-t.coefficient, term_current(b->graph, y, x));
-  if (!b->sliced && (t.kernel == KERNEL_SLASH_LEFT || t.kernel == KERNEL_COMPLEX_SLASH_LEFT))
-    t.kernel = KERNEL_SLASH_RIGHT;
-  else if (!b->sliced && (t.kernel == KERNEL_SLASH_RIGHT || t.kernel == KERNEL_COMPLEX_SLASH_RIGHT))
-    t.kernel = KERNEL_SLASH_LEFT;
-  return term_remade(b->graph, &t, x, y);
-}
-
-static value node_rebuilt(rebuilder *b, node_id id) {
-  graph *g = b->graph;
-  const node n = *graph_node(g, id);
-  if (b->sliced && !n.terms)
-    return graph_part(g, (value){n.owner, 1}, n.offset, n.shape, n.width, 0);
-  if (g->one.node != NO_NODE && id == g->i.node)
-    return (value){id, -1};
-  if (!n.terms || kernel_traits_of(n.terms->kernel)->kind == KIND_STATE) {
-    b->has_failed = true;
-    return zero_value;
-  }
-  term *terms = pool_take(g->pool, n.term_count, sizeof *terms);
-  for (size_t i = 0; i < n.term_count && !b->has_failed; i++)
-    terms[i] = term_rebuilt(b, n.terms[i]);
-  value sum = b->has_failed ? zero_value : graph_sum(g, terms, n.term_count);
-  pool_return(g->pool, terms);
-  return sum.node != NO_NODE && n.shape == SHAPE_SCALAR && n.width == 2 ? graph_as_complex(g, sum)
-                                                                        : sum;
-}
-
-static value rebuilt(rebuilder *b, value v) {
-  if (v.node == NO_NODE ||
-      (b->sliced ? !(graph_node(b->graph, v.node)->legs & b->sliced) : graph_is_real(b->graph, v)))
-    return v;
-  const int32_t index = map_get(&b->indices, (uint64_t)v.node);
-  const value made = index == MAP_ABSENT || !b->made.items
-                         ? rebuilt_put(b, v.node, node_rebuilt(b, v.node))
-                         : b->made.items[index];
-  return (value){made.node, made.factor * v.factor};
-}
-
-/* A massive leg's image also has its states reversed, and a sign for each. No weight sees those. */
-static rebuilder images_start(const recursion *r) {
-  rebuilder b = {.graph = r->feynman->graph};
-  for (int leg = 0; leg < b.graph->legs; leg++)
-    if (r->feynman->skeleton->fermions >> leg & 1) {
-      const node_id left = r->externals[leg][LEFT].node, right = r->externals[leg][RIGHT].node;
-      rebuilt_put(&b, left, (value){right, b.graph->radix[leg] == 1 ? -1 : 1});
-      rebuilt_put(&b, right, (value){left, 1});
-    }
-  return b;
-}
 
 /* ---- Panels ---- */
 
@@ -256,20 +183,64 @@ static void weights_halve(mirror *m, const columns *c, numbering *n) {
   }
 }
 
+/* ---- Columns ---- */
+
+/* A polarised leg has no image, and rows that interfere are not squared alone. */
+static bool has_images(const skeleton *s) {
+  for (int leg = 0; leg < s->legs; leg++)
+    if (skeleton_is_polarised(s, leg))
+      return false;
+  return !s->interferes;
+}
+
+static unsigned massless_fermions(const recursion *r) {
+  const skeleton *s = r->feynman->skeleton;
+  unsigned legs = 0;
+  for (int leg = 0; leg < s->legs; leg++)
+    legs |= (s->fermions >> leg & (r->feynman->graph->radix[leg] == 1)) << leg;
+  return legs;
+}
+
+void mirror_reflect(recursion *r, const amplitudes *a, numbering *n, columns *c) {
+  const skeleton *s = r->feynman->skeleton;
+  graph *g = r->feynman->graph;
+  /* A quark is best, since the costly currents are on its line. */
+  const unsigned massless = massless_fermions(r);
+  const unsigned quarks = massless & (s->colour.colour | s->colour.anticolour);
+  const unsigned pivot = quarks ? quarks & -quarks : massless & -massless;
+  if (!pivot || !has_images(s))
+    return;
+  mirror m = {g, c, .images = images_start(r)};
+  m.images.conjugates_widths = true;
+  const size_t count = c->row_count * c->panel_count;
+  value *panels = pool_copy(g->pool, c->panels, count, sizeof *panels);
+  for (size_t i = 0; i < count; i++)
+    if (a->sectors.items[i % c->panel_count] & pivot)
+      panels[i] = rebuilt(&m.images, panels[i]);
+  if (m.images.has_failed)
+    return;
+
+  c->panels = panels;
+  const unsigned states = graph_states(g, c->legs);
+  const column_use *plain = pool_copy(g->pool, c->uses[0], c->count, sizeof *plain);
+  for (unsigned i = 0; i < c->count; i++)
+    if (a->sectors.items[i / states] & pivot)
+      c->uses[0][i] = plain[i - i % states + (states - 1 - i % states)];
+  if (r->method == FINISH_DIAGRAMS)
+    weights_halve(&m, c, n);
+}
+
 void mirror_halve(recursion *r, const amplitudes *a, numbering *n, columns *c) {
   const skeleton *s = r->feynman->skeleton;
   graph *g = r->feynman->graph;
-  unsigned massless = 0;
-  for (int leg = 0; leg < s->legs; leg++) {
-    if (skeleton_is_polarised(s, leg) || s->interferes)
-      return;
-    massless |= (s->fermions >> leg & (g->radix[leg] == 1)) << leg;
-  }
+  if (!has_images(s))
+    return;
+  const unsigned massless = massless_fermions(r);
   mirror m = {g, c, images_start(r), .slices.graph = g};
   columns halved = {.row_count = c->row_count, .legs = c->legs};
   m.parts = pool_take(g->pool, c->row_count * c->panel_count, sizeof *m.parts);
   for (size_t i = 0; i < c->row_count * c->panel_count; i++) {
-    const bool has_cores = r->method == FINISH_DIAGRAMS;
+    const bool has_cores = r->method != SUM_CURRENTS;
     m.parts[i][0] = has_cores ? amplitude_part(&m, c->panels[i], 0) : c->panels[i];
     m.parts[i][1] = has_cores ? amplitude_part(&m, c->panels[i], 1) : zero_value;
     halved.has_halves |= m.parts[i][1].node != NO_NODE;

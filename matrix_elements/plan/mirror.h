@@ -1,9 +1,8 @@
 /* Parity: where it holds, the amplitudes of opposite helicities are each other's conjugates, and
  * only half of them are computed.
  *
- * A node's *image* is its conjugate, with left and right spinors exchanged. It is built like any
- * other node, so the graph itself shows whether it is the amplitude that parity says: nothing is
- * assumed of the model. A width breaks that. But if it is only in the scalars c of a sum of c R,
+ * The graph itself shows whether an amplitude's image (images.h) is the one that parity says:
+ * nothing is assumed of the model. A width breaks that. But if it is only in the scalars c of a sum of c R,
  * then P, the sum of re(c) R, and Q, that of im(c) R, are both their own images, and the amplitudes
  * of opposite helicities have the sizes of P + i Q and P - i Q.
  *
@@ -15,5 +14,10 @@
 
 /* Halves the plain columns if it can, and then the norms in the channels' weights too. */
 void mirror_halve(recursion *r, const amplitudes *a, numbering *n, columns *c);
+
+/* For a process without parity, such as a Z with jets. In each sector in which one leg is
+ * right-handed, it puts the images of the plain columns in their place. That is right in any model,
+ * and saves work where their cores are those of the other sectors. */
+void mirror_reflect(recursion *r, const amplitudes *a, numbering *n, columns *c);
 
 #endif

@@ -5,9 +5,9 @@
 #include "matrix_elements/plan/mirror.h"
 #include "matrix_elements/plan/range.h"
 #include "matrix_elements/plan/rows.h"
+#include "matrix_elements/plan/strategy.h"
 #include "matrix_elements/plan/windows.h"
 #include "matrix_elements/plan/zeros.h"
-#include "matrix_elements/process/chain.h"
 
 #include <float.h>
 #include <math.h>
@@ -15,9 +15,6 @@
 
 /* The least scale of an event, in GeV, if no line has a mass. */
 static const double least_mass_unit = 0x1p-40;
-
-/* Past both, there are too many diagrams for that to win. */
-enum { MOST_LEGS_TO_FINISH_DIAGRAMS = 6, MOST_OPERATIONS_TO_FINISH_DIAGRAMS = 4000 };
 
 static double count_initial_states(const skeleton *s, int colours) {
   double count = 1;
@@ -113,29 +110,22 @@ static void schedule_all(const recursion *r, const columns *c, const numbering *
 
 typedef struct request {
   const fpe_me_model *model;
-  const char *text;
-  reaction reaction;
+  const reaction *reaction;
   const fpe_me_options *options;
-  balance balance;
-  method method;
+  strategy how;
   plan *out;
 } request;
-
-static void read_text(pool *p, void *argument) {
-  request *wanted = argument;
-  wanted->reaction = chain_read(p, wanted->model, wanted->text);
-}
 
 static void build(pool *p, void *argument) {
   const request *wanted = argument;
   plan *out = wanted->out;
-  const reaction *written = &wanted->reaction;
+  const reaction *written = wanted->reaction;
   const fpe_me_options *options = wanted->options;
   int colours = options->colours ? options->colours : 3;
   if (colours < 2 || colours > PLAN_MAX_COLOURS)
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the number of colours is %d, and must be from 2 to %d",
               colours, PLAN_MAX_COLOURS);
-  skeleton s = skeleton_build(p, wanted->model, written, wanted->balance);
+  skeleton s = skeleton_build(p, wanted->model, written, wanted->how.balance);
   skeleton_survey(p, &s);
   if (s.cuts.count && flow_count_possible(&s.colour) > PLAN_MAX_FLOWS)
     pool_fail(p, FPE_ME_TOO_LARGE,
@@ -148,7 +138,7 @@ static void build(pool *p, void *argument) {
   graph_start(&g, p, s.legs, s.incoming);
   feynman f = {.graph = &g, .skeleton = &s, .mass_unit = out->mass_unit, .colours = colours};
   recursion r;
-  recursion_start(&r, &f, wanted->method);
+  recursion_start(&r, &f, wanted->how.method);
   amplitudes a = amplitudes_build(&r);
   if (a.sums.count == 0)
     zeros_fill(&r, &a);
@@ -165,12 +155,12 @@ static void build(pool *p, void *argument) {
         p, FPE_ME_UNSUPPORTED,
         "the process has no channels: each of its diagrams has a vertex of four or more legs");
 
-  if (wanted->method == FINISH_DIAGRAMS)
-    factors_take_out(&g, &a, &diagrams);
+  if (wanted->how.method != SUM_CURRENTS)
+    factors_take_out(&g, wanted->how.method, &a, &diagrams);
   numbering n = numbering_build(&r, &a, &diagrams, &options->numbering);
   columns c = columns_plain(&r, &a, &n);
   if (a.sums.count)
-    mirror_halve(&r, &a, &n, &c);
+    (wanted->how.reflects ? mirror_reflect : mirror_halve)(&r, &a, &n, &c);
   colour_matrix m = colour_matrix_build(p, &s.colour, n.flows, n.flow_count, colours);
   /* Colour flows use generators that are sqrt(2) times the usual ones. */
   range_set_guards(&r, &c, &n, ldexp(m.norm, polarised - s.least_qcd) / out->info.denominator, out);
@@ -179,73 +169,19 @@ static void build(pool *p, void *argument) {
   keep_numbering(p, &n, out);
 }
 
-static fpe_me_code create(request *wanted, plan **out, fpe_me_error *error) {
-  *out = wanted->out = calloc(1, sizeof **out);
+fpe_me_code plan_build(const fpe_me_model *model, const reaction *r, const fpe_me_options *options,
+                       strategy how, plan **out, fpe_me_error *error) {
+  *out = calloc(1, sizeof **out);
   if (!*out) {
     fpe_me_fail(error, FPE_ME_SYSTEM, "out of memory");
     return FPE_ME_SYSTEM;
   }
-  fpe_me_code code = pool_run(build, wanted, error);
+  fpe_me_code code = pool_run(build, &(request){model, r, options, how, *out}, error);
   if (code != FPE_ME_OK) {
     plan_destroy(*out);
     *out = NULL;
   }
   return code;
-}
-
-/* Roughly its time, in flops. A product that adds to the one before it is cheaper to start. Scaling
- * waits for memory, and not for arithmetic. */
-static double plan_cost(const plan *p) {
-  const double cost_of_operation = 48, cost_of_scaled_slot = 4;
-  double cost = p->info.flops;
-  for (const operation *op = p->operations; op != p->operations + p->operation_count; op++) {
-    cost += op->accumulate && op->a_count == 1 ? cost_of_operation / 3 : cost_of_operation;
-    if (op->kernel >= KERNEL_SCALE_SCALAR && op->kernel <= KERNEL_COMPLEX_SCALE_VECTOR)
-      cost +=
-          cost_of_scaled_slot * kernel_traits_of(op->kernel)->out_slots * op->a_count * op->b_count;
-  }
-  return cost;
-}
-
-/* Plans the process in another way, and keeps the cheaper plan. The order of the channels comes from
- * the cuts, and callers rely on it, so other cuts are given the numbering of the first. */
-static void challenge(request wanted, plan **best) {
-  fpe_me_options options = *wanted.options;
-  if (wanted.balance != BALANCE_LEGS)
-    options.numbering = (*best)->info.numbering;
-  wanted.options = &options;
-  plan *other;
-  if (create(&wanted, &other, NULL) == FPE_ME_OK && plan_cost(other) < plan_cost(*best)) {
-    plan *beaten = *best;
-    *best = other;
-    other = beaten;
-  }
-  plan_destroy(other);
-}
-
-fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,
-                        plan **out, fpe_me_error *error) {
-  request wanted = {.model = model, .text = text, .options = options};
-  fpe_me_code code = pool_run(read_text, &wanted, error);
-  if (code != FPE_ME_OK || (code = create(&wanted, out, error)) != FPE_ME_OK)
-    return code;
-
-  const int count = wanted.reaction.legs;
-  const particle *legs[FPE_ME_MAX_LEGS];
-  for (int leg = 0; leg < count; leg++)
-    legs[leg] = &model->particles[wanted.reaction.particles[leg]];
-  const bool may_finish = count <= MOST_LEGS_TO_FINISH_DIAGRAMS ||
-                          (*out)->operation_count <= MOST_OPERATIONS_TO_FINISH_DIAGRAMS;
-  for (wanted.balance = BALANCE_LEGS; wanted.balance < BALANCE_COUNT; wanted.balance++) {
-    const bool is_other = balance_is_other(wanted.balance, legs, count);
-    wanted.method = SUM_CURRENTS;
-    if (is_other)
-      challenge(wanted, out);
-    wanted.method = FINISH_DIAGRAMS;
-    if (may_finish && (is_other || wanted.balance == BALANCE_LEGS))
-      challenge(wanted, out);
-  }
-  return FPE_ME_OK;
 }
 
 plan plan_view(const plan *p) {

@@ -14,6 +14,8 @@ foreach(name closed_forms diagrams extras kinematics planner reference robustnes
   fpe_add_unit_test(me_${name} SOURCES test_${name}.c LIBRARIES fpeme_test_support Threads::Threads)
 endforeach()
 fpe_add_unit_test(me_text SOURCES test_text.c LIBRARIES fpeme_test_support fpeme_core)
+fpe_add_unit_test(me_strategies SOURCES test_strategies.c LIBRARIES fpeme_command fpeme_core)
+target_compile_definitions(test_me_strategies PRIVATE TOY_MODEL="${CMAKE_CURRENT_SOURCE_DIR}/ufo/toy")
 
 foreach(form flavours igraph plain)
   add_library(stand_in_${form} SHARED madevent/stand_in.c)
