@@ -16,7 +16,7 @@ typedef const struct factored *factored_pointer;
 typedef struct splitter {
   graph *graph;
   bool keeps_real_scalars; /* it takes out only poles, and what is complex */
-  map indices; /* into `known` */
+  map indices;             /* into `known` */
   LIST(factored_pointer) known;
 } splitter;
 

@@ -23,7 +23,8 @@ static term term_rebuilt(rebuilder *b, term t) {
 static value conjugate_of(graph *g, node_id denominator) {
   const value whole = {denominator, 1}, re = graph_part(g, whole, 0, SHAPE_SCALAR, 1, 0),
               im = graph_part(g, whole, 1, SHAPE_SCALAR, 1, 0);
-  term parts[] = {term_scale(g, re, graph_constant(g, 1)), term_scale(g, im, graph_constant(g, -I))};
+  term parts[] = {term_scale(g, re, graph_constant(g, 1)),
+                  term_scale(g, im, graph_constant(g, -I))};
   return graph_sum(g, parts, 2);
 }
 

@@ -2,9 +2,9 @@
  * only half of them are computed.
  *
  * The graph itself shows whether an amplitude's image (images.h) is the one that parity says:
- * nothing is assumed of the model. A width breaks that. But if it is only in the scalars c of a sum of c R,
- * then P, the sum of re(c) R, and Q, that of im(c) R, are both their own images, and the amplitudes
- * of opposite helicities have the sizes of P + i Q and P - i Q.
+ * nothing is assumed of the model. A width breaks that. But if it is only in the scalars c of a sum
+ * of c R, then P, the sum of re(c) R, and Q, that of im(c) R, are both their own images, and the
+ * amplitudes of opposite helicities have the sizes of P + i Q and P - i Q.
  *
  * What is made lies in the planner's pool, and a failure leaves through it: see base/pool.h. */
 #ifndef FPE_ME_PLAN_MIRROR_H

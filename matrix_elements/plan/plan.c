@@ -52,6 +52,7 @@ static void describe(const skeleton *s, const reaction *r, int colours, plan *ou
   info->denominator = count_initial_states(s, colours) * r->symmetry;
   info->default_gs = s->model->gs;
   out->qcd = s->least_qcd;
+  out->has_gauge_cancellations = s->joins_massive_vectors;
   out->mass_unit = s->heaviest >= least_mass_unit ? ldexp(2, ilogb(s->heaviest)) : least_mass_unit;
 }
 

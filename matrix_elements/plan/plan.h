@@ -43,6 +43,9 @@ typedef struct plan {
 
   double mass_unit; /* a power of two, in GeV */
   int qcd;          /* the least power of g_s in any diagram */
+  /* Its diagrams grow with the energy and cancel, so it loses fewer digits if they are summed
+   * early. */
+  bool has_gauge_cancellations;
   guard guards[PRECISION_COUNT];
 
   pool memory;

@@ -68,30 +68,33 @@ static bool has_massless_fermion(const search *s) {
   return false;
 }
 
-/* Without a massive propagator there is little to take out, and seldom a lack of parity. */
+/* Without a massive propagator there is little to take out, and seldom a lack of parity. With
+ * gauge cancellations, taking it out costs two digits at 10 TeV. */
 static void methods_try(search *s) {
-  const bool has_masses = has_massive_propagator(s->best);
+  const bool may_split = !s->best->has_gauge_cancellations;
+  const bool has_poles = may_split && has_massive_propagator(s->best);
   const bool suits[METHOD_COUNT] = {
-      [SUM_BETWEEN_POLES] = has_masses,
-      [FINISH_DIAGRAMS] = s->reaction.legs <= MOST_LEGS_TO_FINISH_DIAGRAMS ||
-                          s->best->operation_count <= MOST_OPERATIONS_TO_FINISH_DIAGRAMS};
+      [SUM_BETWEEN_POLES] = has_poles,
+      [FINISH_DIAGRAMS] =
+          s->reaction.legs <= MOST_LEGS_TO_FINISH_DIAGRAMS ||
+          (may_split && s->best->operation_count <= MOST_OPERATIONS_TO_FINISH_DIAGRAMS)};
   for (method how = SUM_CURRENTS; how < METHOD_COUNT; how++) {
     if (suits[how])
       challenge(s, (strategy){BALANCE_LEGS, how, false});
-    if (suits[how] && has_masses && has_massless_fermion(s))
+    if (suits[how] && has_poles && has_massless_fermion(s))
       challenge(s, (strategy){BALANCE_LEGS, how, true});
   }
 }
 
-/* Summed currents gain most from a balance, and so get another chance. */
+/* Summed currents gain most from a balance, and so always get another chance. */
 static void balances_try(search *s) {
   const strategy first = s->winner;
   for (balance how = BALANCE_LEGS; how < BALANCE_COUNT; how++) {
     if (!balance_is_other(how, s->legs, s->reaction.legs))
       continue;
-    challenge(s, (strategy){how, first.method, first.reflects});
-    if (first.method != SUM_CURRENTS)
-      challenge(s, (strategy){how, SUM_CURRENTS, false});
+    challenge(s, (strategy){how, SUM_CURRENTS, false});
+    if (first.method != SUM_CURRENTS && !s->best->has_gauge_cancellations)
+      challenge(s, (strategy){how, first.method, first.reflects});
   }
 }
 

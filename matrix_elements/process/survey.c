@@ -13,9 +13,19 @@ static void require(pool *p, fpe_me_code code, const fpe_me_error *cause) {
     pool_fail(p, code, "%s", cause->message);
 }
 
+static bool joins_massive_vectors(const fpe_me_model *model, const vertex *v) {
+  int vectors = 0, massive = 0;
+  for (int leg = 0; leg < v->legs; leg++) {
+    vectors += model->particles[v->particles[leg]].spin == SPIN_VECTOR;
+    massive += particle_states(&model->particles[v->particles[leg]]) == 3;
+  }
+  return vectors >= 3 && massive > 0;
+}
+
 static void survey_vertex(pool *p, skeleton *s, const vertex *v) {
   fpe_me_error cause;
   require(p, vertex_check(s->model, v, &cause), &cause);
+  s->joins_massive_vectors |= joins_massive_vectors(s->model, v);
   for (const vertex_term *t = v->terms; t < v->terms + v->term_count; t++) {
     s->colour.has_traces |= !t->colour->is_of_f;
     for (int i = 0; i < t->lorentz->count; i++) {

@@ -118,7 +118,9 @@ class Eval(MeTest):
         text = les_houches(other, les_houches_event(EVENTS[0]), other, other)
         self.fails("line 21: the event that ends here is of another", "eval", PROCESS, input=text)
         values = self.succeeds("eval", PROCESS, "--skip-others", input=text).split()
-        self.assertEqual(values, ["nan", self.expected.split()[0], "nan", "nan"])
+        alone = self.succeeds("eval", PROCESS, input=les_houches(les_houches_event(EVENTS[0])))  # it rounds otherwise
+        self.assertEqual(values, ["nan", alone.strip(), "nan", "nan"])
+        self.assertAlmostEqual(float(alone) / float(self.expected.split()[0]), 1, 13)
         self.fails("has no event of", "eval", PROCESS, input=les_houches(), status=0)
 
     def test_a_damaged_les_houches_file(self):

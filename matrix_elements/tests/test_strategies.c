@@ -44,7 +44,8 @@ static plan *planned(const subject *s, strategy how, fpe_me_numbering numbering)
 
 static outcome outcome_of(plan *p, fpe_me_precision precision) {
   const fpe_me_numbering *n = &p->info.numbering;
-  outcome o = {sample_create(&p->info, EVENTS), calloc(1 + n->channel_count, sizeof(double[EVENTS])),
+  outcome o = {sample_create(&p->info, EVENTS),
+               calloc(1 + n->channel_count, sizeof(double[EVENTS])),
                calloc(n->flow_count, sizeof(double[EVENTS]))};
   sample_draw(&o.events, &(fpe_me_random){3}, &p->info, 1);
   const event_batch batch = {.count = EVENTS,

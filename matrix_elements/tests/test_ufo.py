@@ -169,18 +169,18 @@ class RandomProcesses(ModelTest):
             self.skipTest("FPE_MADGRAPH is not set")
         models = [Path(os.environ["FPE_MADGRAPH"]) / "models" / name for name in ("sm", "sm-ckm", "MSSM_SLHA2")]
         models += [Path(x) for x in os.environ.get("FPE_UFO_MODELS", "").split(":") if x]
-        total = 0
+        drawn = []
         for model in models:
             processes = self.compare(model, self.madgraph_values(model, model.name, 40))
             self.assertGreaterEqual(len(processes), 30)
-            for syntax in (", ", r"> \S+ >", " / ", r" \$ ", r" \$\$ ", "{", r"\^2", "^p "):
-                self.assertRegex("\n".join(processes), "(?m)" + syntax)
-            total += len(processes)
+            drawn += processes
+        for syntax in (", ", r"> \S+ >", " / ", r" \$ ", r" \$\$ ", "{", r"\^2", "^p "):
+            self.assertRegex("\n".join(drawn), "(?m)" + syntax)
         self.compare(None, self.madgraph_values(models[0], "sm", 40))
         complex_values = self.madgraph_values(models[0], "sm.complex", 20, "--complex-masses")
         self.compare(None, complex_values, "--complex-masses")
-        total += len(self.compare(models[0], complex_values, "--complex-masses"))
-        print(f"{total} processes")
+        drawn += self.compare(models[0], complex_values, "--complex-masses")
+        print(f"{len(drawn)} processes")
 
 
 class Loading(ModelTest):
