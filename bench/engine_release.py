@@ -13,6 +13,7 @@ from pathlib import Path
 TUNED = ["e+ e- > mu+ mu-", "g g > t t~", "g u > t t~ u", "g g > t t~ g", "g g > t t~ g g", "g g > t t~ g g g"]
 OTHERS = ["u d > u d g g", "u u~ > a a g g", "g g > g g g g g", "u u~ > g g g g", "g g > b b~ b b~",
           "e+ e- > ve ve~ mu+ mu-", "u u~ > z z g g", "u d~ > w+ g g g"]
+WITH_LEPTONS = ["g u > e+ ve d g", "g u > e+ ve d g g", "g u > e+ e- u g g", "g g > e+ ve b mu- vm~ b~"]
 SETTINGS = [["--isa", isa, "--batch", "1"][:words] for words in (2, 4) for isa in ("avx512", "avx2")]
 TURNS = 5
 
@@ -35,7 +36,7 @@ def gain(old: str, new: str, words: list[str]) -> float:
 
 def main(old: str, new: str = str(Path(__file__).parents[1] / "build/bin/fpe-me")) -> None:
     print("| Process | AVX-512 | AVX2 | One event, AVX-512 | One event, AVX2 |\n|---|--:|--:|--:|--:|")
-    for processes in (TUNED, OTHERS):
+    for processes in (TUNED, OTHERS, WITH_LEPTONS):
         rows = []
         for process in processes:
             few = ["--round", "32" if len(process.split()) > 7 else "512"]
