@@ -2,7 +2,7 @@
 
 #include "matrix_elements/process/reaction.h"
 
-enum { BOTTOM = 5, MOST_DEFAULT_MEMBERS = 9 };
+enum { BOTTOM = 5, PHOTON = 22, MOST_DEFAULT_MEMBERS = 9 };
 
 static const struct {
   const char *name;
@@ -50,6 +50,17 @@ static alternatives sorted(const vocabulary *v, species_list list) {
   return one;
 }
 
+/* The b and its antiparticle, if the model has them, and they are massless or else massive. */
+static species_list bottoms_of(const vocabulary *v, bool massless) {
+  species_list list = {0};
+  int bottom = model_find_pdg(v->model, BOTTOM);
+  if (bottom >= 0 && (v->model->particles[bottom].mass == 0) == massless) {
+    LIST_ADD(v->pool, list, bottom);
+    LIST_ADD(v->pool, list, v->model->particles[bottom].antiparticle);
+  }
+  return list;
+}
+
 static species_list default_members(const vocabulary *v, size_t row) {
   species_list list = {0};
   for (int i = 0; i < MOST_DEFAULT_MEMBERS && defaults[row].pdgs[i]; i++) {
@@ -60,11 +71,8 @@ static species_list default_members(const vocabulary *v, size_t row) {
           "the model lacks particle %d of '%s': give your own, as in \"define %s = ...; ...\"",
           defaults[row].pdgs[i], defaults[row].name, defaults[row].name);
   }
-  int bottom = model_find_pdg(v->model, BOTTOM);
-  if (defaults[row].has_massless_bottom && bottom >= 0 && v->model->particles[bottom].mass == 0) {
-    LIST_ADD(v->pool, list, bottom);
-    LIST_ADD(v->pool, list, v->model->particles[bottom].antiparticle);
-  }
+  if (defaults[row].has_massless_bottom && !v->awaits_import)
+    list_append(v->pool, &list, bottoms_of(v, true), (species_list){0});
   return list;
 }
 
@@ -136,6 +144,12 @@ alternatives vocabulary_read(vocabulary *v, tokens *at) {
   return all;
 }
 
+static alternatives sorted_or_fail(const vocabulary *v, const char *name, species_list members) {
+  if (members.count == 0)
+    pool_fail(v->pool, FPE_ME_BAD_ARGUMENT, "'%.40s' is left with no particle", name);
+  return sorted(v, members);
+}
+
 void vocabulary_define(vocabulary *v, tokens *at) {
   const char *name = **at;
   if (!token_is_word(name) || model_find_name(v->model, name) >= 0)
@@ -149,9 +163,24 @@ void vocabulary_define(vocabulary *v, tokens *at) {
     for (bool has_slash = tokens_take(at, "/"); has_slash && token_is_word(**at); ++*at)
       list_append(v->pool, &removed, vocabulary_list(v, **at), (species_list){0});
     list_append(v->pool, &kept, *members.items, removed);
-    if (kept.count == 0)
-      pool_fail(v->pool, FPE_ME_BAD_ARGUMENT, "'%.40s' is left with no particle", name);
-    members = sorted(v, kept);
+    members = sorted_or_fail(v, name, kept);
   }
   LIST_ADD(v->pool, v->defined, (multiparticle){name, members});
+}
+
+void vocabulary_import(vocabulary *v) {
+  v->awaits_import = false;
+  const int bottom = model_find_pdg(v->model, BOTTOM);
+  species_list removed = bottoms_of(v, false);
+  LIST_ADD(v->pool, removed, model_find_pdg(v->model, PHOTON));
+  for (size_t i = 0; bottom >= 0 && i < v->defined.count; i++) {
+    multiparticle *m = &v->defined.items[i];
+    if (!token_is_among(m->name, "p j") || m->members.count > 1)
+      continue;
+    species_list kept = {0};
+    list_append(v->pool, &kept, *m->members.items, removed);
+    if (!list_has(kept, bottom))
+      list_append(v->pool, &kept, bottoms_of(v, true), (species_list){0});
+    m->members = sorted_or_fail(v, m->name, kept);
+  }
 }

@@ -22,6 +22,7 @@ typedef struct vocabulary {
   pool *pool;
   const fpe_me_model *model;
   LIST(multiparticle) defined;
+  bool awaits_import; /* until which MadGraph has its Standard Model, with a massive b */
 } vocabulary;
 
 /* What a particle's or a multiparticle's name stands for. None if it is neither. */
@@ -35,5 +36,9 @@ alternatives vocabulary_read(vocabulary *v, tokens *at);
 
 /* Reads what follows "define", as in "q = p / g". */
 void vocabulary_define(vocabulary *v, tokens *at);
+
+/* Does what "import model" does to a p and a j that are already defined: they lose the photon, and
+ * have the b only if it is massless. */
+void vocabulary_import(vocabulary *v);
 
 #endif

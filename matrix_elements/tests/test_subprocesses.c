@@ -74,8 +74,15 @@ static void names_follow_the_model_and_the_definitions(void **state) {
                                    "add process z > vl vl~ # more\r\n"),
                    5);
   assert_int_equal(count_of(model, "p{L} p > z"), 8);
+  assert_int_equal(count_of(model, "define p = p b b~; import model sm; p p > z"), 4);
+  assert_int_equal(count_of(model, "import model sm; define p = p b b~; p p > z"), 5);
+  assert_int_equal(count_of(model, "define j = g a; import model sm; u u~ > z j QED=2"), 1);
   assert_int_equal(fpe_me_model_set(model, "mass", 5, 0, NULL), FPE_ME_OK);
   assert_int_equal(count_of(model, "p p > z"), 5);
+  assert_int_equal(count_of(model, "define p = u u~; p p > z"), 1);
+  assert_int_equal(count_of(model, "define p = u u~; import model sm; p p > z"), 2);
+  assert_int_equal(count_of(model, "define q = p; import model sm; q q > z"), 4);
+  assert_int_equal(count_of(model, "import model sm; define q = p; q q > z"), 5);
   assert_int_equal(fpe_me_model_set_polarisation(model, 1, 0.5, NULL), FPE_ME_OK);
   assert_int_equal(count_of(model, "p p > z"), 10);
   fpe_me_model_destroy(model);
