@@ -20,6 +20,9 @@ static const char *const standard_processes[] = {
 /* Around the widths of vectors, warps and blocks. A large process stops early in the list. */
 static const size_t batch_sizes[] = {1, 33, 3, 7, 17, 2, 31, 65, 129, 257, 1000, 4099, 65537};
 
+/* Of the reference. A polarised process can cancel to fewer digits, or to none. */
+static const double most_usual_error = 1e-14, noise_error = 1e-2;
+
 static size_t events_choose(const fpe_me_info *info, fpe_me_device device) {
   const double flop_limit = device == FPE_ME_CUDA ? 1e10 : device == FPE_ME_CPU ? 1e8 : 1e7;
   size_t total = 0;
@@ -54,53 +57,88 @@ static void bad_event_judge(const fpe_me_replay *bad, void *text) {
         precision_names[bad->precision]);
 }
 
+static sample back_end_evaluate(engine_settings engine, const char *text, size_t count) {
+  engine.options.on_replay = bad_event_judge;
+  engine.options.replay_context = (void *)text;
+  fpe_me_process *process = process_plan(&engine, text);
+  sample got = sample_create(fpe_me_process_info(process), count);
+  events_draw(&got, fpe_me_process_info(process));
+  batches_evaluate(process, &got);
+  fpe_me_process_destroy(process);
+  return got;
+}
+
+/* Scalar double on the CPU. */
+typedef struct reference {
+  sample results;
+  double *wholes; /* the values without channel weights */
+  double error;   /* the median relative difference from long double */
+} reference;
+
+static int compare_numbers(const void *left, const void *right) {
+  const double *a = left, *b = right;
+  return (*a > *b) - (*a < *b);
+}
+
+static double median_error(engine_settings engine, const char *text, const sample *results) {
+  engine.options.precision = FPE_ME_EXTENDED;
+  sample exact = back_end_evaluate(engine, text, results->count);
+  double *errors = exact.values;
+  for (size_t i = 0; i < exact.count; i++)
+    errors[i] = fpe_isfinite(results->values[i]) && fpe_isfinite(exact.values[i])
+                    ? relative_difference(results->values[i], exact.values[i])
+                    : 0;
+  qsort(errors, exact.count, sizeof *errors, compare_numbers);
+  const double median = errors[exact.count / 2];
+  sample_free(&exact);
+  return median;
+}
+
+static reference reference_create(engine_settings engine, const char *text) {
+  const fpe_me_device device = engine.options.device;
+  engine.options =
+      (fpe_me_options){engine.options.colours, .isa = FPE_ME_ISA_SCALAR, .channels = true};
+  fpe_me_process *process = process_plan(&engine, text);
+  const fpe_me_info *info = fpe_me_process_info(process);
+  const size_t count = events_choose(info, device);
+  reference r = {sample_create(info, count), allocate(count, sizeof *r.wholes), 0};
+  events_draw(&r.results, info);
+  fpe_me_batch all = sample_batch(&r.results, 0, count);
+  all.values = r.wholes;
+  process_evaluate(process, &all);
+  batches_evaluate(process, &r.results);
+  fpe_me_process_destroy(process);
+  r.error = median_error(engine, text, &r.results);
+  return r;
+}
+
 /* An effective theory has diagrams that vanish. The shares of their channels are rounding alone. */
 static bool are_both_noise(double got, double expected, double whole) {
   return fpe_isfinite(got) && fpe_isfinite(expected) && fpe_isfinite(whole) &&
          fabs(expected) < 1e-24 * fabs(whole) && fabs(got) < 1e-9 * fabs(whole);
 }
 
-static agreement back_end_compare(engine_settings engine, const char *text, const sample *expected,
-                                  const double *wholes) {
-  agreement tally = {.precision = engine.options.precision};
-  engine.options.on_replay = bad_event_judge;
-  engine.options.replay_context = (void *)text;
-  fpe_me_process *process = process_plan(&engine, text);
-  sample got = sample_create(fpe_me_process_info(process), expected->count);
-  events_draw(&got, fpe_me_process_info(process));
-  batches_evaluate(process, &got);
+static agreement back_end_compare(engine_settings engine, const char *text, const reference *r) {
+  const sample *expected = &r->results;
+  agreement tally = {.precision = engine.options.precision, .slack = r->error / most_usual_error};
+  sample got = back_end_evaluate(engine, text, expected->count);
   for (size_t i = 0; i < got.count; i++) {
     bool flagged = expected->statuses[i] >= FPE_ME_EVENT_SINGULAR;
-    if (are_both_noise(got.values[i], expected->values[i], wholes[i]))
+    if (are_both_noise(got.values[i], expected->values[i], r->wholes[i]))
       got.values[i] = expected->values[i];
     agreement_add(&tally, got.values[i], expected->values[i],
                   flagged ? got.statuses[i] == expected->statuses[i]
                           : got.helicities[i] == expected->helicities[i] &&
                                 got.flows[i] == expected->flows[i]);
-    /* Or one that hands every event back. */
+    /* The recheck would also hide a GPU that hands every event back. */
     tally.loose += tally.precision == FPE_ME_DOUBLE && got.statuses[i] != expected->statuses[i];
   }
   sample_free(&got);
-  fpe_me_process_destroy(process);
   return tally;
 }
 
-/* Prints a row, and returns how many back ends disagree with scalar double on the CPU. */
-static int process_test(engine_settings engine, const char *text) {
-  engine_settings plain = engine;
-  plain.options =
-      (fpe_me_options){engine.options.colours, .isa = FPE_ME_ISA_SCALAR, .channels = true};
-  fpe_me_process *process = process_plan(&plain, text);
-  const fpe_me_info *info = fpe_me_process_info(process);
-  sample expected = sample_create(info, events_choose(info, engine.options.device));
-  events_draw(&expected, info);
-  double *wholes = allocate(expected.count, sizeof *wholes);
-  fpe_me_batch all = sample_batch(&expected, 0, expected.count);
-  all.values = wholes;
-  process_evaluate(process, &all);
-  batches_evaluate(process, &expected);
-  fpe_me_process_destroy(process);
-
+/* Prints a row, and returns how many back ends disagree with the reference. */
+static int back_ends_compare(engine_settings engine, const char *text, const reference *expected) {
   bool every_isa = engine.options.device == FPE_ME_CPU && engine.options.isa == FPE_ME_ISA_BEST;
   fpe_me_isa first = every_isa ? FPE_ME_ISA_SCALAR : engine.options.isa;
   fpe_me_isa last = every_isa ? FPE_ME_ISA_NEON : engine.options.isa;
@@ -112,7 +150,7 @@ static int process_test(engine_settings engine, const char *text) {
         continue;
       engine.options.precision = precision;
       engine.options.isa = isa;
-      agreement tally = back_end_compare(engine, text, &expected, wholes);
+      agreement tally = back_end_compare(engine, text, expected);
       worst[precision] = tally.worst > worst[precision] ? tally.worst : worst[precision];
       if (agreement_holds(&tally))
         continue;
@@ -121,11 +159,8 @@ static int process_test(engine_settings engine, const char *text) {
              device_names[engine.options.device], isa_names[isa], precision_names[precision],
              tally.wrong, tally.loose, tally.other_choices);
     }
-  printf("%-22s %7zu %8.0e %8.0e %8.0e  %s\n", text, expected.count, worst[0], worst[1], worst[2],
-         failures ? "FAILED" : "ok");
-  fflush(stdout);
-  free(wholes);
-  sample_free(&expected);
+  printf("%-22s %7zu %8.0e %8.0e %8.0e  %s\n", text, expected->results.count, worst[0], worst[1],
+         worst[2], failures ? "FAILED" : "ok");
   return failures;
 }
 
@@ -136,10 +171,21 @@ static int selftest_run(int argc, char **argv) {
   if (!operands.count)
     operands = (word_list){(char **)standard_processes, sizeof standard_processes / sizeof(char *)};
   printf("%-22s %7s %8s %8s %8s\n", "process", "events", "double", "mixed", "float");
-  int failed = 0;
-  for (int i = 0; i < operands.count; i++)
-    failed += process_test(engine, operands.words[i]) > 0;
-  printf("%d of %d processes agree\n", operands.count - failed, operands.count);
+  int compared = 0, failed = 0;
+  for (int i = 0; i < operands.count; i++) {
+    const char *text = operands.words[i];
+    reference expected = reference_create(engine, text);
+    if (expected.error < noise_error) {
+      compared++;
+      failed += back_ends_compare(engine, text, &expected) > 0;
+    } else {
+      printf("%-22s not compared: its value is zero but for rounding\n", text);
+    }
+    fflush(stdout);
+    free(expected.wholes);
+    sample_free(&expected.results);
+  }
+  printf("%d of %d processes agree\n", compared - failed, compared);
   return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

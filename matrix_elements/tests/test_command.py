@@ -321,6 +321,10 @@ class Checks(MeTest):
         inexact = sum(not math.isclose(float(a), float(b), rel_tol=0.99e-6) for a, b in zip(low, high))
         self.assertGreater(inexact, 0.9 * saved)
 
+    def test_selftest_where_terms_cancel(self):
+        text = self.succeeds("selftest", "w+{0} w-{0} > z{0} z{0} z{0}", "g{+} g{+} > g{+} g{-}")
+        self.assertRegex(text, r"z\{0\} .* ok\n.* not compared: .*\n1 of 1 processes agree\n")
+
     def test_selftest(self):
         self.assertRegex(self.succeeds("selftest"), r"\n(\d\d) of \1 processes agree\n")
 
