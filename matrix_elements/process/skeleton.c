@@ -169,7 +169,8 @@ static void fuse_sets(builder *b, const fusion *f, unsigned first, unsigned seco
     for (size_t j = 0; j < ys->count; j++) {
       branch *x = xs->items[i], *y = ys->items[j];
       int32_t list = map_get(&b->rule_lists, pair_key(x->particle, y->particle));
-      for (const rule *r = list == MAP_ABSENT ? NULL : b->rules.items[list]; r; r = r->next)
+      const bool has_rules = b->rules.items && list != MAP_ABSENT;
+      for (const rule *r = has_rules ? b->rules.items[list] : NULL; r; r = r->next)
         complete_split(b, f, (split){r, {x, y}}, 2, f->legs & ~first & ~second);
     }
 }
