@@ -29,11 +29,11 @@ static pool_block *detach(pool *p, void *items) {
 }
 
 void *pool_take(pool *p, size_t count, size_t size) {
+  const size_t most = p->most_bytes ? p->most_bytes : (size_t)POOL_LIMIT_MB << 20;
   size_t bytes;
-  if (__builtin_mul_overflow(count, size, &bytes) ||
-      bytes > ((size_t)POOL_LIMIT_MB << 20) - p->bytes)
-    pool_fail(p, FPE_ME_TOO_LARGE, "the process is too large: the limit for planning is %d MB",
-              POOL_LIMIT_MB);
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > most - p->bytes)
+    pool_fail(p, FPE_ME_TOO_LARGE, "the process is too large: the limit for planning is %zu MB",
+              most >> 20);
   pool_block *block = calloc(1, sizeof *block + bytes);
   if (!block)
     pool_fail(p, FPE_ME_SYSTEM, "out of memory while planning the process");

@@ -15,7 +15,8 @@ enum { POOL_LIMIT_MB = 2048 };
 typedef struct pool {
   struct pool_block *blocks;
   size_t bytes;
-  jmp_buf escape; /* set by pool_run */
+  size_t most_bytes; /* or 0 for POOL_LIMIT_MB */
+  jmp_buf escape;    /* set by pool_run */
   fpe_me_code code;
   fpe_me_error *error;
 } pool;

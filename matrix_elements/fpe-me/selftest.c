@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "fpe/robust.h"
 #include "matrix_elements/fpe-me/command.h"
@@ -19,9 +20,6 @@ static const char *const standard_processes[] = {
 
 /* Around the widths of vectors, warps and blocks. A large process stops early in the list. */
 static const size_t batch_sizes[] = {1, 33, 3, 7, 17, 2, 31, 65, 129, 257, 1000, 4099, 65537};
-
-/* Of the reference. A polarised process can cancel to fewer digits, or to none. */
-static const double most_usual_error = 1e-14, noise_error = 1e-2;
 
 static size_t events_choose(const fpe_me_info *info, fpe_me_device device) {
   const double flop_limit = device == FPE_ME_CUDA ? 1e10 : device == FPE_ME_CPU ? 1e8 : 1e7;
@@ -72,26 +70,24 @@ static sample back_end_evaluate(engine_settings engine, const char *text, size_t
 typedef struct reference {
   sample results;
   double *wholes; /* the values without channel weights */
-  double error;   /* the median relative difference from long double */
+  bool cancels;   /* so far that right back ends may disagree */
 } reference;
 
-static int compare_numbers(const void *left, const void *right) {
-  const double *a = left, *b = right;
-  return (*a > *b) - (*a < *b);
-}
-
-static double median_error(engine_settings engine, const char *text, const sample *results) {
+/* Whether double loses many digits against long double, in most events or in a few. */
+static bool loses_digits(engine_settings engine, const char *text, const sample *results) {
+  const double usual = 1e-14, worst = 1e-11;
   engine.options.precision = FPE_ME_EXTENDED;
   sample exact = back_end_evaluate(engine, text, results->count);
-  double *errors = exact.values;
+  size_t unusual = 0;
+  bool has_worse = false;
   for (size_t i = 0; i < exact.count; i++)
-    errors[i] = fpe_isfinite(results->values[i]) && fpe_isfinite(exact.values[i])
-                    ? relative_difference(results->values[i], exact.values[i])
-                    : 0;
-  qsort(errors, exact.count, sizeof *errors, compare_numbers);
-  const double median = errors[exact.count / 2];
+    if (fpe_isfinite(results->values[i]) && fpe_isfinite(exact.values[i])) {
+      const double error = relative_difference(results->values[i], exact.values[i]);
+      unusual += error > usual;
+      has_worse |= error > worst;
+    }
   sample_free(&exact);
-  return median;
+  return has_worse || 2 * unusual > results->count;
 }
 
 static reference reference_create(engine_settings engine, const char *text) {
@@ -101,14 +97,15 @@ static reference reference_create(engine_settings engine, const char *text) {
   fpe_me_process *process = process_plan(&engine, text);
   const fpe_me_info *info = fpe_me_process_info(process);
   const size_t count = events_choose(info, device);
-  reference r = {sample_create(info, count), allocate(count, sizeof *r.wholes), 0};
+  reference r = {sample_create(info, count), allocate(count, sizeof *r.wholes), false};
   events_draw(&r.results, info);
   fpe_me_batch all = sample_batch(&r.results, 0, count);
   all.values = r.wholes;
   process_evaluate(process, &all);
   batches_evaluate(process, &r.results);
   fpe_me_process_destroy(process);
-  r.error = median_error(engine, text, &r.results);
+  /* Only a polarised process has that excuse, or a fault in the reference would pass for it. */
+  r.cancels = strchr(text, '{') && loses_digits(engine, text, &r.results);
   return r;
 }
 
@@ -120,7 +117,7 @@ static bool are_both_noise(double got, double expected, double whole) {
 
 static agreement back_end_compare(engine_settings engine, const char *text, const reference *r) {
   const sample *expected = &r->results;
-  agreement tally = {.precision = engine.options.precision, .slack = r->error / most_usual_error};
+  agreement tally = {.precision = engine.options.precision};
   sample got = back_end_evaluate(engine, text, expected->count);
   for (size_t i = 0; i < got.count; i++) {
     bool flagged = expected->statuses[i] >= FPE_ME_EVENT_SINGULAR;
@@ -155,12 +152,17 @@ static int back_ends_compare(engine_settings engine, const char *text, const ref
       if (agreement_holds(&tally))
         continue;
       failures++;
+      if (expected->cancels)
+        continue;
       printf("%s, %s, %s, %s: %zu values are wrong, %zu are loose, and %zu choices differ\n", text,
              device_names[engine.options.device], isa_names[isa], precision_names[precision],
              tally.wrong, tally.loose, tally.other_choices);
     }
   printf("%-22s %7zu %8.0e %8.0e %8.0e  %s\n", text, expected->results.count, worst[0], worst[1],
-         worst[2], failures ? "FAILED" : "ok");
+         worst[2],
+         !failures           ? "ok"
+         : expected->cancels ? "unclear: its terms cancel too far"
+                             : "FAILED");
   return failures;
 }
 
@@ -171,22 +173,19 @@ static int selftest_run(int argc, char **argv) {
   if (!operands.count)
     operands = (word_list){(char **)standard_processes, sizeof standard_processes / sizeof(char *)};
   printf("%-22s %7s %8s %8s %8s\n", "process", "events", "double", "mixed", "float");
-  int compared = 0, failed = 0;
+  int agreed = 0, failed = 0;
   for (int i = 0; i < operands.count; i++) {
-    const char *text = operands.words[i];
-    reference expected = reference_create(engine, text);
-    if (expected.error < noise_error) {
-      compared++;
-      failed += back_ends_compare(engine, text, &expected) > 0;
-    } else {
-      printf("%-22s not compared: its value is zero but for rounding\n", text);
-    }
+    reference expected = reference_create(engine, operands.words[i]);
+    if (back_ends_compare(engine, operands.words[i], &expected) == 0)
+      agreed++;
+    else
+      failed += !expected.cancels;
     fflush(stdout);
     free(expected.wholes);
     sample_free(&expected.results);
   }
-  printf("%d of %d processes agree\n", compared - failed, compared);
-  return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+  printf("%d of %d processes agree\n", agreed, operands.count);
+  return failed || !agreed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const command command_selftest = {

@@ -24,6 +24,7 @@ typedef struct losses {
 typedef struct hunt {
   const char *text, *save_path;
   double digits; /* an event with fewer right ones is saved */
+  bool has_channels;
   fpe_me_process *processes[PRECISIONS + 1];
   sample results[PRECISIONS + 1]; /* the last, the yardstick's, holds the momenta */
   FILE *saved;
@@ -32,10 +33,15 @@ typedef struct hunt {
 
 /* Evaluates some events at one precision, and tells whether that raised an exception. */
 static bool raises(hunt *self, int precision, size_t first, size_t count) {
-  fpe_me_batch batch = sample_batch(&self->results[precision], first, count);
-  batch.momenta = sample_event(&self->results[FPE_ME_EXTENDED], first);
+  const sample *results = &self->results[precision];
+  /* The values without their channels' weights come last, and are those that are judged. */
+  fpe_me_batch batches[] = {sample_full_batch(results, first, count),
+                            sample_batch(results, first, count)};
   feclearexcept(EXCEPTIONS);
-  process_evaluate(self->processes[precision], &batch);
+  for (int i = self->has_channels ? 0 : 1; i < 2; i++) {
+    batches[i].momenta = sample_event(&self->results[FPE_ME_EXTENDED], first);
+    process_evaluate(self->processes[precision], &batches[i]);
+  }
   return fetestexcept(EXCEPTIONS) != 0;
 }
 
@@ -140,6 +146,15 @@ static void header_print(const char *text, size_t events) {
   putchar('\n');
 }
 
+static sample results_create(const fpe_me_info *info) {
+  sample results = sample_create(info, BATCH);
+  for (size_t i = 0; i < BATCH && info->numbering.channel_count; i++) {
+    results.channels[i] = 1 + (int32_t)(i % info->numbering.channel_count);
+    results.helicity_random[i] = results.flow_random[i] = (double)i / BATCH;
+  }
+  return results;
+}
+
 static int stress_run(int argc, char **argv) {
   hunt self = {.save_path = "fpe-me-stress.txt", .digits = 2};
   engine_settings engine = {0};
@@ -149,11 +164,14 @@ static int stress_run(int argc, char **argv) {
        .count = &events},
       {"digits", "X", "save events with fewer right digits than this (2)", .real = &self.digits},
       {"save", "FILE", "where to save them (fpe-me-stress.txt)", .text = &self.save_path},
+      {"channels", NULL, "plan and evaluate as madevent does: with channel weights and choices",
+       .flag = &self.has_channels},
       {"seed", "N", "for the random numbers (1)", .count = &seed},
       {0}};
   self.text = *command_parse(&command_stress, argc, argv, options, TAKES_MODEL | TAKES_BACK_END,
                              &engine, 1, 1)
                    .words;
+  engine.options.channels = self.has_channels;
   for (int precision = 0; precision <= FPE_ME_EXTENDED; precision++) {
     engine.options.precision = (fpe_me_precision)precision;
     if (precision == FPE_ME_EXTENDED) {
@@ -161,7 +179,7 @@ static int stress_run(int argc, char **argv) {
       engine.options.device = FPE_ME_CPU;
     }
     self.processes[precision] = process_plan(&engine, self.text);
-    self.results[precision] = sample_create(fpe_me_process_info(self.processes[precision]), BATCH);
+    self.results[precision] = results_create(fpe_me_process_info(self.processes[precision]));
   }
   if (!events)
     events = (size_t)fmin(1e4, 8 + 2e8 / (1 + fpe_me_process_info(self.processes[0])->flops));

@@ -26,8 +26,8 @@ void agreement_add(agreement *tally, double first, double second, bool same_choi
     difference = relative_difference(first, second);
   tally->events++;
   tally->lost += fpe_isfinite(first) != fpe_isfinite(second);
-  tally->loose += difference > tolerances[tally->precision].usual * (1 + tally->slack);
-  tally->wrong += difference > tolerances[tally->precision].limit * (1 + tally->slack);
+  tally->loose += difference > tolerances[tally->precision].usual;
+  tally->wrong += difference > tolerances[tally->precision].limit;
   tally->other_choices += !same_choices;
   tally->worst = fmax(tally->worst, difference);
 }

@@ -1,6 +1,6 @@
 /* How well two evaluations of the same events agree.
  *
- * A tally starts as zeros but for its precision and its slack, and holds no memory. */
+ * A tally starts as zeros but for its precision, and holds no memory. */
 #ifndef FPE_ME_HOSTS_AGREEMENT_H
 #define FPE_ME_HOSTS_AGREEMENT_H
 
@@ -11,7 +11,6 @@ double relative_difference(double a, double b);
 
 typedef struct agreement {
   fpe_me_precision precision; /* the lower of the two evaluations' */
-  double slack;               /* the share by which the tolerances grow, where terms cancel */
   size_t events;
   size_t loose;         /* values further apart than is usual at that precision */
   size_t wrong;         /* values further apart than rounding explains */

@@ -182,13 +182,13 @@ static value sum_by_core(graph *g, keyed_term_list *scalars) {
   enum { LEAST_SLOTS_TO_SUM = 8 };
   keyed_term_list terms = {0};
   keyed_term_list shared = {0};
+  map uses = {0}; /* of each core, less one */
+  for (size_t i = 0; i < scalars->count; i++)
+    map_put(g->pool, &uses, scalars->items[i].key, map_get(&uses, scalars->items[i].key) + 1);
   for (size_t i = 0; i < scalars->count; i++) {
     const keyed_term x = scalars->items[i];
     const value scalar = {x.term.operands[0], x.term.coefficient}, core = {(node_id)x.key, 1};
-    bool is_shared = false;
-    for (size_t k = 0; k < scalars->count && graph_slots(g, core.node) >= LEAST_SLOTS_TO_SUM; k++)
-      is_shared |= k != i && scalars->items[k].key == x.key;
-    if (is_shared)
+    if (map_get(&uses, x.key) > 0 && graph_slots(g, core.node) >= LEAST_SLOTS_TO_SUM)
       LIST_ADD(g->pool, shared, (keyed_term){x.key, term_again(g, scalar)});
     else
       LIST_ADD(g->pool, terms, (keyed_term){0, term_scale(g, scalar, core)});
@@ -198,6 +198,7 @@ static value sum_by_core(graph *g, keyed_term_list *scalars) {
     LIST_ADD(g->pool, terms, (keyed_term){0, term_scale(g, x->value, (value){(node_id)x->key, 1})});
   pool_return(g->pool, sums.items);
   pool_return(g->pool, scalars->items);
+  pool_return(g->pool, uses.entries);
   sums = sum_by_key(g, &terms);
   return sums.count ? sums.items->value : zero_value;
 }

@@ -52,7 +52,7 @@ static void describe(const skeleton *s, const reaction *r, int colours, plan *ou
   info->denominator = count_initial_states(s, colours) * r->symmetry;
   info->default_gs = s->model->gs;
   out->qcd = s->least_qcd;
-  out->has_gauge_cancellations = s->joins_massive_vectors;
+  out->has_gauge_cancellations = s->has_gauge_cancellations;
   out->mass_unit = s->heaviest >= least_mass_unit ? ldexp(2, ilogb(s->heaviest)) : least_mass_unit;
 }
 
@@ -122,6 +122,7 @@ static void build(pool *p, void *argument) {
   plan *out = wanted->out;
   const reaction *written = wanted->reaction;
   const fpe_me_options *options = wanted->options;
+  p->most_bytes = wanted->how.most_bytes;
   int colours = options->colours ? options->colours : 3;
   if (colours < 2 || colours > PLAN_MAX_COLOURS)
     pool_fail(p, FPE_ME_BAD_ARGUMENT, "the number of colours is %d, and must be from 2 to %d",
@@ -168,6 +169,7 @@ static void build(pool *p, void *argument) {
   schedule_all(&r, &c, &n, &m, out);
   out->windows = pool_move(p, &out->memory, windows_build(&r, &diagrams, &n));
   keep_numbering(p, &n, out);
+  out->planning_bytes = p->bytes + out->memory.bytes;
 }
 
 fpe_me_code plan_build(const fpe_me_model *model, const reaction *r, const fpe_me_options *options,

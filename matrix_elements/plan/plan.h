@@ -46,6 +46,7 @@ typedef struct plan {
   /* Its diagrams grow with the energy and cancel, so it loses fewer digits if they are summed
    * early. */
   bool has_gauge_cancellations;
+  size_t planning_bytes; /* which also measure the time that it took */
   guard guards[PRECISION_COUNT];
 
   pool memory;

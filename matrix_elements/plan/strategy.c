@@ -3,8 +3,14 @@
 
 #include "matrix_elements/process/chain.h"
 
+#include <float.h>
+
 /* Past both, there are too many diagrams for that to win. */
 enum { MOST_LEGS_TO_FINISH_DIAGRAMS = 6, MOST_OPERATIONS_TO_FINISH_DIAGRAMS = 4000 };
+
+/* A plan that takes far more memory to make than the first is not the cheaper one. All the others
+ * together get about a second's worth. */
+enum { MOST_GROWTH = 4, SPARE_BYTES = 2 << 20, MOST_SEARCH_BYTES = 256 << 20 };
 
 typedef struct search {
   const fpe_me_model *model;
@@ -14,6 +20,7 @@ typedef struct search {
   const particle *legs[FPE_ME_MAX_LEGS];
   plan *best;
   strategy winner;
+  size_t first_bytes, bytes_left; /* for planning */
 } search;
 
 static void text_read(pool *p, void *argument) {
@@ -37,20 +44,28 @@ static double plan_cost(const plan *p) {
   return cost;
 }
 
-/* Plans in another way, and keeps the cheaper plan. One that fails only drops out. */
-static void challenge(search *s, strategy how) {
+/* Plans in another way, and keeps the cheaper plan. One that fails only drops out. Returns its
+ * cost. */
+static double challenge(search *s, strategy how) {
+  if (s->bytes_left < s->first_bytes)
+    return DBL_MAX;
+  const size_t share = MOST_GROWTH * s->first_bytes + SPARE_BYTES;
+  how.most_bytes = share < s->bytes_left ? share : s->bytes_left;
   fpe_me_options options = *s->options;
   if (how.balance != BALANCE_LEGS)
     options.numbering = s->best->info.numbering;
   plan *other;
-  if (plan_build(s->model, &s->reaction, &options, how, &other, NULL) == FPE_ME_OK &&
-      plan_cost(other) < plan_cost(s->best)) {
+  plan_build(s->model, &s->reaction, &options, how, &other, NULL);
+  s->bytes_left -= other ? other->planning_bytes : how.most_bytes;
+  const double cost = other ? plan_cost(other) : DBL_MAX;
+  if (cost < plan_cost(s->best)) {
     plan *beaten = s->best;
     s->best = other;
     s->winner = how;
     other = beaten;
   }
   plan_destroy(other);
+  return cost;
 }
 
 static bool has_massive_propagator(const plan *p) {
@@ -78,11 +93,11 @@ static void methods_try(search *s) {
       [FINISH_DIAGRAMS] =
           s->reaction.legs <= MOST_LEGS_TO_FINISH_DIAGRAMS ||
           (may_split && s->best->operation_count <= MOST_OPERATIONS_TO_FINISH_DIAGRAMS)};
-  for (method how = SUM_CURRENTS; how < METHOD_COUNT; how++) {
-    if (suits[how])
-      challenge(s, (strategy){BALANCE_LEGS, how, false});
-    if (suits[how] && has_poles && has_massless_fermion(s))
-      challenge(s, (strategy){BALANCE_LEGS, how, true});
+  for (method how = SUM_CURRENTS + 1; how < METHOD_COUNT; how++) {
+    const double cost = suits[how] ? challenge(s, (strategy){.method = how}) : DBL_MAX;
+    /* Reflecting saves half at most. */
+    if (has_poles && has_massless_fermion(s) && cost < 2 * plan_cost(s->best))
+      challenge(s, (strategy){.method = how, .reflects = true});
   }
 }
 
@@ -92,19 +107,20 @@ static void balances_try(search *s) {
   for (balance how = BALANCE_LEGS; how < BALANCE_COUNT; how++) {
     if (!balance_is_other(how, s->legs, s->reaction.legs))
       continue;
-    challenge(s, (strategy){how, SUM_CURRENTS, false});
+    challenge(s, (strategy){.balance = how});
     if (first.method != SUM_CURRENTS && !s->best->has_gauge_cancellations)
-      challenge(s, (strategy){how, first.method, first.reflects});
+      challenge(s, (strategy){how, first.method, .reflects = first.reflects});
   }
 }
 
 fpe_me_code plan_create(const fpe_me_model *model, const char *text, const fpe_me_options *options,
                         plan **out, fpe_me_error *error) {
-  search s = {model, text, .options = options};
+  search s = {model, text, .options = options, .bytes_left = MOST_SEARCH_BYTES};
   fpe_me_code code = pool_run(text_read, &s, error);
   if (code == FPE_ME_OK)
     code = plan_build(model, &s.reaction, options, (strategy){0}, &s.best, error);
   if (code == FPE_ME_OK) {
+    s.first_bytes = s.best->planning_bytes;
     methods_try(&s);
     balances_try(&s);
   }

@@ -10,7 +10,8 @@
 typedef struct strategy {
   balance balance;
   method method;
-  bool reflects; /* mirror_reflect, in place of mirror_halve */
+  bool reflects;     /* mirror_reflect, in place of mirror_halve */
+  size_t most_bytes; /* for planning, if that is to be less than usual */
 } strategy;
 
 /* As plan_create, in one way. The order of the channels depends on the balance, unless the options

@@ -71,7 +71,11 @@ static species_list default_members(const vocabulary *v, size_t row) {
           "the model lacks particle %d of '%s': give your own, as in \"define %s = ...; ...\"",
           defaults[row].pdgs[i], defaults[row].name, defaults[row].name);
   }
-  if (defaults[row].has_massless_bottom && !v->awaits_import)
+  if (defaults[row].has_massless_bottom && v->earlier_model && !token_is(v->earlier_model, "sm"))
+    pool_fail(v->pool, FPE_ME_UNSUPPORTED,
+              "'%s' is used while %.100s is imported, which is not the model in use",
+              defaults[row].name, v->earlier_model);
+  if (defaults[row].has_massless_bottom && !v->earlier_model)
     list_append(v->pool, &list, bottoms_of(v, true), (species_list){0});
   return list;
 }
@@ -168,18 +172,18 @@ void vocabulary_define(vocabulary *v, tokens *at) {
   LIST_ADD(v->pool, v->defined, (multiparticle){name, members});
 }
 
-void vocabulary_import(vocabulary *v) {
-  v->awaits_import = false;
+void vocabulary_import(vocabulary *v, const char *model) {
+  v->earlier_model = model_is_named(v->model, model) ? NULL : model;
   const int bottom = model_find_pdg(v->model, BOTTOM);
-  species_list removed = bottoms_of(v, false);
-  LIST_ADD(v->pool, removed, model_find_pdg(v->model, PHOTON));
   for (size_t i = 0; bottom >= 0 && i < v->defined.count; i++) {
     multiparticle *m = &v->defined.items[i];
     if (!token_is_among(m->name, "p j") || m->members.count > 1)
       continue;
-    species_list kept = {0};
+    const bool has_bottom = list_has(*m->members.items, bottom);
+    species_list kept = {0}, removed = has_bottom ? bottoms_of(v, false) : (species_list){0};
+    LIST_ADD(v->pool, removed, model_find_pdg(v->model, PHOTON));
     list_append(v->pool, &kept, *m->members.items, removed);
-    if (!list_has(kept, bottom))
+    if (!has_bottom)
       list_append(v->pool, &kept, bottoms_of(v, true), (species_list){0});
     m->members = sorted_or_fail(v, m->name, kept);
   }

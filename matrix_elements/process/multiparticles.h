@@ -22,7 +22,9 @@ typedef struct vocabulary {
   pool *pool;
   const fpe_me_model *model;
   LIST(multiparticle) defined;
-  bool awaits_import; /* until which MadGraph has its Standard Model, with a massive b */
+  /* The model that MadGraph would have at this point of a script, if it is not `model`. That
+   * decides whether p and j have the b. */
+  const char *earlier_model;
 } vocabulary;
 
 /* What a particle's or a multiparticle's name stands for. None if it is neither. */
@@ -39,6 +41,6 @@ void vocabulary_define(vocabulary *v, tokens *at);
 
 /* Does what "import model" does to a p and a j that are already defined: they lose the photon, and
  * have the b only if it is massless. */
-void vocabulary_import(vocabulary *v);
+void vocabulary_import(vocabulary *v, const char *model);
 
 #endif

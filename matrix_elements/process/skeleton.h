@@ -73,7 +73,7 @@ typedef struct skeleton {
   int least_qcd;
   double heaviest;      /* the largest mass or width on any line, or a scale for its couplings */
   bool divides_by_unit; /* it has a massive vector, or a coupling of negative dimension */
-  bool joins_massive_vectors; /* at a vertex of three or more vectors */
+  bool has_gauge_cancellations; /* single diagrams grow with the energy over a vector's mass */
 } skeleton;
 
 /* The reaction must outlive it. */

@@ -25,7 +25,7 @@ static bool joins_massive_vectors(const fpe_me_model *model, const vertex *v) {
 static void survey_vertex(pool *p, skeleton *s, const vertex *v) {
   fpe_me_error cause;
   require(p, vertex_check(s->model, v, &cause), &cause);
-  s->joins_massive_vectors |= joins_massive_vectors(s->model, v);
+  s->has_gauge_cancellations |= joins_massive_vectors(s->model, v);
   for (const vertex_term *t = v->terms; t < v->terms + v->term_count; t++) {
     s->colour.has_traces |= !t->colour->is_of_f;
     for (int i = 0; i < t->lorentz->count; i++) {
@@ -45,6 +45,20 @@ static bool needs_particle(const branch *b) {
   return b->splits.count == 0;
 }
 
+static bool is_massless_pair(const skeleton *s, unsigned legs) {
+  return __builtin_popcount(legs) == 2 && (legs & s->fermions) == legs &&
+         skeleton_leg(s, __builtin_ctz(legs))->mass == 0 &&
+         skeleton_leg(s, 31 - __builtin_clz(legs))->mass == 0;
+}
+
+/* The p p / M^2 of a massive vector's propagator drops out of each diagram only against the current
+ * of two massless legs. Otherwise it cancels between diagrams. */
+static bool has_longitudinal_part(const skeleton *s, const branch *b) {
+  return b->splits.count && !b->is_source &&
+         particle_states(&s->model->particles[b->particle]) == 3 && !is_massless_pair(s, b->legs) &&
+         !is_massless_pair(s, ~b->legs & ((1U << s->legs) - 1));
+}
+
 static void survey_branch(pool *p, skeleton *s, branch *b) {
   if (!b || b->is_used)
     return;
@@ -54,6 +68,7 @@ static void survey_branch(pool *p, skeleton *s, branch *b) {
   require(p, particle_check(s->model, x, needs_particle(b), &cause), &cause);
   s->heaviest = fmax(s->heaviest, fmax(x->mass, x->width));
   s->divides_by_unit |= particle_states(x) == 3;
+  s->has_gauge_cancellations |= has_longitudinal_part(s, b);
   for (size_t i = 0; i < b->splits.count; i++) {
     for (int child = 0; child < RULE_MAX_INPUTS; child++)
       survey_branch(p, s, b->splits.items[i].children[child]);

@@ -250,19 +250,22 @@ static statement read_statement(parser *p, int place) {
 statement_list syntax_read(pool *scratch, const fpe_me_model *model, const char *text) {
   parser p = {scratch, model, {.pool = scratch, .model = model}, .at = tokens_read(scratch, text)};
   for (tokens at = p.at; **at; at++)
-    p.names.awaits_import |= token_is(*at, "import") && (at == p.at || token_is(at[-1], ";"));
+    if (token_is(*at, "import") && (at == p.at || token_is(at[-1], ";")))
+      p.names.earlier_model = "sm"; /* with which MadGraph starts */
   commands said = {0};
   statement_list all = {0};
   while (**p.at || all.count == 0) {
     if (tokens_take(&p.at, "define")) {
       vocabulary_define(&p.names, &p.at);
     } else if (token_is_command(*p.at)) {
-      if (token_is(*p.at, "import"))
-        vocabulary_import(&p.names);
+      const bool imports = token_is(*p.at, "import");
       commands_read(scratch, &said, &p.at);
+      if (imports) {
+        vocabulary_import(&p.names, said.model);
+        all.count = 0; /* as in MadGraph */
+      }
     } else if (!token_is(*p.at, ";")) {
       commands_check(scratch, &said, model);
-      p.names.awaits_import = false;
       if (tokens_take(&p.at, "generate") && all.count)
         refuse(&p, "'generate' comes only once: go on with 'add process'");
       if (tokens_take(&p.at, "add") && !tokens_take(&p.at, "process"))

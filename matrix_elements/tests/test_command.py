@@ -307,6 +307,10 @@ class CrossSections(MeTest):
 
 
 class Checks(MeTest):
+    def test_stress_with_channels(self):
+        for process in "g u > e+ e- u g", "g u > e+ ve d g g":
+            self.assertIn("\n0 events raise an exception", self.succeeds("stress", process, "--channels", "--events", "200"))
+
     def test_stress_saves_what_eval_reads(self):
         text = self.succeeds("stress", "g g > t t~ g", "--events", "200", "--digits", "6")
         self.assertRegex(text, r"\ncollinear +(\| +\d+ +\d+ +\d+ +\d+ ?){3}\n")
@@ -322,8 +326,10 @@ class Checks(MeTest):
         self.assertGreater(inexact, 0.9 * saved)
 
     def test_selftest_where_terms_cancel(self):
-        text = self.succeeds("selftest", "w+{0} w-{0} > z{0} z{0} z{0}", "g{+} g{+} > g{+} g{-}")
-        self.assertRegex(text, r"z\{0\} .* ok\n.* not compared: .*\n1 of 1 processes agree\n")
+        zero = "g{+} g{+} > g{+} g{-}"
+        text = self.succeeds("selftest", "g{+} g{+} > g{+} g{+}", zero)
+        self.assertRegex(text, r" ok\n.* unclear: .*\n1 of 2 processes agree\n")
+        self.assertEqual(self.call(FPE_ME, "selftest", zero).returncode, 1)
 
     def test_selftest(self):
         self.assertRegex(self.succeeds("selftest"), r"\n(\d\d) of \1 processes agree\n")

@@ -14,7 +14,7 @@
 #include "matrix_elements/plan/strategy.h"
 #include "matrix_elements/process/chain.h"
 
-enum { EVENTS = 24 };
+enum { EVENTS = 24, USUAL_ENERGY = 0 };
 
 typedef struct subject {
   fpe_me_model *model;
@@ -42,12 +42,15 @@ static plan *planned(const subject *s, strategy how, fpe_me_numbering numbering)
   return p;
 }
 
-static outcome outcome_of(plan *p, fpe_me_precision precision) {
+static outcome outcome_at(plan *p, fpe_me_precision precision, double energy) {
   const fpe_me_numbering *n = &p->info.numbering;
   outcome o = {sample_create(&p->info, EVENTS),
                calloc(1 + n->channel_count, sizeof(double[EVENTS])),
                calloc(n->flow_count, sizeof(double[EVENTS]))};
-  sample_draw(&o.events, &(fpe_me_random){3}, &p->info, 1);
+  fpe_me_random random = {3};
+  sample_draw(&o.events, &random, &p->info, 1);
+  for (size_t i = 0; energy != USUAL_ENERGY && i < EVENTS; i++)
+    fpe_me_rambo(&random, &p->info, energy, sample_event(&o.events, i));
   const event_batch batch = {.count = EVENTS,
                              .momenta = o.events.momenta,
                              .gs = o.events.gs,
@@ -80,7 +83,7 @@ static bool are_close(const double *got, const double *expected, size_t count, b
 static void strategy_compare(const subject *s, strategy how, fpe_me_numbering n,
                              const outcome *expected) {
   plan *p = planned(s, how, n);
-  outcome got = outcome_of(p, FPE_ME_DOUBLE);
+  outcome got = outcome_at(p, FPE_ME_DOUBLE, USUAL_ENERGY);
   const char *other = NULL;
   for (size_t i = 0; i < EVENTS; i++)
     other = got.events.helicities[i] != expected->events.helicities[i] ? "helicities" : other;
@@ -105,13 +108,14 @@ static void strategies_compare(subject s) {
   for (int leg = 0; leg < s.reaction.legs; leg++)
     legs[leg] = &s.model->particles[s.reaction.particles[leg]];
   plan *first = planned(&s, (strategy){0}, (fpe_me_numbering){0});
-  outcome expected = outcome_of(first, FPE_ME_EXTENDED);
+  outcome expected = outcome_at(first, FPE_ME_EXTENDED, USUAL_ENERGY);
   assert_true(expected.events.values[0] != 0);
   for (balance b = BALANCE_LEGS; b < BALANCE_COUNT; b++)
     for (method m = SUM_CURRENTS; m < METHOD_COUNT; m++)
       for (int reflects = 0; reflects < 2; reflects++)
         if (b == BALANCE_LEGS || balance_is_other(b, legs, s.reaction.legs))
-          strategy_compare(&s, (strategy){b, m, reflects}, first->info.numbering, &expected);
+          strategy_compare(&s, (strategy){b, m, .reflects = reflects}, first->info.numbering,
+                           &expected);
   outcome_free(&expected);
   plan_destroy(first);
 }
@@ -184,9 +188,50 @@ static void the_search_keeps_the_numbering_and_saves_work(void **state) {
   fpe_me_model_destroy(s.model);
 }
 
+/* Their Z propagators' longitudinal parts cancel only between diagrams. */
+static void the_search_costs_no_digits_at_high_energy(void **state) {
+  (void)state;
+  static const char *const texts[] = {"u c > u c h a g", "e+ d > e+ g d h a",
+                                      "u c > u c z z QCD=0"};
+  fpe_me_model *model;
+  assert_int_equal(fpe_me_model_create(&model, NULL), 0);
+  for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+    plan *best;
+    assert_int_equal(plan_create(model, texts[i], &(fpe_me_options){.channels = true}, &best, NULL),
+                     0);
+    outcome exact = outcome_at(best, FPE_ME_EXTENDED, 13000),
+            got = outcome_at(best, FPE_ME_DOUBLE, 13000);
+    double log_errors = 0;
+    for (size_t k = 0; k < EVENTS; k++)
+      log_errors += log10(1e-16 + fabs(got.events.values[k] / exact.events.values[k] - 1));
+    if (log_errors / EVENTS > -12.5)
+      fail_msg("%s has %.1f right digits", texts[i], -log_errors / EVENTS);
+    outcome_free(&exact);
+    outcome_free(&got);
+    plan_destroy(best);
+  }
+  fpe_me_model_destroy(model);
+}
+
+static void a_way_that_outgrows_its_memory_stops(void **state) {
+  (void)state;
+  subject s = {.text = "g g > t t~ g g g"};
+  assert_int_equal(fpe_me_model_create(&s.model, NULL), 0);
+  assert_int_equal(pool_run(text_read, &s, NULL), 0);
+  plan *first = planned(&s, (strategy){0}, (fpe_me_numbering){0}), *other;
+  const strategy finishing = {.method = FINISH_DIAGRAMS, .most_bytes = first->planning_bytes};
+  assert_int_equal(plan_build(s.model, &s.reaction, &(fpe_me_options){.channels = true}, finishing,
+                              &other, NULL),
+                   FPE_ME_TOO_LARGE);
+  plan_destroy(first);
+  fpe_me_model_destroy(s.model);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(in_the_standard_model), cmocka_unit_test(in_the_toy_model),
-      cmocka_unit_test(the_search_keeps_the_numbering_and_saves_work)};
+      cmocka_unit_test(the_search_keeps_the_numbering_and_saves_work),
+      cmocka_unit_test(the_search_costs_no_digits_at_high_energy),
+      cmocka_unit_test(a_way_that_outgrows_its_memory_stops)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

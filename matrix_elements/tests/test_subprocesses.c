@@ -77,6 +77,8 @@ static void names_follow_the_model_and_the_definitions(void **state) {
   assert_int_equal(count_of(model, "define p = p b b~; import model sm; p p > z"), 4);
   assert_int_equal(count_of(model, "import model sm; define p = p b b~; p p > z"), 5);
   assert_int_equal(count_of(model, "define j = g a; import model sm; u u~ > z j QED=2"), 1);
+  assert_int_equal(count_of(model, "define p = u u~ b~; import model sm; p b > z"), 1);
+  assert_int_equal(count_of(model, "p p > z; import model sm; add process e+ e- > z"), 1);
   assert_int_equal(fpe_me_model_set(model, "mass", 5, 0, NULL), FPE_ME_OK);
   assert_int_equal(count_of(model, "p p > z"), 5);
   assert_int_equal(count_of(model, "define p = u u~; p p > z"), 1);
@@ -141,6 +143,7 @@ static void bad_texts_are_refused_by_name(void **state) {
       {"u u~ > z | > e+ e-", "missing after '|'"},
       {"define t = u d; g g > t t~", "a name that no particle has"},
       {"define v = z | a; u u~ > v h", "only be a required"},
+      {"import model heft; define q = p; import model sm; q q > z", "while heft is imported"},
       {"define q = u d", "one or two incoming"},
       {"generate u u~ > z; generate d d~ > z", "add process"},
       {"import model heft; generate g g > h", "imports the model heft, but the one in use is sm"},
