@@ -8,98 +8,167 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { POLL_MS = 10, EXEC_MS = 200 };
+enum { POLL_MS = 10, UNSELECTED_MS = 200, LOADING_MS = 3000, MOST_LISTINGS = 100 };
+enum { PID_LIMIT = 1 << 22 }; // Linux's PID_MAX_LIMIT
 
 struct status {
-  char state;
-  long long group, start_time;
+  long long threads, start_time;
+  bool has_memory;                // not once it is ending
+  unsigned long long code, stack; // where they start. exec sets `code` after the environment
 };
 
-enum membership { OUTSIDER, UNDECIDED, MEMBER };
+// In rising order of what they mean for the job.
+enum membership {
+  OUTSIDER,
+  GONE,       // it may have left a child that the listing lacks
+  UNSELECTED, // by `only`, but it may be about to start a program that is
+  LOADING,    // in the middle of exec, when it has no environment to tell by
+  MEMBER,
+};
 
-static FILE *process_open(const char *pid, const char *name) {
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "/proc/%s/%s", pid, name);
+struct search {
+  const char *token;
+  const struct options *options;
+  int signal_number; // if not 0, sent to every member but `spared`, and none is found
+  pid_t spared;
+  char program[PATH_MAX]; // of the member or the loading process that was found
+};
+
+static FILE *process_open(pid_t pid, const char *name) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
   return fopen(path, "re");
 }
 
+// The next entry of a folder of /proc that is a number, or 0.
+static pid_t listing_next(DIR *listing) {
+  pid_t pid = 0;
+  for (const struct dirent *entry; !pid && listing && (entry = readdir(listing));)
+    pid = (pid_t)decimal_read(entry->d_name);
+  return pid;
+}
+
 // The fields of /proc/PID/stat are numbered as in proc(5). The name before them may hold anything.
-static bool status_read(const char *pid, struct status *status) {
-  enum { STATE = 3, GROUP = 5, START_TIME = 22 };
+// All is 0 for a process that is gone.
+static struct status status_read(pid_t pid) {
+  enum { STATE = 3, THREADS = 20, START_TIME = 22, SIZE = 23, CODE = 26, STACK = 28 };
   char line[1024] = "";
   FILE *in = process_open(pid, "stat");
   if (!in)
-    return false;
+    return (struct status){0};
   char *rest = fread(line, 1, sizeof line - 1, in) ? strrchr(line, ')') : NULL;
   fclose(in);
-  const char *fields[START_TIME + 1];
-  for (int number = STATE - 1; number <= START_TIME; number++)
+  const char *fields[STACK + 1];
+  for (int number = STATE - 1; number <= STACK; number++)
     if (!(fields[number] = strsep(&rest, " ")))
-      return false;
-  *status = (struct status){*fields[STATE], strtoll(fields[GROUP], NULL, 10),
-                            strtoll(fields[START_TIME], NULL, 10)};
-  return true;
+      return (struct status){0};
+  return (struct status){decimal_read(fields[THREADS]), decimal_read(fields[START_TIME]),
+                         decimal_read(fields[SIZE]) != 0, strtoull(fields[CODE], NULL, 10),
+                         strtoull(fields[STACK], NULL, 10)};
 }
 
-// A process that is in the middle of exec has no environment for a moment.
-static enum membership environment_judge(const char *pid, const char *token) {
+// A process whose main thread has ended shows its memory only through the others.
+static pid_t thread_find(pid_t pid, struct status *status) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/task", pid);
+  DIR *threads = opendir(path);
+  while (!status->has_memory && (pid = listing_next(threads)))
+    *status = status_read(pid);
+  if (threads)
+    closedir(threads);
+  return pid;
+}
+
+static enum membership environment_judge(pid_t pid, const struct status *before,
+                                         const char *token) {
   FILE *in = process_open(pid, "environ");
-  enum membership answer = in ? UNDECIDED : OUTSIDER;
+  bool is_member = false, is_empty = in != NULL;
   char *entry = NULL;
-  for (size_t capacity = 0; in && answer != MEMBER && getdelim(&entry, &capacity, '\0', in) > 0;)
-    answer =
-        string_starts_with(entry, OPTIONS_VARIABLE "=") && strstr(entry, token) ? MEMBER : OUTSIDER;
+  for (size_t capacity = 0; in && !is_member && getdelim(&entry, &capacity, '\0', in) > 0;) {
+    is_member = string_starts_with(entry, OPTIONS_VARIABLE "=") && strstr(entry, token);
+    is_empty = false;
+  }
   free(entry);
   if (in)
     fclose(in);
+  if (is_member)
+    return MEMBER;
+  // An exit or an exec cuts the reading short.
+  const struct status after = status_read(pid);
+  if (!after.has_memory)
+    return GONE;
+  bool is_replaced = after.code != before->code || after.stack != before->stack;
+  return is_replaced || (is_empty && !after.code) ? LOADING : OUTSIDER;
+}
+
+// Older processes are not read: reading the memory of one that hangs on a file system would hang.
+static enum membership process_judge(struct search *search, pid_t pid, long long earliest) {
+  struct status status = status_read(pid);
+  if (status.threads && status.start_time < earliest)
+    return OUTSIDER;
+  pid_t thread = !status.has_memory && status.threads > 1 ? thread_find(pid, &status) : pid;
+  enum membership answer =
+      status.has_memory ? environment_judge(thread, &status, search->token) : GONE;
+  if (answer < LOADING)
+    return answer;
+  if (search->signal_number) {
+    if (answer == MEMBER && pid != search->spared)
+      kill(pid, search->signal_number);
+    return OUTSIDER;
+  }
+  char link[64], program[PATH_MAX] = "";
+  snprintf(link, sizeof link, "/proc/%d/exe", thread);
+  if (readlink(link, program, sizeof program - 1) <= 0)
+    answer = LOADING; // or ending: the next look tells
+  else if (!options_select(search->options, program))
+    return UNSELECTED;
+  memcpy(search->program, program, sizeof program);
   return answer;
 }
 
-// With a signal, sends that to every member but `spared`, and finds none.
-// Older processes are not read: reading the memory of one that hangs on a file system would hang.
-static enum membership processes_search(const char *token, const struct options *options,
-                                        int signal_number, pid_t spared, char program[PATH_MAX]) {
-  struct status own, status;
-  DIR *all = status_read("self", &own) ? opendir("/proc") : NULL;
+// Gives the most that any process is. /proc is listed again for as long as a process ends between
+// the listing and its turn, since a daemon forks and ends.
+static enum membership processes_search(struct search *search) {
+  const long long earliest = status_read(getpid()).start_time;
+  arena *memory = arena_create();
+  unsigned char *seen = ARENA_NEW(memory, unsigned char, PID_LIMIT / CHAR_BIT);
   enum membership found = OUTSIDER;
-  for (const struct dirent *entry; all && found != MEMBER && (entry = readdir(all));) {
-    const char *pid = entry->d_name;
-    if (*pid < '1' || *pid > '9' || !status_read(pid, &status) ||
-        status.start_time < own.start_time || status.state == 'Z')
-      continue;
-    enum membership answer = environment_judge(pid, token);
-    if (answer == UNDECIDED && status.group == own.group)
-      found = UNDECIDED;
-    if (answer == MEMBER && signal_number && decimal_read(pid) != spared)
-      kill((pid_t)decimal_read(pid), signal_number);
-    if (answer != MEMBER || signal_number)
-      continue;
-    char link[sizeof entry->d_name + sizeof "/exe"];
-    snprintf(link, sizeof link, "%s/exe", pid);
-    ssize_t length = readlinkat(dirfd(all), link, program, PATH_MAX - 1);
-    program[length > 0 ? length : 0] = '\0';
-    found = length > 0 && options_select(options, program) ? MEMBER : UNDECIDED;
+  bool is_stale = true;
+  for (int listings = 0; is_stale && found < LOADING && listings < MOST_LISTINGS; listings++) {
+    DIR *all = opendir("/proc");
+    is_stale = false;
+    for (pid_t pid; found != MEMBER && (pid = listing_next(all)) && pid < PID_LIMIT;) {
+      const unsigned bit = 1U << pid % CHAR_BIT;
+      if (seen[pid / CHAR_BIT] & bit)
+        continue;
+      seen[pid / CHAR_BIT] |= bit;
+      enum membership answer = process_judge(search, pid, earliest);
+      is_stale |= answer == GONE;
+      found = answer > found ? answer : found;
+    }
+    if (all)
+      closedir(all);
   }
-  if (all)
-    closedir(all);
+  arena_destroy(memory);
   return found;
 }
 
 const char *stragglers_wait(const char *folder, const struct options *options, int patience_ms,
                             arena *memory) {
-  char program[PATH_MAX];
-  for (int waited = 0, doubted = 0;; waited += POLL_MS) {
-    enum membership found = processes_search(file_name(folder), options, 0, 0, program);
-    doubted = found == UNDECIDED ? doubted + POLL_MS : 0;
-    if (found == OUTSIDER || doubted > EXEC_MS)
+  struct search search = {.token = file_name(folder), .options = options};
+  for (int waited = 0, unselected = 0, loading = 0;; waited += POLL_MS) {
+    enum membership found = processes_search(&search);
+    unselected = found == MEMBER ? 0 : unselected + (found == UNSELECTED ? POLL_MS : 0);
+    loading = found == LOADING ? loading + POLL_MS : 0;
+    if (found <= GONE || unselected > UNSELECTED_MS)
       return NULL;
-    if (found == MEMBER && waited >= patience_ms)
-      return arena_strdup(memory, program);
+    if ((found == MEMBER && waited >= patience_ms) || loading > LOADING_MS)
+      return *search.program ? arena_strdup(memory, search.program) : NULL;
     nanosleep(&(struct timespec){.tv_nsec = POLL_MS * 1000000L}, NULL);
   }
 }
 
 void stragglers_signal(const char *folder, int number, pid_t spared) {
-  char program[PATH_MAX];
-  processes_search(file_name(folder), NULL, number, spared, program);
+  processes_search(
+      &(struct search){.token = file_name(folder), .signal_number = number, .spared = spared});
 }

@@ -129,6 +129,31 @@ class Children(WatchedTest):
         for script in f"{child} &", f"(sleep 0.2; setsid env -i {child}) &":
             self.assert_finds(self.watch("sh", "-c", script), "divide-by-zero", 1)
 
+    def test_child_in_the_background_is_not_lost_from_sight(self):
+        child = self.build(DIVIDES, name="child.c")
+        program = self.build("""
+            #include <pthread.h>
+            static void *finish(void *child) {
+              usleep(100000);
+              exit(system(child));
+            }
+            int main(int count, char **words) {
+              int step = atoi(words[3]);
+              char next[16];
+              pthread_t thread;
+              if (step == 0 && fork()) return 0;
+              setsid();
+              sprintf(next, "%d", step + 1);
+              if (!strcmp(words[1], "exec") && step < 50) execl(*words, *words, "exec", words[2], next, NULL);
+              while (!strcmp(words[1], "fork") && step++ < 50) if (fork()) _exit(0);
+              pthread_create(&thread, NULL, finish, words[2]);
+              if (!strcmp(words[1], "thread")) pthread_exit(NULL);
+              pause();
+            }""", "-pthread")
+        for way in ["exec", "fork", "thread"] * 5:
+            with self.subTest(way):
+                self.assert_finds(self.watch(program, way, child, "0"), "divide-by-zero", 1)
+
     def test_open_mpi(self):
         self.need_program("mpirun.openmpi")
         program = self.build("""
