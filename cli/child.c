@@ -74,13 +74,12 @@ static void job_end(struct child *self, pid_t pid, bool has_ended) {
   int status;
   if (!has_ended)
     kill(pid, SIGTERM);
-  stragglers_signal(self->folder, SIGTERM, pid);
+  stragglers_signal(self, SIGTERM, pid);
   has_ended = has_ended || command_wait(self, pid, last_ms, &status);
   arena *memory = arena_create();
-  stragglers_wait(self->folder, ARENA_NEW(memory, struct options, 1), (int)(last_ms - clock_ms()),
-                  memory);
+  stragglers_wait(self, ARENA_NEW(memory, struct options, 1), (int)(last_ms - clock_ms()), memory);
   arena_destroy(memory);
-  stragglers_signal(self->folder, SIGKILL, pid);
+  stragglers_signal(self, SIGKILL, pid);
   if (!has_ended && kill(pid, SIGKILL) == 0)
     waitpid(pid, &status, 0);
 }

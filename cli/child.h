@@ -11,6 +11,7 @@ enum { STATUS_TIMED_OUT = 124, STATUS_SIGNALLED = 128 };
 struct child {
   char **command;
   const char *folder;  // the job's, by which its other processes are known
+  const char *out;     // the same, or that of this run among several
   int64_t deadline_ms; // as clock_ms() gives it, or 0
   // Called once if the command is slow to end after SIGTERM, since SIGKILL may come for us too.
   void (*on_lingering)(const struct child *self);

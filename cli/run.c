@@ -85,11 +85,12 @@ static bool run_prepare(struct job *job, const char *folder) {
 static int run_once(struct job *job, const char *folder, int input) {
   if (!run_prepare(job, folder))
     return EXIT_OWN_ERROR;
+  job->child.out = folder;
   int status = child_run(&job->child, input);
   job->was_killed |= status == STATUS_SIGNALLED + SIGKILL;
   const char *left = stragglers_wait(
-      job->folder.path, &job->options,
-      job->child.is_interrupted ? INTERRUPTED_PATIENCE_MS : PATIENCE_MS, job->all->memory);
+      &job->child, &job->options, job->child.is_interrupted ? INTERRUPTED_PATIENCE_MS : PATIENCE_MS,
+      job->all->memory);
   job->straggler = left ? left : job->straggler;
   return status;
 }

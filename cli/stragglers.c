@@ -1,19 +1,23 @@
 #include "cli/stragglers.h"
 
+#include "common/presence.h"
+
 #include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { POLL_MS = 10, UNSELECTED_MS = 200, LOADING_MS = 3000, MOST_LISTINGS = 100 };
+enum { POLL_MS = 10, LOADING_MS = 3000, MOST_LISTINGS = 100 };
 enum { PID_LIMIT = 1 << 22 }; // Linux's PID_MAX_LIMIT
 
 struct status {
   long long threads, start_time;
-  bool has_memory;                // not once it is ending
+  bool has_memory; // not once it is ending
+  bool has_environment;
   unsigned long long code, stack; // where they start. exec sets `code` after the environment
 };
 
@@ -27,7 +31,8 @@ enum membership {
 };
 
 struct search {
-  const char *token;
+  const struct child *child;
+  bool is_anyone_present;
   const struct options *options;
   int signal_number; // if not 0, sent to every member but `spared`, and none is found
   pid_t spared;
@@ -51,20 +56,30 @@ static pid_t listing_next(DIR *listing) {
 // The fields of /proc/PID/stat are numbered as in proc(5). The name before them may hold anything.
 // All is 0 for a process that is gone.
 static struct status status_read(pid_t pid) {
-  enum { STATE = 3, THREADS = 20, START_TIME = 22, SIZE = 23, CODE = 26, STACK = 28 };
-  char line[1024] = "";
+  enum {
+    STATE = 3,
+    THREADS = 20,
+    START_TIME = 22,
+    SIZE = 23,
+    CODE = 26,
+    STACK = 28,
+    ENVIRONMENT = 50,
+    ENVIRONMENT_END = 51
+  };
+  char line[2048] = "";
   FILE *in = process_open(pid, "stat");
   if (!in)
     return (struct status){0};
   char *rest = fread(line, 1, sizeof line - 1, in) ? strrchr(line, ')') : NULL;
   fclose(in);
-  const char *fields[STACK + 1];
-  for (int number = STATE - 1; number <= STACK; number++)
+  const char *fields[ENVIRONMENT_END + 1];
+  for (int number = STATE - 1; number <= ENVIRONMENT_END; number++)
     if (!(fields[number] = strsep(&rest, " ")))
       return (struct status){0};
-  return (struct status){decimal_read(fields[THREADS]), decimal_read(fields[START_TIME]),
-                         decimal_read(fields[SIZE]) != 0, strtoull(fields[CODE], NULL, 10),
-                         strtoull(fields[STACK], NULL, 10)};
+  return (struct status){
+      decimal_read(fields[THREADS]),    decimal_read(fields[START_TIME]),
+      decimal_read(fields[SIZE]) != 0,  strcmp(fields[ENVIRONMENT], fields[ENVIRONMENT_END]) != 0,
+      strtoull(fields[CODE], NULL, 10), strtoull(fields[STACK], NULL, 10)};
 }
 
 // A process whose main thread has ended shows its memory only through the others.
@@ -98,7 +113,24 @@ static enum membership environment_judge(pid_t pid, const struct status *before,
   if (!after.has_memory)
     return GONE;
   bool is_replaced = after.code != before->code || after.stack != before->stack;
-  return is_replaced || (is_empty && !after.code) ? LOADING : OUTSIDER;
+  return is_replaced || (is_empty && (!after.code || after.has_environment)) ? LOADING : OUTSIDER;
+}
+
+// For a process that has written over its environment, as one does to set its title.
+static bool maps_show_presence(pid_t pid, const char *folder) {
+  char offsets[2][32], *line = NULL;
+  for (int is_selected = 0; is_selected < 2; is_selected++)
+    snprintf(offsets[is_selected], sizeof *offsets, "p %08llx ",
+             (unsigned long long)presence_offset(folder, is_selected));
+  FILE *in = process_open(pid, "maps");
+  bool is_shown = false;
+  for (size_t capacity = 0; in && !is_shown && getline(&line, &capacity, in) > 0;)
+    is_shown =
+        strstr(line, PRESENCE_FILE) && (strstr(line, offsets[0]) || strstr(line, offsets[1]));
+  free(line);
+  if (in)
+    fclose(in);
+  return is_shown;
 }
 
 // Older processes are not read: reading the memory of one that hangs on a file system would hang.
@@ -108,7 +140,11 @@ static enum membership process_judge(struct search *search, pid_t pid, long long
     return OUTSIDER;
   pid_t thread = !status.has_memory && status.threads > 1 ? thread_find(pid, &status) : pid;
   enum membership answer =
-      status.has_memory ? environment_judge(thread, &status, search->token) : GONE;
+      status.has_memory ? environment_judge(thread, &status, file_name(search->child->folder))
+                        : GONE;
+  if (answer == OUTSIDER && search->is_anyone_present &&
+      maps_show_presence(thread, search->child->out))
+    answer = MEMBER;
   if (answer < LOADING)
     return answer;
   if (search->signal_number) {
@@ -144,7 +180,7 @@ static enum membership processes_search(struct search *search) {
       seen[pid / CHAR_BIT] |= bit;
       enum membership answer = process_judge(search, pid, earliest);
       is_stale |= answer == GONE;
-      found = answer > found ? answer : found;
+      found = MAX(found, answer);
     }
     if (all)
       closedir(all);
@@ -153,22 +189,37 @@ static enum membership processes_search(struct search *search) {
   return found;
 }
 
-const char *stragglers_wait(const char *folder, const struct options *options, int patience_ms,
-                            arena *memory) {
-  struct search search = {.token = file_name(folder), .options = options};
-  for (int waited = 0, unselected = 0, loading = 0;; waited += POLL_MS) {
-    enum membership found = processes_search(&search);
-    unselected = found == MEMBER ? 0 : unselected + (found == UNSELECTED ? POLL_MS : 0);
-    loading = found == LOADING ? loading + POLL_MS : 0;
-    if (found <= GONE || unselected > UNSELECTED_MS)
-      return NULL;
-    if ((found == MEMBER && waited >= patience_ms) || loading > LOADING_MS)
-      return *search.program ? arena_strdup(memory, search.program) : NULL;
-    nanosleep(&(struct timespec){.tv_nsec = POLL_MS * 1000000L}, NULL);
-  }
+static enum membership presence_judge(const struct child *child) {
+  if (presence_is_shown(child->out, true))
+    return MEMBER;
+  return presence_is_shown(child->out, false) ? UNSELECTED : OUTSIDER;
 }
 
-void stragglers_signal(const char *folder, int number, pid_t spared) {
-  processes_search(
-      &(struct search){.token = file_name(folder), .signal_number = number, .spared = spared});
+// Presence is tested on both sides of the search, since a process lacks it during an exec.
+static enum membership job_look(struct search *search) {
+  const enum membership before = presence_judge(search->child);
+  search->is_anyone_present = before != OUTSIDER;
+  *search->program = '\0';
+  const enum membership listed = processes_search(search), after = presence_judge(search->child);
+  return MAX(listed, MAX(before, after));
+}
+
+const char *stragglers_wait(const struct child *child, const struct options *options,
+                            int patience_ms, arena *memory) {
+  struct search search = {.child = child, .options = options};
+  const int64_t last_ms = clock_ms() + patience_ms;
+  for (enum membership found; (found = job_look(&search)) > GONE;) {
+    if (clock_ms() >= last_ms + (found == LOADING ? LOADING_MS : 0)) {
+      if (found == UNSELECTED || (found == LOADING && !*search.program))
+        return NULL;
+      return arena_strdup(memory,
+                          *search.program ? search.program : "A process that hides its name");
+    }
+    nanosleep(&(struct timespec){.tv_nsec = POLL_MS * 1000000L}, NULL);
+  }
+  return NULL;
+}
+
+void stragglers_signal(const struct child *child, int number, pid_t spared) {
+  job_look(&(struct search){.child = child, .signal_number = number, .spared = spared});
 }

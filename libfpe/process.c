@@ -4,6 +4,7 @@
 
 #include "common/folder.h"
 #include "common/libraries.h"
+#include "common/presence.h"
 #include "libfpe/defaults/rest.h"
 #include "libfpe/fault/capture.h"
 #include "libfpe/fault/handler.h"
@@ -176,8 +177,11 @@ static void start(void *unused) {
     struct text executable = TEXT_ON(process.executable);
     text_add(&executable, process.arguments[0] ? process.arguments[0] : "");
   }
-  if (!options_select(options, process.executable) &&
-      !(started_as && options_select(options, started_as)))
+  const bool is_selected = options_select(options, process.executable) ||
+                           (started_as && options_select(options, started_as));
+  if (*options->console)
+    presence_show(options->out, is_selected);
+  if (!is_selected)
     return;
   if (*options->only)
     store_remove_mark(FOLDER_MARK_UNMATCHED);

@@ -1,7 +1,7 @@
 // Built with general registers only, for python_find_place().
 #include "libfpe/fault/python.h"
 
-#include "libfpe/hash.h"
+#include "common/hash.h"
 #include "libfpe/modules.h"
 #include "libfpe/symbols.h"
 

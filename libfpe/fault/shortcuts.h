@@ -3,9 +3,9 @@
 #ifndef LIBFPE_FAULT_SHORTCUTS_H
 #define LIBFPE_FAULT_SHORTCUTS_H
 
+#include "common/hash.h"
 #include "libfpe/fault/sites.h"
 #include "libfpe/fault/unwind.h"
-#include "libfpe/hash.h"
 
 void shortcuts_add(const struct fault *fault, const struct stack *stack, struct hit hit);
 

@@ -169,6 +169,11 @@ EXPORTED int thrd_create(thrd_t *id, thrd_start_t routine, void *argument) {
   return result;
 }
 
+// After pthread_exit() it is still listed, but answers no signal. /proc then has no program for it.
+static bool is_ended_main_thread(pid_t id) {
+  return id == getpid() && readlink("/proc/self/exe", &(char){0}, 1) < 0 && errno == ENOENT;
+}
+
 void threads_each_other(void (*visit)(pid_t id)) {
   int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder < 0)
@@ -178,7 +183,7 @@ void threads_each_other(void (*visit)(pid_t id)) {
     for (long at = 0; at < size;) {
       const struct dirent64 *entry = (const void *)(entries + at);
       const pid_t id = (pid_t)decimal_read(entry->d_name);
-      if (id && id != gettid())
+      if (id && id != gettid() && !is_ended_main_thread(id))
         visit(id);
       at += entry->d_reclen;
     }

@@ -1,8 +1,8 @@
 // Built with general registers only, for names_recall().
 #include "libfpe/origins/names.h"
 
+#include "common/hash.h"
 #include "libfpe/fault/python.h"
-#include "libfpe/hash.h"
 
 #include <stdatomic.h>
 

@@ -1,9 +1,9 @@
 #include "libfpe/origins/origin.h"
 
+#include "common/hash.h"
 #include "libfpe/fault/python.h"
 #include "libfpe/fault/sites.h"
 #include "libfpe/fault/store.h"
-#include "libfpe/hash.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/origins/names.h"

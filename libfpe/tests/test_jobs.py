@@ -3,12 +3,47 @@
 import os
 import sys
 
-from harness import FPE, LIBFPE, main
+from harness import FPE, LIBFPE, NOBODY, main
 from watched import DIVIDES, WatchedTest
 
 PLUGIN = """
     double invert(void) {
       return one / zero; // FAULT
+    }"""
+DAEMON = """
+    #include <pthread.h>
+    #include <sys/prctl.h>
+    extern char **environ;
+    static int step;
+    static void *finish(void *command) {
+      usleep(100000);
+      if (!strcmp(command, "pause")) pause();
+      exit(system(command));
+    }
+    static void *relay(void *command) {
+      pthread_t next;
+      pthread_detach(pthread_self());
+      return step++ < 500 ? (void *)(long)pthread_create(&next, NULL, relay, command) : finish(command);
+    }
+    #define IS(way) !strcmp(words[1], way)
+    int main(int count, char **words) {
+      char next[16];
+      pthread_t thread;
+      step = atoi(words[3]);
+      if (IS("hide")) prctl(PR_SET_DUMPABLE, 0);
+      for (char **entry = environ; IS("title") && *entry; entry++) {
+        char *first = *entry;
+        *entry = strdup(first);
+        memset(first, ' ', strlen(first));
+      }
+      if (step == 0 && fork()) return 0;
+      setsid();
+      sprintf(next, "%d", step + 1);
+      if (IS("exec") && step < 50) execl(*words, *words, "exec", words[2], next, NULL);
+      while (IS("fork") && step++ < 50) if (fork()) _exit(0);
+      pthread_create(&thread, NULL, IS("relay") ? relay : finish, words[2]);
+      if (IS("thread") || IS("relay")) pthread_exit(NULL);
+      pause();
     }"""
 
 
@@ -130,29 +165,27 @@ class Children(WatchedTest):
             self.assert_finds(self.watch("sh", "-c", script), "divide-by-zero", 1)
 
     def test_child_in_the_background_is_not_lost_from_sight(self):
-        child = self.build(DIVIDES, name="child.c")
-        program = self.build("""
-            #include <pthread.h>
-            static void *finish(void *child) {
-              usleep(100000);
-              exit(system(child));
-            }
-            int main(int count, char **words) {
-              int step = atoi(words[3]);
-              char next[16];
-              pthread_t thread;
-              if (step == 0 && fork()) return 0;
-              setsid();
-              sprintf(next, "%d", step + 1);
-              if (!strcmp(words[1], "exec") && step < 50) execl(*words, *words, "exec", words[2], next, NULL);
-              while (!strcmp(words[1], "fork") && step++ < 50) if (fork()) _exit(0);
-              pthread_create(&thread, NULL, finish, words[2]);
-              if (!strcmp(words[1], "thread")) pthread_exit(NULL);
-              pause();
-            }""", "-pthread")
-        for way in ["exec", "fork", "thread"] * 5:
+        child, program = self.build(DIVIDES, name="child.c"), self.build(DAEMON, "-pthread")
+        for way in ["exec", "fork", "thread", "relay"] * 3 + ["title"]:
             with self.subTest(way):
                 self.assert_finds(self.watch(program, way, child, "0"), "divide-by-zero", 1)
+        for flags in ["--repeat", "2"], ["--only", "child"]:
+            with self.subTest(flags[0]):
+                self.assertEqual(self.watch(program, "title", f"sleep 0.3; {child}", "0", flags=flags).returncode, 1)
+
+    def test_child_that_hides_from_its_user_is_waited_for(self):
+        child, program = self.build(DIVIDES, name="child.c"), self.build(DAEMON, "-pthread")
+        self.dir.chmod(0o777)
+        if self.call("test", "-x", FPE, **NOBODY).returncode:
+            self.skipTest("other users cannot read the build")
+        run = self.call(FPE, "run", "--out", "out", "--", program, "hide", child, "0", **NOBODY)
+        self.assertEqual((run.returncode, "divide-by-zero in main" in run.stderr), (1, True), run.stderr)
+
+    def test_timeout_ends_a_child_with_a_title(self):
+        script = f"{self.build(DAEMON, '-pthread')} title pause 0; sleep 60"
+        run = self.watch("sh", "-c", script, flags=["--timeout", "1"])
+        self.assertEqual(run.returncode, 124)
+        self.assertNotIn("outlived", run.stderr)
 
     def test_open_mpi(self):
         self.need_program("mpirun.openmpi")

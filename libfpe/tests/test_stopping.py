@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import FPE, main
+from harness import FPE, LIBFPE, main
 from watched import WatchedTest
 
 SPINS = """
@@ -101,6 +101,26 @@ class Hangs(WatchedTest):
         self.assertNotIn("outlived", run.stderr)
         self.assertIn("fpe run --timeout 1 -- ", run.stderr)
         self.assert_clean(self.build("int main(void) {}"), flags=["--timeout", "100"])
+
+    def test_main_thread_that_has_ended_is_not_waited_for(self):
+        program = self.build("""
+            #include <pthread.h>
+            void *rest(void *first) {
+              pthread_join((pthread_t)first, 0);
+              while (access("/proc/self/exe", F_OK) == 0) usleep(1000);
+              puts("ready"), fflush(0);
+              pause();
+            }
+            int main(void) {
+              pthread_t thread;
+              pthread_create(&thread, 0, rest, (void *)pthread_self());
+              pthread_exit(0);
+            }""", "-pthread")
+        env = {"LD_PRELOAD": str(LIBFPE), "FPE_OPTIONS": f"out={self.dir}/out"}
+        with subprocess.Popen([program], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env) as job:
+            job.stdout.readline()
+            job.terminate()
+            self.assertEqual(job.wait(timeout=7), -signal.SIGTERM)  # an answer is awaited for 8 s
 
     def test_timeout_of_a_program_that_waits_for_signals(self):
         run = self.watch(self.build("""

@@ -1,8 +1,8 @@
 #include "libfpe/origins/ways/texts.h"
 
+#include "common/hash.h"
 #include "libfpe/fault/python.h"
 #include "libfpe/fault/unwind.h"
-#include "libfpe/hash.h"
 #include "libfpe/interpose/signals.h"
 #include "libfpe/interpose/thread.h"
 #include "libfpe/lock.h"

@@ -1,7 +1,7 @@
 #include "libfpe/origins/ways/words.h"
 
+#include "common/hash.h"
 #include "libfpe/fault/python.h"
-#include "libfpe/hash.h"
 #include "libfpe/memory.h"
 #include "libfpe/modules.h"
 #include "libfpe/origins/ledger.h"

@@ -1,6 +1,6 @@
-// Quick hashes, for tables that live in one process.
-#ifndef LIBFPE_HASH_H
-#define LIBFPE_HASH_H
+// Quick hashes, for what is never stored.
+#ifndef COMMON_HASH_H
+#define COMMON_HASH_H
 
 #include <stdint.h>
 
