@@ -17,7 +17,7 @@ enum { PID_LIMIT = 1 << 22 }; // Linux's PID_MAX_LIMIT
 struct status {
   long long threads, start_time;
   bool has_memory; // not once it is ending
-  bool has_environment;
+  long long environment_size;
   unsigned long long code, stack; // where they start. exec sets `code` after the environment
 };
 
@@ -76,10 +76,12 @@ static struct status status_read(pid_t pid) {
   for (int number = STATE - 1; number <= ENVIRONMENT_END; number++)
     if (!(fields[number] = strsep(&rest, " ")))
       return (struct status){0};
-  return (struct status){
-      decimal_read(fields[THREADS]),    decimal_read(fields[START_TIME]),
-      decimal_read(fields[SIZE]) != 0,  strcmp(fields[ENVIRONMENT], fields[ENVIRONMENT_END]) != 0,
-      strtoull(fields[CODE], NULL, 10), strtoull(fields[STACK], NULL, 10)};
+  return (struct status){decimal_read(fields[THREADS]),
+                         decimal_read(fields[START_TIME]),
+                         decimal_read(fields[SIZE]) != 0,
+                         decimal_read(fields[ENVIRONMENT_END]) - decimal_read(fields[ENVIRONMENT]),
+                         strtoull(fields[CODE], NULL, 10),
+                         strtoull(fields[STACK], NULL, 10)};
 }
 
 // A process whose main thread has ended shows its memory only through the others.
@@ -97,12 +99,14 @@ static pid_t thread_find(pid_t pid, struct status *status) {
 static enum membership environment_judge(pid_t pid, const struct status *before,
                                          const char *token) {
   FILE *in = process_open(pid, "environ");
-  bool is_member = false, is_empty = in != NULL;
+  const bool is_readable = in != NULL;
+  bool is_member = false;
   char *entry = NULL;
-  for (size_t capacity = 0; in && !is_member && getdelim(&entry, &capacity, '\0', in) > 0;) {
+  size_t capacity = 0;
+  long long size = 0;
+  for (ssize_t length; in && !is_member && (length = getdelim(&entry, &capacity, '\0', in)) > 0;
+       size += length)
     is_member = string_starts_with(entry, OPTIONS_VARIABLE "=") && strstr(entry, token);
-    is_empty = false;
-  }
   free(entry);
   if (in)
     fclose(in);
@@ -113,7 +117,8 @@ static enum membership environment_judge(pid_t pid, const struct status *before,
   if (!after.has_memory)
     return GONE;
   bool is_replaced = after.code != before->code || after.stack != before->stack;
-  return is_replaced || (is_empty && (!after.code || after.has_environment)) ? LOADING : OUTSIDER;
+  bool is_partial = is_readable && (size < after.environment_size || (size == 0 && !after.code));
+  return is_replaced || is_partial ? LOADING : OUTSIDER;
 }
 
 // For a process that has written over its environment, as one does to set its title.
