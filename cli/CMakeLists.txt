@@ -5,6 +5,7 @@ add_executable(fpe
   explain.c
   launch.c
   main.c
+  proc.c
   repeated_input.c
   report.c
   run.c

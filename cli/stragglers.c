@@ -1,5 +1,6 @@
 #include "cli/stragglers.h"
 
+#include "cli/proc.h"
 #include "common/presence.h"
 
 #include <dirent.h>
@@ -13,13 +14,6 @@
 
 enum { POLL_MS = 10, LOADING_MS = 3000, MOST_LISTINGS = 100 };
 enum { PID_LIMIT = 1 << 22 }; // Linux's PID_MAX_LIMIT
-
-struct status {
-  long long threads, start_time;
-  bool has_memory; // not once it is ending
-  long long environment_size;
-  unsigned long long code, stack; // where they start. exec sets `code` after the environment
-};
 
 // In rising order of what they mean for the job.
 enum membership {
@@ -39,66 +33,9 @@ struct search {
   char program[PATH_MAX]; // of the member or the loading process that was found
 };
 
-static FILE *process_open(pid_t pid, const char *name) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-  return fopen(path, "re");
-}
-
-// The next entry of a folder of /proc that is a number, or 0.
-static pid_t listing_next(DIR *listing) {
-  pid_t pid = 0;
-  for (const struct dirent *entry; !pid && listing && (entry = readdir(listing));)
-    pid = (pid_t)decimal_read(entry->d_name);
-  return pid;
-}
-
-// The fields of /proc/PID/stat are numbered as in proc(5). The name before them may hold anything.
-// All is 0 for a process that is gone.
-static struct status status_read(pid_t pid) {
-  enum {
-    STATE = 3,
-    THREADS = 20,
-    START_TIME = 22,
-    SIZE = 23,
-    CODE = 26,
-    STACK = 28,
-    ENVIRONMENT = 50,
-    ENVIRONMENT_END = 51
-  };
-  char line[2048] = "";
-  FILE *in = process_open(pid, "stat");
-  if (!in)
-    return (struct status){0};
-  char *rest = fread(line, 1, sizeof line - 1, in) ? strrchr(line, ')') : NULL;
-  fclose(in);
-  const char *fields[ENVIRONMENT_END + 1];
-  for (int number = STATE - 1; number <= ENVIRONMENT_END; number++)
-    if (!(fields[number] = strsep(&rest, " ")))
-      return (struct status){0};
-  return (struct status){decimal_read(fields[THREADS]),
-                         decimal_read(fields[START_TIME]),
-                         decimal_read(fields[SIZE]) != 0,
-                         decimal_read(fields[ENVIRONMENT_END]) - decimal_read(fields[ENVIRONMENT]),
-                         strtoull(fields[CODE], NULL, 10),
-                         strtoull(fields[STACK], NULL, 10)};
-}
-
-// A process whose main thread has ended shows its memory only through the others.
-static pid_t thread_find(pid_t pid, struct status *status) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%d/task", pid);
-  DIR *threads = opendir(path);
-  while (!status->has_memory && (pid = listing_next(threads)))
-    *status = status_read(pid);
-  if (threads)
-    closedir(threads);
-  return pid;
-}
-
-static enum membership environment_judge(pid_t pid, const struct status *before,
+static enum membership environment_judge(pid_t pid, const struct proc_status *before,
                                          const char *token) {
-  FILE *in = process_open(pid, "environ");
+  FILE *in = proc_open(pid, "environ");
   const bool is_readable = in != NULL;
   bool is_member = false;
   char *entry = NULL;
@@ -113,7 +50,7 @@ static enum membership environment_judge(pid_t pid, const struct status *before,
   if (is_member)
     return MEMBER;
   // An exit or an exec cuts the reading short.
-  const struct status after = status_read(pid);
+  const struct proc_status after = proc_status_read(pid);
   if (!after.has_memory)
     return GONE;
   bool is_replaced = after.code != before->code || after.stack != before->stack;
@@ -127,7 +64,7 @@ static bool maps_show_presence(pid_t pid, const char *folder) {
   for (int is_selected = 0; is_selected < 2; is_selected++)
     snprintf(offsets[is_selected], sizeof *offsets, "p %08llx ",
              (unsigned long long)presence_offset(folder, is_selected));
-  FILE *in = process_open(pid, "maps");
+  FILE *in = proc_open(pid, "maps");
   bool is_shown = false;
   for (size_t capacity = 0; in && !is_shown && getline(&line, &capacity, in) > 0;)
     is_shown =
@@ -140,10 +77,10 @@ static bool maps_show_presence(pid_t pid, const char *folder) {
 
 // Older processes are not read: reading the memory of one that hangs on a file system would hang.
 static enum membership process_judge(struct search *search, pid_t pid, long long earliest) {
-  struct status status = status_read(pid);
+  struct proc_status status = proc_status_read(pid);
   if (status.threads && status.start_time < earliest)
     return OUTSIDER;
-  pid_t thread = !status.has_memory && status.threads > 1 ? thread_find(pid, &status) : pid;
+  pid_t thread = !status.has_memory && status.threads > 1 ? proc_thread_find(pid, &status) : pid;
   enum membership answer =
       status.has_memory ? environment_judge(thread, &status, file_name(search->child->folder))
                         : GONE;
@@ -157,9 +94,8 @@ static enum membership process_judge(struct search *search, pid_t pid, long long
       kill(pid, search->signal_number);
     return OUTSIDER;
   }
-  char link[64], program[PATH_MAX] = "";
-  snprintf(link, sizeof link, "/proc/%d/exe", thread);
-  if (readlink(link, program, sizeof program - 1) <= 0)
+  char program[PATH_MAX];
+  if (!proc_program_read(thread, program))
     answer = LOADING; // or ending: the next look tells
   else if (!options_select(search->options, program))
     return UNSELECTED;
@@ -170,7 +106,7 @@ static enum membership process_judge(struct search *search, pid_t pid, long long
 // Gives the most that any process is. /proc is listed again for as long as a process ends between
 // the listing and its turn, since a daemon forks and ends.
 static enum membership processes_search(struct search *search) {
-  const long long earliest = status_read(getpid()).start_time;
+  const long long earliest = proc_status_read(getpid()).start_time;
   arena *memory = arena_create();
   unsigned char *seen = ARENA_NEW(memory, unsigned char, PID_LIMIT / CHAR_BIT);
   enum membership found = OUTSIDER;
@@ -178,7 +114,7 @@ static enum membership processes_search(struct search *search) {
   for (int listings = 0; is_stale && found < LOADING && listings < MOST_LISTINGS; listings++) {
     DIR *all = opendir("/proc");
     is_stale = false;
-    for (pid_t pid; found != MEMBER && (pid = listing_next(all)) && pid < PID_LIMIT;) {
+    for (pid_t pid; found != MEMBER && (pid = proc_next(all)) && pid < PID_LIMIT;) {
       const unsigned bit = 1U << pid % CHAR_BIT;
       if (seen[pid / CHAR_BIT] & bit)
         continue;
